@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+project(siglane VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SIGLANE_CORE_ONLY "Build only crypto/ and precompute/" OFF)
+option(SIGLANE_TESTS "Build the tests" ON)
+option(SIGLANE_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+
+set(SIGLANE_LAYERS crypto precompute)
+if(NOT SIGLANE_CORE_ONLY)
+  list(APPEND SIGLANE_LAYERS bgpsec proto server client loadtest cli)
+endif()
+foreach(layer IN LISTS SIGLANE_LAYERS)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt")
+    add_subdirectory(${layer})
+  endif()
+endforeach()
+
+if(SIGLANE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,10 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(siglane ${sources})
+target_compile_definitions(siglane PRIVATE SIGLANE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(siglane PRIVATE siglane_crypto siglane_proto CLI11::CLI11
+                                      nlohmann_json::nlohmann_json absl::str_format)
+foreach(layer IN ITEMS bgpsec server client loadtest)
+  if(TARGET siglane_${layer})
+    target_link_libraries(siglane PRIVATE siglane_${layer})
+  endif()
+endforeach()

@@ -1,0 +1,40 @@
+// What the commands of the `siglane` binary share.
+
+#pragma once
+
+#include <functional>
+#include <vector>
+
+namespace CLI {
+class App;
+}
+
+namespace siglane::cli {
+
+enum ExitCode : int {
+  kSuccess = 0,
+  kNotValid = 1,     // A signature, a route or a checked result was not valid.
+  kBadInput = 2,     // A flag, a file or an item was wrong.
+  kUnavailable = 3,  // The server could not be reached, or refused the call.
+  kFailure = 4,      // Anything else.
+};
+
+// A command declares its flags on `app`, and returns what runs it once they are
+// parsed.
+using Action = std::function<ExitCode()>;
+
+struct Command {
+  const char* name;
+  const char* summary;
+  Action (*declare)(CLI::App& app);
+};
+
+std::vector<Command>& Commands();
+
+struct Registration {
+  explicit Registration(const Command& command) {
+    Commands().push_back(command);
+  }
+};
+
+}  // namespace siglane::cli

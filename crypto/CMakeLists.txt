@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc p256/*.cc key_file/*.cc)
+add_library(siglane_crypto STATIC ${sources})
+target_link_libraries(siglane_crypto
+  PUBLIC absl::span absl::statusor absl::strings absl::hash OpenSSL::Crypto
+  PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,50 @@
+// The SHA-2 family, and what ECDSA on P-256 takes from a digest.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "crypto/bytes.h"
+#include "crypto/integer.h"
+
+namespace siglane {
+
+enum class Hash { kSha224, kSha256, kSha384, kSha512 };
+
+inline constexpr size_t kMaxDigestSize = 64;
+
+constexpr size_t DigestSize(Hash hash) {
+  constexpr size_t kSizes[] = {28, 32, 48, 64};
+  return kSizes[static_cast<int>(hash)];
+}
+
+// The leftmost 256 bits of a digest, as a number. It may be 0, or n and above.
+struct Digest {
+  // Nothing if `bytes` is not exactly as long as `hash`'s output.
+  static std::optional<Digest> FromBytes(Hash hash, ByteView bytes);
+  static Digest OfMessage(Hash hash, ByteView message);
+
+  Int256 value;
+};
+
+// Hashes a message in pieces. The whole state is in the object, so a copy
+// carries on from the same place, and destruction wipes it.
+class Hasher {
+ public:
+  explicit Hasher(Hash hash);
+  Hasher(const Hasher&) = default;
+  Hasher& operator=(const Hasher&) = default;
+  ~Hasher();
+
+  Hasher& Update(ByteView bytes);
+  // Writes DigestSize(hash) bytes, and ends the object's use.
+  void Finish(uint8_t* digest);
+
+ private:
+  Hash hash_;
+  alignas(8) unsigned char state_[216];
+};
+
+}  // namespace siglane

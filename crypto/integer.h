@@ -1,0 +1,131 @@
+// Unsigned integers of a fixed number of words, in constant time.
+
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "crypto/constant_time.h"
+
+namespace siglane {
+
+__extension__ using Uint128 = unsigned __int128;
+
+template <size_t N>
+struct Integer {
+  static constexpr size_t kWords = N;
+  static constexpr size_t kBytes = 8 * N;
+
+  // Reads kBytes.
+  static Integer FromBigEndian(const uint8_t* bytes) {
+    Integer value;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < N; ++i) {
+      std::memcpy(&value.word[i], bytes + 8 * (N - 1 - i), 8);
+      value.word[i] = SwapBigEndian(value.word[i]);
+    }
+    return value;
+  }
+
+  // Writes kBytes.
+  void ToBigEndian(uint8_t* bytes) const {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < N; ++i) {
+      const uint64_t swapped = SwapBigEndian(word[i]);
+      std::memcpy(bytes + 8 * (N - 1 - i), &swapped, 8);
+    }
+  }
+
+  uint64_t word[N];  // Least significant first.
+
+ private:
+  static uint64_t SwapBigEndian(uint64_t value) {
+    return std::endian::native == std::endian::big ? value
+                                                   : __builtin_bswap64(value);
+  }
+};
+
+using Int256 = Integer<4>;
+
+// Returns the carry.
+template <size_t N>
+uint64_t AddCarry(const Integer<N>& a, const Integer<N>& b, Integer<N>& sum) {
+  uint64_t carry = 0;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < N; ++i) {
+    const Uint128 wide = Uint128{a.word[i]} + b.word[i] + carry;
+    sum.word[i] = static_cast<uint64_t>(wide);
+    carry = static_cast<uint64_t>(wide >> 64);
+  }
+  return carry;
+}
+
+// Returns the borrow.
+template <size_t N>
+uint64_t SubBorrow(const Integer<N>& a, const Integer<N>& b,
+                   Integer<N>& difference) {
+  uint64_t borrow = 0;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < N; ++i) {
+    const Uint128 wide = Uint128{a.word[i]} - b.word[i] - borrow;
+    difference.word[i] = static_cast<uint64_t>(wide);
+    borrow = static_cast<uint64_t>(wide >> 64) & 1;
+  }
+  return borrow;
+}
+
+template <size_t N>
+Integer<N> Choose(uint64_t mask, const Integer<N>& if_set,
+                  const Integer<N>& if_clear) {
+  Integer<N> chosen;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < N; ++i) {
+    chosen.word[i] = (if_set.word[i] & mask) | (if_clear.word[i] & ~mask);
+  }
+  return chosen;
+}
+
+template <size_t N>
+uint64_t MaskIfZero(const Integer<N>& a) {
+  uint64_t any = 0;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < N; ++i) any |= a.word[i];
+  return MaskIfZero(any);
+}
+
+template <size_t N>
+uint64_t MaskIfEqual(const Integer<N>& a, const Integer<N>& b) {
+  uint64_t any = 0;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < N; ++i) any |= a.word[i] ^ b.word[i];
+  return MaskIfZero(any);
+}
+
+template <size_t N>
+uint64_t MaskIfLess(const Integer<N>& a, const Integer<N>& b) {
+  Integer<N> unused;
+  return MaskFromBit(SubBorrow(a, b, unused));
+}
+
+// 0 < a < limit.
+template <size_t N>
+uint64_t MaskIfInRange(const Integer<N>& a, const Integer<N>& limit) {
+  return ~MaskIfZero(a) & MaskIfLess(a, limit);
+}
+
+// a mod m, for a < 2m.
+template <size_t N>
+Integer<N> ReduceOnce(const Integer<N>& a, const Integer<N>& m) {
+  Integer<N> reduced;
+  const uint64_t borrow = SubBorrow(a, m, reduced);
+  return Choose(MaskFromBit(borrow), a, reduced);
+}
+
+template <size_t N>
+bool operator==(const Integer<N>& a, const Integer<N>& b) {
+  return MaskIfEqual(a, b) != 0;
+}
+
+}  // namespace siglane

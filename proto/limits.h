@@ -1,0 +1,13 @@
+// The sizes that the wire contract states, for servers and clients alike.
+
+#pragma once
+
+#include <cstddef>
+
+namespace siglane {
+
+inline constexpr size_t kMaxBatchItems = 16384;
+inline constexpr size_t kMaxRequestBytes = size_t{16} << 20;
+inline constexpr size_t kMaxResponseBytes = size_t{4} << 20;
+
+}  // namespace siglane
