@@ -1,10 +1,14 @@
-// The one reader of key files, for the server and every command.
+// The one reader and writer of key files, for the server and every command.
 
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
+#include "crypto/bytes.h"
 #include "crypto/private_key.h"
 #include "crypto/public_key.h"
 
@@ -20,5 +24,22 @@ absl::StatusOr<PrivateKey> LoadPrivateKey(
 absl::StatusOr<PublicKey> LoadPublicKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend);
+
+// Takes a public key in any form that a file may have, but no private key. An
+// error's message lacks its subject: "holds a certificate for ...".
+absl::StatusOr<PublicKey> ParsePublicKey(ByteView content);
+
+// Writes PKCS#8 PEM with mode 0600, encrypted if `passphrase_file` is given.
+// ALREADY_EXISTS if anything has that name, even a dangling link.
+absl::Status WritePrivateKey(const PrivateKey& key,
+                             const std::filesystem::path& file,
+                             const std::filesystem::path& passphrase_file);
+
+// A SubjectPublicKeyInfo.
+std::string PublicKeyPem(const PublicKey& key);
+
+// The PKCS#10 request for a BGPsec router certificate (RFC 8209, section 3.2).
+absl::StatusOr<std::string> RouterCertificateRequestPem(
+    const PrivateKey& key, uint32_t asn, std::optional<uint32_t> router_id);
 
 }  // namespace siglane

@@ -31,6 +31,10 @@ absl::StatusOr<SecretBytes> ReadSecretFile(const std::filesystem::path& file) {
     bytes.resize(size + (count < 0 ? 0 : count));
     if (count == 0) return bytes;
   }
+  return TooLarge();
+}
+
+absl::Status TooLarge() {
   return absl::InvalidArgumentError(
       absl::StrCat("is larger than the limit of ", kMaxFileSize >> 20, " MiB"));
 }

@@ -7,7 +7,6 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -40,6 +39,7 @@ inline std::string_view View(const SecretBytes& bytes) {
 
 // Room for a key among a long chain of certificates and their text dumps.
 inline constexpr size_t kMaxFileSize = size_t{1} << 20;
+absl::Status TooLarge();
 
 // Reads a file or a pipe, past any stdio buffer. Errors do not name the file.
 absl::StatusOr<SecretBytes> ReadSecretFile(const std::filesystem::path& file);

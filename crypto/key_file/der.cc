@@ -1,0 +1,264 @@
+// Recognises DER objects by their shape, so a wrong extension or PEM label does
+// no harm. OpenSSL reads the elements, but its key decoders are not used: they
+// would multiply by the scalar, and take explicit parameters for P-256 whatever
+// their cofactor.
+
+#include <openssl/asn1.h>
+#include <openssl/ec.h>
+#include <openssl/objects.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <optional>
+#include <utility>
+
+#include "crypto/key_file/entry.h"
+#include "crypto/key_file/openssl.h"
+#include "crypto/key_file/text.h"
+
+namespace siglane::key_file {
+namespace {
+
+using Kind = Entry::Kind;
+
+enum Tag : uint8_t {
+  kInteger = 0x02,
+  kBits = 0x03,
+  kOctets = 0x04,
+  kOid = 0x06,
+  kSequence = 0x30,
+  kImplicit1 = 0x81,
+  kExplicit0 = 0xA0,
+  kExplicit1 = 0xA1,
+};
+
+struct Element {
+  uint8_t tag() const { return whole[0]; }
+
+  std::string_view whole;
+  std::string_view body;
+};
+using Elements = std::vector<Element>;
+
+// Takes elements off the front of `der` for as long as there are any.
+Elements TakeElements(std::string_view& der) {
+  Elements elements;
+  while (!der.empty() && der[0] != 0) {
+    const uint8_t* body = AsBytes(der).data();
+    long size = 0;
+    int tag = 0;
+    int tag_class = 0;
+    constexpr int kErrorOrIndefinite = 0x81;
+    if ((ASN1_get_object(&body, &size, &tag, &tag_class,
+                         static_cast<long>(der.size())) &
+         kErrorOrIndefinite) != 0) {
+      break;
+    }
+    const size_t header = body - AsBytes(der).data();
+    elements.push_back(
+        {der.substr(0, header + size), der.substr(header, size)});
+    der.remove_prefix(header + size);
+  }
+  return elements;
+}
+
+// Empty unless the whole body is well formed.
+Elements Children(const Element& parent) {
+  if ((parent.tag() & V_ASN1_CONSTRUCTED) == 0) return {};
+  std::string_view body = parent.body;
+  Elements children = TakeElements(body);
+  return body.empty() ? children : Elements();
+}
+
+bool Begins(const Elements& elements, std::initializer_list<uint8_t> tags) {
+  return elements.size() >= tags.size() &&
+         std::equal(tags.begin(), tags.end(), elements.begin(),
+                    [](uint8_t tag, const Element& element) {
+                      return element.tag() == tag;
+                    });
+}
+
+int Nid(const Element& oid) {
+  const uint8_t* next = AsBytes(oid.whole).data();
+  const Owned<ASN1_OBJECT, ASN1_OBJECT_free> object(
+      d2i_ASN1_OBJECT(nullptr, &next, static_cast<long>(oid.whole.size())));
+  return OBJ_obj2nid(object.get());
+}
+
+std::string Name(int nid) {
+  if (nid == NID_undef) return "(unknown)";
+  if (nid == NID_rsaEncryption) return "RSA";
+  const char* nist = EC_curve_nid2nist(nid);
+  return nist != nullptr ? nist : OBJ_nid2sn(nid);
+}
+
+bool SameNumber(const Element& a, const Element& b) {
+  return a.tag() == b.tag() && FitTo32Bytes(a.body) == FitTo32Bytes(b.body);
+}
+
+// ECParameters of SEC 1, C.2: version, field, {a, b, seed}, G, n, cofactor. The
+// seed and the cofactor may be absent, and G compressed.
+bool SpellsOutP256(const Element& parameters) {
+  const Owned<EC_GROUP, EC_GROUP_free> group(
+      EC_GROUP_new_by_curve_name(NID_X9_62_prime256v1));
+  if (group == nullptr) return false;
+  EC_GROUP_set_asn1_flag(group.get(), OPENSSL_EC_EXPLICIT_CURVE);
+  const SecretBytes der = ToDer(group.get(), i2d_ECPKParameters);
+  std::string_view rest = View(der);
+  const Elements want = Children(TakeElements(rest).at(0));
+  const Elements got = Children(parameters);
+  if (got.size() > want.size() ||
+      !Begins(got, {kInteger, kSequence, kSequence, kOctets, kInteger})) {
+    return false;
+  }
+  for (const size_t i : {0, 1, 4, 5}) {
+    if (i < got.size() && got[i].whole != want[i].whole) return false;
+  }
+  const Elements curve = Children(got[2]);
+  const Elements p256 = Children(want[2]);
+  Entry generators;
+  generators.AddPoint(got[3].body);
+  generators.AddPoint(want[3].body);
+  return curve.size() >= 2 && curve.size() <= p256.size() &&
+         SameNumber(curve[0], p256[0]) && SameNumber(curve[1], p256[1]) &&
+         (curve.size() == 2 || curve[2].whole == p256[2].whole) &&
+         generators.points.size() == 2 &&
+         generators.points[0] == generators.points[1];
+}
+
+// These two say what is wrong, in words that follow a noun.
+std::optional<std::string> CurveProblem(const Elements& parameters) {
+  if (Begins(parameters, {kOid})) {
+    const int nid = Nid(parameters[0]);
+    if (nid == NID_X9_62_prime256v1) return std::nullopt;
+    return "for the curve " + Name(nid) + ", not P-256";
+  }
+  if (!Begins(parameters, {kSequence})) return "that names no curve";
+  if (SpellsOutP256(parameters[0])) return std::nullopt;
+  return "whose explicit curve parameters are not those of P-256";
+}
+
+std::optional<std::string> AlgorithmProblem(const Element& identifier) {
+  const Elements fields = Children(identifier);
+  if (!Begins(fields, {kOid})) return "that is damaged";
+  const int nid = Nid(fields[0]);
+  if (nid != NID_X9_62_id_ecPublicKey) {
+    return "for the algorithm " + Name(nid) + ", not ECDSA on P-256";
+  }
+  return CurveProblem({fields.begin() + 1, fields.end()});
+}
+
+// A BIT STRING's body begins with its count of unused bits.
+void AddBits(Entry& entry, const Element& bits) {
+  entry.AddPoint(bits.body.starts_with('\0') ? bits.body.substr(1) : "");
+}
+
+// ECPrivateKey of RFC 5915.
+Entry ReadSec1(const Elements& fields, bool curve_known) {
+  Entry entry{.kind = Kind::kPrivate};
+  if (!Begins(fields, {kInteger, kOctets}) || fields[0].body != "\x01") {
+    return std::move(entry).Refuse("that is damaged");
+  }
+  for (size_t i = 2; i < fields.size(); ++i) {
+    const Elements inner = Children(fields[i]);
+    if (fields[i].tag() == kExplicit0) {
+      if (const auto problem = CurveProblem(inner)) {
+        return std::move(entry).Refuse(*problem);
+      }
+      curve_known = true;
+    } else if (fields[i].tag() == kExplicit1 && Begins(inner, {kBits})) {
+      AddBits(entry, inner[0]);
+    } else {
+      return std::move(entry).Refuse("that is damaged");
+    }
+  }
+  if (!curve_known) return std::move(entry).Refuse("that names no curve");
+  entry.SetScalar(fields[1].body);
+  return entry;
+}
+
+// OneAsymmetricKey of RFC 5958, which extends PKCS#8.
+Entry ReadPkcs8(const Elements& fields) {
+  if (const auto problem = AlgorithmProblem(fields[1])) {
+    return Entry{.kind = Kind::kPrivate}.Refuse(*problem);
+  }
+  std::string_view wrapped = fields[2].body;
+  const Elements inner = TakeElements(wrapped);
+  Entry entry = ReadSec1(inner.empty() ? inner : Children(inner[0]), true);
+  if (fields.back().tag() == kImplicit1) AddBits(entry, fields.back());
+  return entry;
+}
+
+Entry ReadSpki(const Elements& fields, Kind kind) {
+  Entry entry{.kind = kind};
+  if (const auto problem = AlgorithmProblem(fields[0])) {
+    return std::move(entry).Refuse(*problem);
+  }
+  AddBits(entry, fields[1]);
+  return entry;
+}
+
+// Among the signed fields of a certificate or a request, only the key has the
+// shape of a SubjectPublicKeyInfo.
+std::optional<Entry> ReadSigned(const Element& signed_part) {
+  for (const Element& field : Children(signed_part)) {
+    const Elements inner = Children(field);
+    if (field.tag() == kSequence && Begins(inner, {kSequence, kBits})) {
+      return ReadSpki(inner, Kind::kCertificate);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Entry> ReadObject(const Element& object) {
+  const Entry parameters{.problem = "curve parameters, but no key"};
+  if (object.tag() == kOid && Nid(object) != NID_undef) return parameters;
+  if (object.tag() != kSequence) return std::nullopt;
+
+  const Elements fields = Children(object);
+  if (Begins(fields, {kInteger, kOctets})) return ReadSec1(fields, false);
+  if (Begins(fields, {kInteger, kSequence, kOctets})) return ReadPkcs8(fields);
+  if (Begins(fields, {kSequence, kBits}))
+    return ReadSpki(fields, Kind::kPublic);
+  if (Begins(fields, {kSequence, kSequence, kBits}))
+    return ReadSigned(fields[0]);
+  if (Begins(fields, {kSequence, kOctets})) {
+    return Entry{.kind = Kind::kPrivate,
+                 .ciphertext = {object.whole.begin(), object.whole.end()}};
+  }
+  if (Begins(fields, {kInteger, kSequence, kSequence, kOctets})) {
+    return parameters;
+  }
+  if (Begins(fields, {kInteger, kSequence}) && fields[0].body == "\x03") {
+    return Entry{.problem =
+                     "a PKCS#12 bundle; unpack it with `openssl pkcs12`"};
+  }
+  if (Begins(fields, {kInteger, kInteger, kInteger, kInteger})) {
+    return Entry{.kind = Kind::kPrivate}.Refuse(
+        std::string("for the algorithm ") +
+        (fields.size() > 6 ? "RSA" : "DSA") + ", not ECDSA on P-256");
+  }
+  if (Begins(fields, {kInteger, kInteger})) {
+    return Entry{.problem = fields[0].body.size() > 66
+                                ? "a public key for the algorithm RSA, not "
+                                  "ECDSA on P-256"
+                                : "a signature, not a key"};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+// There may be several: `openssl ecparam -genkey` writes the curve first.
+std::vector<Entry> ReadDer(std::string_view der) {
+  const ErrorMark mark;
+  std::vector<Entry> entries;
+  for (const Element& object : TakeElements(der)) {
+    std::optional<Entry> entry = ReadObject(object);
+    if (!entry) break;
+    entries.push_back(*std::move(entry));
+  }
+  return entries;
+}
+
+}  // namespace siglane::key_file

@@ -1,0 +1,61 @@
+// What a key file holds, whatever its format.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "crypto/key_file/secret_bytes.h"
+#include "crypto/public_key.h"
+
+namespace siglane::key_file {
+
+// One key, certificate or other object. An unusable one is an error only if it
+// is the one asked for: an RSA certificate may lie beside a P-256 key.
+struct Entry {
+  enum class Kind { kPrivate, kPublic, kCertificate, kOther };
+
+  // "a private key", and so on.
+  std::string Noun() const;
+  // Marks it unusable. `what` follows the noun: "that is cut short".
+  Entry Refuse(std::string_view what) &&;
+
+  // Each takes big-endian bytes, and notes a problem if they are out of range.
+  void SetScalar(std::string_view bytes);
+  void AddPoint(std::string_view bytes);
+
+  Kind kind = Kind::kOther;
+  // If not empty, what the file holds instead of a usable key.
+  std::string problem;
+  // The key; for a private key, the public halves that the file states.
+  std::vector<PublicKey> points;
+  SecretBytes scalar;  // 32 bytes.
+  // EncryptedPrivateKeyInfo, or with `dek_info` the body of a legacy PEM block.
+  SecretBytes ciphertext;
+  std::string dek_info;
+};
+
+inline constexpr char kScalarOutOfRange[] =
+    "a private key whose scalar is 0 or at least the group order n";
+inline constexpr char kHalvesDiffer[] =
+    "a private key whose public half does not match it";
+
+inline absl::Status Holds(const std::string& what) {
+  return absl::InvalidArgumentError("holds " + what);
+}
+
+// Never empty: what cannot be recognised is an entry of Kind::kOther.
+std::vector<Entry> ReadEntries(std::string_view content);
+
+// The one private key, or else the one public key, or else the first
+// certificate, as a chain begins with its subject.
+absl::StatusOr<Entry> ChooseEntry(std::vector<Entry> entries);
+
+// The readers of each format. They give nothing for another format.
+std::vector<Entry> ReadDer(std::string_view der);
+std::vector<Entry> ReadPem(std::string_view squeezed);
+std::vector<Entry> ReadJwk(SecretBytes text);
+
+}  // namespace siglane::key_file

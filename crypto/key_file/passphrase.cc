@@ -1,0 +1,92 @@
+#include "crypto/key_file/passphrase.h"
+
+#include <openssl/pem.h>
+#include <openssl/pkcs12.h>
+#include <openssl/x509.h>
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "crypto/key_file/openssl.h"
+#include "crypto/key_file/text.h"
+
+namespace siglane::key_file {
+namespace {
+
+int CopyPassphrase(char* out, int room, int /*for_writing*/, void* passphrase) {
+  const SecretBytes& bytes = *static_cast<const SecretBytes*>(passphrase);
+  if (std::cmp_greater(bytes.size(), room)) return -1;
+  std::ranges::copy(bytes, out);
+  return static_cast<int>(bytes.size());
+}
+
+// Both give nothing if they fail.
+SecretBytes DecryptLegacyPem(const Entry& entry, SecretBytes& passphrase) {
+  std::string header =
+      "Proc-Type: 4,ENCRYPTED\nDEK-Info: " + entry.dek_info + "\n";
+  EVP_CIPHER_INFO cipher;
+  SecretBytes der = entry.ciphertext;
+  long size = static_cast<long>(der.size());
+  if (PEM_get_EVP_CIPHER_INFO(header.data(), &cipher) != 1 ||
+      PEM_do_header(&cipher, Writable(der), &size, CopyPassphrase,
+                    &passphrase) != 1) {
+    return {};
+  }
+  der.resize(size);
+  return der;
+}
+
+SecretBytes DecryptPkcs8(const Entry& entry, const SecretBytes& passphrase) {
+  const uint8_t* next = AsBytes(View(entry.ciphertext)).data();
+  const Owned<X509_SIG, X509_SIG_free> sealed(
+      d2i_X509_SIG(nullptr, &next, static_cast<long>(entry.ciphertext.size())));
+  if (sealed == nullptr) return {};
+  const Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free> info(
+      PKCS8_decrypt(sealed.get(), passphrase.empty() ? "" : passphrase.data(),
+                    static_cast<int>(passphrase.size())));
+  return ToDer(info.get(), i2d_PKCS8_PRIV_KEY_INFO);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<SecretBytes>> ReadPassphrases(
+    const std::filesystem::path& file) {
+  absl::StatusOr<SecretBytes> raw = ReadSecretFile(file);
+  if (!raw.ok()) {
+    return absl::Status(
+        raw.status().code(),
+        absl::StrCat("passphrase file ", InFile(file, raw.status()).message()));
+  }
+  SecretBytes line = ToUtf8(View(*raw));
+  line.resize(std::min(line.size(), View(line).find_first_of("\r\n")));
+  raw->resize(std::min(raw->size(), View(*raw).find('\n')));
+  std::vector<SecretBytes> passphrases = {line};
+  if (*raw != line) passphrases.push_back(*raw);
+  return passphrases;
+}
+
+absl::StatusOr<Entry> Decrypt(const Entry& encrypted,
+                              const std::filesystem::path& passphrase_file) {
+  if (passphrase_file.empty()) {
+    return Holds("an encrypted private key; give --passphrase-file");
+  }
+  auto passphrases = ReadPassphrases(passphrase_file);
+  if (!passphrases.ok()) return passphrases.status();
+  const ErrorMark mark;
+  for (SecretBytes& passphrase : *passphrases) {
+    std::vector<Entry> entries = ReadDer(View(
+        encrypted.dek_info.empty() ? DecryptPkcs8(encrypted, passphrase)
+                                   : DecryptLegacyPem(encrypted, passphrase)));
+    if (entries.size() == 1 && entries[0].kind == Entry::Kind::kPrivate &&
+        entries[0].ciphertext.empty()) {
+      return ChooseEntry(std::move(entries));
+    }
+  }
+  return Holds(
+      "an encrypted private key that the passphrase does not open (it is "
+      "wrong, or OpenSSL has retired the cipher)");
+}
+
+}  // namespace siglane::key_file

@@ -1,0 +1,89 @@
+// Finds PEM blocks in squeezed text. OpenSSL's reader needs the lines intact.
+
+#include <openssl/evp.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "crypto/key_file/entry.h"
+#include "crypto/key_file/text.h"
+
+namespace siglane::key_file {
+namespace {
+
+using Kind = Entry::Kind;
+
+constexpr size_t kNone = std::string_view::npos;
+constexpr std::string_view kDashes = "-----";
+constexpr std::string_view kBegin = "-----BEGIN";
+constexpr char kDamaged[] = "in a PEM block that is cut short or damaged";
+
+Kind KindOfLabel(std::string_view label) {
+  if (label.find("PRIVATEKEY") != kNone) return Kind::kPrivate;
+  if (label.find("PUBLICKEY") != kNone) return Kind::kPublic;
+  if (label.find("CERTIFICATE") != kNone) return Kind::kCertificate;
+  return Kind::kOther;
+}
+
+// `text` is CIPHER,IV and then the base64. Only the cipher's name tells where
+// the IV ends.
+Entry ReadEncrypted(std::string_view text) {
+  Entry entry{.kind = Kind::kPrivate};
+  const std::string name(text.substr(0, std::min<size_t>(text.find(','), 32)));
+  const EVP_CIPHER* cipher = EVP_get_cipherbyname(name.c_str());
+  if (cipher == nullptr) {
+    return std::move(entry).Refuse("that is encrypted with an unknown cipher");
+  }
+  const size_t size = name.size() + 1 + 2 * EVP_CIPHER_get_iv_length(cipher);
+  std::optional<SecretBytes> body =
+      DecodeBase64(text.substr(std::min(size, text.size())));
+  if (!body) return std::move(entry).Refuse(kDamaged);
+  entry.dek_info = text.substr(0, size);
+  entry.ciphertext = *std::move(body);
+  return entry;
+}
+
+// `block` runs from the label to the next block or the end of the text.
+Entry ReadBlock(std::string_view block) {
+  const std::string_view label = block.substr(0, block.find(kDashes));
+  Entry entry{.kind = KindOfLabel(label)};
+  if (label.starts_with("OPENSSH")) {
+    entry.problem =
+        "an OpenSSH private key; convert a copy with `ssh-keygen -p -m PKCS8`";
+    return entry;
+  }
+  if (label.starts_with("PGP")) {
+    entry.problem = "OpenPGP data, not a PKCS#8 or SEC1 key";
+    return entry;
+  }
+  const size_t start = label.size() + kDashes.size();
+  const size_t end = block.find("-----END", start);
+  if (end == kNone) return std::move(entry).Refuse(kDamaged);
+  const std::string_view body = block.substr(start, end - start);
+
+  constexpr std::string_view kDekInfo = "DEK-Info:";
+  if (const size_t at = body.find(kDekInfo); at != kNone) {
+    return ReadEncrypted(body.substr(at + kDekInfo.size()));
+  }
+  const std::optional<SecretBytes> der = DecodeBase64(body);
+  if (!der) return std::move(entry).Refuse(kDamaged);
+  std::vector<Entry> entries = ReadDer(View(*der));
+  if (!entries.empty()) return std::move(entries.front());
+  return std::move(entry).Refuse(
+      entry.kind == Kind::kOther ? "in PEM that is not a key" : kDamaged);
+}
+
+}  // namespace
+
+std::vector<Entry> ReadPem(std::string_view squeezed) {
+  std::vector<Entry> entries;
+  for (size_t at = squeezed.find(kBegin); at != kNone;) {
+    const size_t label = at + kBegin.size();
+    at = squeezed.find(kBegin, label);
+    entries.push_back(ReadBlock(squeezed.substr(label, at - label)));
+  }
+  return entries;
+}
+
+}  // namespace siglane::key_file

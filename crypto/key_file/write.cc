@@ -1,0 +1,156 @@
+#include <openssl/core_names.h>
+#include <openssl/evp.h>
+#include <openssl/params.h>
+#include <openssl/pem.h>
+#include <openssl/pkcs12.h>
+#include <openssl/x509v3.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "crypto/key_file.h"
+#include "crypto/key_file/new_file.h"
+#include "crypto/key_file/openssl.h"
+#include "crypto/key_file/passphrase.h"
+#include "crypto/secret_memory.h"
+
+namespace siglane {
+namespace {
+
+using key_file::Owned;
+using key_file::SecretBytes;
+using key_file::ToDer;
+using key_file::View;
+
+// Of PBKDF2 with HMAC-SHA-256. OpenSSL's default of 2048 slows no guesser down.
+constexpr int kIterations = 600'000;
+
+SecretBytes ToPem(std::string_view label, std::string_view der) {
+  SecretBytes pem;
+  const auto append = [&](std::initializer_list<std::string_view> pieces) {
+    for (const std::string_view piece : pieces) {
+      pem.insert(pem.end(), piece.begin(), piece.end());
+    }
+  };
+  append({"-----BEGIN ", label, "-----\n"});
+  SecretBytes line(65);
+  for (size_t at = 0; at < der.size(); at += 48) {
+    const ByteView bytes = AsBytes(der.substr(at, 48));
+    EVP_EncodeBlock(key_file::Writable(line), bytes.data(),
+                    static_cast<int>(bytes.size()));
+    append({line.data(), "\n"});
+  }
+  append({"-----END ", label, "-----\n"});
+  return pem;
+}
+
+// Null if OpenSSL fails.
+Owned<EVP_PKEY, EVP_PKEY_free> ToOpenSsl(const PrivateKey& key) {
+  SecretBytes scalar(Int256::kBytes);
+  key.ExposeSecret().ToBigEndian(key_file::Writable(scalar));
+  if constexpr (std::endian::native == std::endian::little) {
+    std::ranges::reverse(scalar);
+  }
+  auto point = key.public_key().Point();
+  char curve[] = SN_X9_62_prime256v1;
+  OSSL_PARAM parameters[] = {
+      OSSL_PARAM_construct_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, curve, 0),
+      OSSL_PARAM_construct_BN(OSSL_PKEY_PARAM_PRIV_KEY,
+                              key_file::Writable(scalar), scalar.size()),
+      OSSL_PARAM_construct_octet_string(OSSL_PKEY_PARAM_PUB_KEY, point.data(),
+                                        point.size()),
+      OSSL_PARAM_construct_end()};
+  const Owned<EVP_PKEY_CTX, EVP_PKEY_CTX_free> context(
+      EVP_PKEY_CTX_new_from_name(nullptr, "EC", nullptr));
+  EVP_PKEY* made = nullptr;
+  if (context != nullptr && EVP_PKEY_fromdata_init(context.get()) == 1) {
+    EVP_PKEY_fromdata(context.get(), &made, EVP_PKEY_KEYPAIR, parameters);
+  }
+  return Owned<EVP_PKEY, EVP_PKEY_free>(made);
+}
+
+absl::StatusOr<SecretBytes> PrivateKeyPem(
+    const PrivateKey& key, const std::filesystem::path& passphrase_file) {
+  const Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free> info(
+      EVP_PKEY2PKCS8(ToOpenSsl(key).get()));
+  SecretBytes der = ToDer(info.get(), i2d_PKCS8_PRIV_KEY_INFO);
+  if (!der.empty() && !passphrase_file.empty()) {
+    const auto passphrases = key_file::ReadPassphrases(passphrase_file);
+    if (!passphrases.ok()) return passphrases.status();
+    const SecretBytes& passphrase = passphrases->front();
+    if (passphrase.empty()) {
+      return key_file::InFile(
+          passphrase_file, key_file::Holds("no passphrase on its first line"));
+    }
+    const Owned<X509_SIG, X509_SIG_free> sealed(
+        PKCS8_encrypt(-1, EVP_aes_256_cbc(), passphrase.data(),
+                      static_cast<int>(passphrase.size()), nullptr, 16,
+                      kIterations, info.get()));
+    der = ToDer(sealed.get(), i2d_X509_SIG);
+  }
+  if (der.empty()) return absl::InternalError("OpenSSL cannot encode the key");
+  return ToPem(passphrase_file.empty() ? PEM_STRING_PKCS8INF : PEM_STRING_PKCS8,
+               View(der));
+}
+
+bool AddToSubject(X509_REQ* request, int nid, const char* prefix,
+                  uint32_t number) {
+  const std::string text = absl::AsciiStrToUpper(
+      absl::StrCat(prefix, absl::Hex(number, absl::kZeroPad8)));
+  return X509_NAME_add_entry_by_NID(
+             X509_REQ_get_subject_name(request), nid, V_ASN1_PRINTABLESTRING,
+             AsBytes(text).data(), static_cast<int>(text.size()), -1, 0) == 1;
+}
+
+// The request carries no AS resources: the issuer adds those.
+bool AddRouterKeyUsage(X509_REQ* request) {
+  const Owned<X509_EXTENSION, X509_EXTENSION_free> usage(X509V3_EXT_conf_nid(
+      nullptr, nullptr, NID_ext_key_usage, "1.3.6.1.5.5.7.3.30"));
+  STACK_OF(X509_EXTENSION)* extensions = sk_X509_EXTENSION_new_null();
+  const bool added = usage != nullptr &&
+                     sk_X509_EXTENSION_push(extensions, usage.get()) == 1 &&
+                     X509_REQ_add_extensions(request, extensions) == 1;
+  sk_X509_EXTENSION_free(extensions);
+  return added;
+}
+
+}  // namespace
+
+absl::Status WritePrivateKey(const PrivateKey& key,
+                             const std::filesystem::path& file,
+                             const std::filesystem::path& passphrase_file) {
+  const absl::Cleanup wipe = WipeStack;
+  const key_file::ErrorMark mark;
+  const absl::StatusOr<SecretBytes> pem = PrivateKeyPem(key, passphrase_file);
+  if (!pem.ok()) return pem.status();
+  return key_file::WriteNewFile(file, View(*pem), 0600);
+}
+
+std::string PublicKeyPem(const PublicKey& key) {
+  return std::string(View(ToPem(PEM_STRING_PUBLIC, AsChars(key.Spki()))));
+}
+
+absl::StatusOr<std::string> RouterCertificateRequestPem(
+    const PrivateKey& key, uint32_t asn, std::optional<uint32_t> router_id) {
+  const absl::Cleanup wipe = WipeStack;
+  const key_file::ErrorMark mark;
+  const auto signer = ToOpenSsl(key);
+  const Owned<X509_REQ, X509_REQ_free> request(X509_REQ_new());
+  if (signer == nullptr || request == nullptr ||
+      X509_REQ_set_version(request.get(), X509_REQ_VERSION_1) != 1 ||
+      !AddToSubject(request.get(), NID_commonName, "ROUTER-", asn) ||
+      (router_id &&
+       !AddToSubject(request.get(), NID_serialNumber, "", *router_id)) ||
+      !AddRouterKeyUsage(request.get()) ||
+      X509_REQ_set_pubkey(request.get(), signer.get()) != 1 ||
+      X509_REQ_sign(request.get(), signer.get(), EVP_sha256()) <= 0) {
+    return absl::InternalError("OpenSSL cannot make the certificate request");
+  }
+  return std::string(View(
+      ToPem(PEM_STRING_X509_REQ, View(ToDer(request.get(), i2d_X509_REQ)))));
+}
+
+}  // namespace siglane
