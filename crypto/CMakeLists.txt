@@ -3,3 +3,6 @@ add_library(siglane_crypto STATIC ${sources})
 target_link_libraries(siglane_crypto
   PUBLIC absl::span absl::statusor absl::strings absl::hash OpenSSL::Crypto
   PRIVATE nlohmann_json::nlohmann_json)
+
+# Words that were just stored one by one stall the CPU when read as a vector.
+target_compile_options(siglane_crypto PRIVATE -fno-tree-slp-vectorize)

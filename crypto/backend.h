@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -55,8 +56,8 @@ class Backend {
   // The names of the back ends that this CPU runs, slowest first.
   static std::vector<std::string_view> Supported();
 
-  // `wide` does the bulk of a batch; `narrow`, which has one lane, does what
-  // would leave most of wide's lanes empty.
+  // `wide` does the bulk of a batch; `narrow`, which has one lane, does an
+  // item that would be alone in wide's lanes.
   Backend(std::string_view name, const p256::Kernels& wide,
           const p256::Kernels& narrow)
       : name_(name), wide_(wide), narrow_(narrow) {}
@@ -69,11 +70,11 @@ class Backend {
 
   // Bounds on the scratch memory of CompleteNonces. More is faster.
   static constexpr size_t kMinNonceScratch = size_t{64} << 10;
-  static constexpr size_t kMaxNonceScratch = size_t{512} << 10;
+  static constexpr size_t kMaxNonceScratch = size_t{448} << 10;
 
-  // Given each nonce's k in [1, n - 1], computes 1/k and r. A nonce whose k*G
-  // is not on the curve comes back spent. `scratch` is secret memory aligned to
-  // 64 bytes, and is left wiped.
+  // Given each nonce's k in [1, n - 1], computes 1/k and r. If k*G is not on
+  // the curve, r is zero and the nonce will not sign. `scratch` is secret
+  // memory aligned to 64 bytes, and is left wiped.
   void CompleteNonces(absl::Span<Nonce> nonces,
                       absl::Span<uint8_t> scratch) const;
 
@@ -91,8 +92,8 @@ class Backend {
   static constexpr int kMinTableWidth = 4;
   static constexpr int kMaxTableWidth = 13;
 
-  // Fills each key's table, whose width and blocks are set. Any back end can
-  // read the result.
+  // Fills each key's table, whose width and blocks are set. Only this back end
+  // can read the result.
   void BuildTablesVartime(absl::Span<const PublicKey* const> keys,
                           absl::Span<const KeyTable> tables,
                           VerifyWorkspace& workspace) const;
@@ -101,6 +102,11 @@ class Backend {
   void VerifyVartime(absl::Span<const VerifyItem> items,
                      absl::Span<const KeyTable* const> tables,
                      absl::Span<bool> valid, VerifyWorkspace& workspace) const;
+
+  // The kernels that take a batch of this size.
+  const p256::Kernels& KernelsFor(size_t items) const {
+    return items > 1 ? wide_ : narrow_;
+  }
 
  private:
   std::string_view name_;

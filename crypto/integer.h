@@ -12,6 +12,7 @@
 namespace siglane {
 
 __extension__ using Uint128 = unsigned __int128;
+__extension__ using Int128 = __int128;
 
 template <size_t N>
 struct Integer {
@@ -51,7 +52,8 @@ using Int256 = Integer<4>;
 
 // Returns the carry.
 template <size_t N>
-uint64_t AddCarry(const Integer<N>& a, const Integer<N>& b, Integer<N>& sum) {
+constexpr uint64_t AddCarry(const Integer<N>& a, const Integer<N>& b,
+                            Integer<N>& sum) {
   uint64_t carry = 0;
 #pragma GCC unroll 16
   for (size_t i = 0; i < N; ++i) {
@@ -64,8 +66,8 @@ uint64_t AddCarry(const Integer<N>& a, const Integer<N>& b, Integer<N>& sum) {
 
 // Returns the borrow.
 template <size_t N>
-uint64_t SubBorrow(const Integer<N>& a, const Integer<N>& b,
-                   Integer<N>& difference) {
+constexpr uint64_t SubBorrow(const Integer<N>& a, const Integer<N>& b,
+                             Integer<N>& difference) {
   uint64_t borrow = 0;
 #pragma GCC unroll 16
   for (size_t i = 0; i < N; ++i) {
@@ -121,6 +123,25 @@ Integer<N> ReduceOnce(const Integer<N>& a, const Integer<N>& m) {
   Integer<N> reduced;
   const uint64_t borrow = SubBorrow(a, m, reduced);
   return Choose(MaskFromBit(borrow), a, reduced);
+}
+
+// a * 2^exponent mod m, for constants. a < m.
+template <size_t N>
+consteval Integer<N> TimesPowerOfTwo(Integer<N> a, int exponent,
+                                     const Integer<N>& m) {
+  for (int i = 0; i < exponent; ++i) {
+    Integer<N> reduced{};
+    const uint64_t carry = AddCarry(a, a, a);
+    if (SubBorrow(a, m, reduced) == carry) a = reduced;
+  }
+  return a;
+}
+
+// -1/m mod 2^64, for odd m. Each of Newton's steps doubles the correct bits.
+constexpr uint64_t NegatedInverse(uint64_t m) {
+  uint64_t inverse = m;
+  for (int i = 0; i < 5; ++i) inverse *= 2 - m * inverse;
+  return 0 - inverse;
 }
 
 template <size_t N>

@@ -23,8 +23,15 @@ void WipeStack();
 void AllowUnlockedSecrets();
 bool UnlockedSecretsAllowed();
 
-// How many more bytes this process can lock. SIZE_MAX if it has no limit.
+// What is left of RLIMIT_MEMLOCK, in whole pages. SIZE_MAX if there is no
+// limit.
 size_t LockableBytes();
+
+size_t PageSize();
+
+inline size_t RoundToPages(size_t size) {
+  return (size + PageSize() - 1) / PageSize() * PageSize();
+}
 
 // Whole pages, zero at first.
 class SecretPages {

@@ -24,6 +24,8 @@ struct Signature {
   // `out` has room for kMaxSignatureSize bytes. Returns the length.
   size_t Encode(Encoding encoding, uint8_t* out) const;
 
+  // Whether r and s are both in [1, n - 1].
+  bool InRange() const;
   bool HasLowS() const;
   // The equivalent signature with s <= n/2. Needs s < n.
   Signature WithLowS() const;

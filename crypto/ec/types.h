@@ -1,17 +1,14 @@
 // What the batch kernels read and write, whatever the back end.
-//
-// A "packed" residue is a fully reduced integer in Montgomery form, with R two
-// to the number of bits in Int.
 
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/types/span.h"
-
 namespace siglane::ec {
 
+// An affine point on one cache line, in the Montgomery form of the back end
+// that wrote it. Every other integer here is plain.
 template <class Int>
 struct alignas(64) PackedPoint {
   Int x;
@@ -50,6 +47,14 @@ struct Table {
   TableBlock<Int>* const* blocks = nullptr;
 };
 
+// A table to fill, and its point.
+template <class Int, class KeyTable>
+struct TableJob {
+  const Int* x;
+  const Int* y;
+  KeyTable table;
+};
+
 // (k, 1/k, r) for one signature. Leaked or used twice, it reveals the private
 // key, so it cannot be copied and stays in the secret memory where it was made.
 // All zeros means spent.
@@ -60,7 +65,7 @@ struct Nonce {
   Nonce& operator=(const Nonce&) = delete;
 
   Int k;
-  Int k_inverse;  // Packed.
+  Int k_inverse;
   Int r;
 };
 
@@ -70,9 +75,9 @@ struct VerifyJob {
   Int u1;  // The digest mod n, until it is divided by s.
   Int u2;  // s, until it is replaced by r/s.
   Int r;
-  const Int* key_x;  // Plain integers, read only if there is no table.
+  const Int* key_x;
   const Int* key_y;
-  const KeyTable* table;
+  const KeyTable* table;  // Or null.
   bool* valid;
 };
 

@@ -1,0 +1,106 @@
+// Many affine additions that share one inversion. Each costs 5 products and a
+// square, against 8 and 3 in Jacobian coordinates.
+
+#pragma once
+
+#include <cstddef>
+
+#include "absl/types/span.h"
+#include "crypto/ec/arena.h"
+#include "crypto/ec/group.h"
+
+namespace siglane::ec {
+namespace {
+
+// Asks for *sum += *addend. The two must differ in x: one pair that does not
+// would spoil the shared inversion for all.
+template <class F>
+struct Pair {
+  Affine<F>* sum;
+  const Affine<F>* addend;
+};
+
+// Draws addresses into the cache a few at a time, so that the waits for memory
+// pass during arithmetic.
+struct Prefetcher {
+  void Step() {
+    for (size_t i = 0; i < pace && next != end; ++i) {
+      __builtin_prefetch(*next++, 0, 2);
+    }
+  }
+
+  const void* const* next = nullptr;
+  const void* const* end = nullptr;
+  size_t pace = 0;  // Addresses for each addition.
+};
+
+template <class F>
+[[gnu::noinline]] void AddPairs(const Pair<F>* pairs, size_t count, F* prefix,
+                                Prefetcher& prefetcher) {
+  InvertEach(
+      count, prefix,
+      [&](size_t i) { return pairs[i].addend->x - pairs[i].sum->x; },
+      [&](size_t first, size_t size, F* slope) {
+        // One addition is a chain of dependent products, so the run advances
+        // together, a product at a time.
+        const Pair<F>* run = pairs + first;
+        for (size_t j = 0; j < size; ++j) {
+          prefetcher.Step();
+          slope[j] = Reduce(slope[j] * (run[j].addend->y - run[j].sum->y));
+        }
+        for (size_t j = 0; j < size; ++j) {
+          F& x = run[j].sum->x;
+          x = Reduce(Square(slope[j]) - x - run[j].addend->x);
+        }
+        for (size_t j = 0; j < size; ++j) {
+          const Affine<F>& q = *run[j].addend;
+          run[j].sum->y = Reduce(slope[j] * (q.x - run[j].sum->x) - q.y);
+        }
+      });
+}
+
+// A sum of term[0], term[stride], term[2 * stride] and so on, below `count`.
+// The terms are those of consecutive windows of one scalar.
+template <class F>
+struct Sum {
+  Affine<F>* term;
+  size_t count;
+  size_t stride = 1;
+};
+
+// Below this many pairs, an inversion costs more than they save.
+inline constexpr size_t kPairsPerInversion = 24;
+
+// The memory that ShortenSums takes for each term, at most.
+template <class F>
+inline constexpr size_t kBytesPerTerm = (sizeof(Pair<F>) + sizeof(F)) / 2;
+
+// Adds neighbouring terms, level by level, while that pays. It leaves every sum
+// at least two terms, so no pair spans all of a scalar's windows, and by the
+// argument in digits.h none is exceptional. Only the sums' sizes decide what
+// it does.
+template <class F>
+void ShortenSums(absl::Span<Sum<F>> sums, Prefetcher prefetcher, Arena& arena) {
+  size_t most = 0;
+  for (const Sum<F>& sum : sums) most += sum.count / 2;
+  Pair<F>* pairs = arena.Take<Pair<F>>(most);
+  F* prefix = arena.Take<F>(most);
+
+  for (size_t stride = 1;; stride *= 2) {
+    size_t count = 0;
+    for (const Sum<F>& sum : sums) {
+      if (2 * stride >= sum.count) continue;
+      for (size_t i = 0; i + stride < sum.count; i += 2 * stride) {
+        pairs[count++] = {sum.term + i, sum.term + i + stride};
+      }
+    }
+    if (count < kPairsPerInversion) return;
+    AddPairs(pairs, count, prefix, prefetcher);
+    for (Sum<F>& sum : sums) {
+      if (2 * stride < sum.count) sum.stride = 2 * stride;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace siglane::ec

@@ -1,0 +1,135 @@
+// k*G for secret k. No branch and no address depends on k.
+
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "crypto/ec/affine_sums.h"
+#include "crypto/ec/arena.h"
+#include "crypto/ec/digits.h"
+#include "crypto/ec/group.h"
+
+namespace siglane::ec {
+namespace {
+
+// The generator's table in the field's own layout, which Lookup scans whole.
+template <class C>
+struct SecretTable {
+  using F = typename C::Field;
+  static constexpr size_t kWidth = 7;
+  static constexpr size_t kWindows = (C::kBits + kWidth - 1) / kWidth;
+  static constexpr size_t kEntries = size_t{1} << (kWidth - 1);
+
+  // The lowest digit d is added last, and digits.h does not cover that step.
+  // The rest of the sum is k - d, so the step is a doubling only if k = n + 2d,
+  // which needs d < 0. But d = (k mod 2^(w+1)) - 2^w, which for such a k makes
+  // d = 2^w - (n mod 2^(w+1)), and that is positive if bit w of n is clear.
+  static_assert((C::Scalars::kModulus.word[0] >> kWidth & 1) == 0);
+
+  // `table` has the width kWidth.
+  template <class Table>
+  explicit SecretTable(const Table& table) {
+    for (size_t window = 0; window < kWindows; ++window) {
+      for (size_t g = 0; g < kEntries / F::kLanes; ++g) {
+        row[window][g] = LoadPoint<F>([&](size_t lane) -> auto& {
+          return table.At(window, g * F::kLanes + lane);
+        });
+      }
+    }
+  }
+
+  Affine<F> row[kWindows][kEntries / F::kLanes];
+};
+
+template <class F>
+struct ScalarWords {
+  typename F::Word word[F::Int::kWords];
+};
+
+// How many groups MultiplyGenerator can take at once with this much memory.
+template <class C>
+size_t GeneratorGroups(size_t bytes) {
+  using F = typename C::Field;
+  constexpr size_t kPerGroup =
+      SecretTable<C>::kWindows *
+          (sizeof(Affine<F>) + kBytesPerTerm<F>)+sizeof(ScalarWords<F>) +
+      sizeof(Sum<F>);
+  // Enough to share the inversions; more would only overflow the L2 cache.
+  constexpr size_t kMost = F::kLanes == 1 ? 64 : 12;
+  return std::min(kMost, (bytes - 8 * Arena::kAlignment) / kPerGroup);
+}
+
+// Sets products[g] to scalar(g, lane) * G in each lane, for scalars in
+// [1, n - 1]. What it takes from `arena` holds secrets.
+template <class C, class Scalar, class F = typename C::Field>
+void MultiplyGenerator(const SecretTable<C>& table, size_t groups,
+                       const Scalar& scalar, Jacobian<F>* products,
+                       Arena& arena) {
+  using T = SecretTable<C>;
+  auto* words = arena.Take<ScalarWords<F>>(groups);
+  auto* terms = arena.Take<Affine<F>>(groups * T::kWindows);
+  auto* sums = arena.Take<Sum<F>>(groups);
+
+  for (size_t g = 0; g < groups; ++g) {
+    typename C::Int odd[F::kLanes];
+    for (size_t lane = 0; lane < F::kLanes; ++lane) {
+      odd[lane] = MakeOdd(scalar(g, lane), C::Scalars::kModulus);
+    }
+    F::LoadWords([&](size_t lane) -> auto& { return odd[lane]; },
+                 words[g].word);
+    sums[g] = {terms + g * T::kWindows + 1, T::kWindows - 1};
+  }
+  // Window by window, so that a row is read from the L1 cache.
+  for (size_t window = 0; window < T::kWindows; ++window) {
+    for (size_t g = 0; g < groups; ++g) {
+      const auto digit = DigitAt(words[g].word, window, T::kWindows, T::kWidth);
+      Affine<F>& term = terms[g * T::kWindows + window];
+      F::template Lookup<T::kEntries>(table.row[window], digit.index, term);
+      term.y = NegateIf(F::MaskFromBit(digit.negative), term.y);
+    }
+  }
+
+  ShortenSums<F>({sums, groups}, {}, arena);
+  for (size_t g = 0; g < groups; ++g) products[g] = ToJacobian(sums[g].term[0]);
+  for (size_t i = sums[0].stride; i < sums[0].count; i += sums[0].stride) {
+    for (size_t g = 0; g < groups; ++g) {
+      AddDistinct(products[g], sums[g].term[i], products[g]);
+    }
+  }
+  for (size_t g = 0; g < groups; ++g) {
+    AddDistinct(products[g], terms[g * T::kWindows], products[g]);
+  }
+}
+
+// Calls use(g, point, on_curve) with scalar(g, lane) * G in affine form, for
+// each group. Returns the most memory that it has taken from `arena`.
+template <class C, class Scalar, class Use, class F = typename C::Field>
+size_t GeneratorMultiples(const SecretTable<C>& table, size_t groups,
+                          const Scalar& scalar, const Use& use, Arena arena) {
+  const size_t size = arena.remaining();
+  auto* products = arena.Take<Jacobian<F>>(groups);
+  F* prefix = arena.Take<F>(groups);
+
+  // Equal parts, so that the last is not too small to share inversions.
+  const size_t most = GeneratorGroups<C>(arena.remaining());
+  const size_t parts = (groups + most - 1) / most;
+  const size_t step = (groups + parts - 1) / parts;
+  size_t least_remaining = arena.remaining();
+  for (size_t first = 0; first < groups; first += step) {
+    Arena part = arena;
+    MultiplyGenerator(
+        table, std::min(step, groups - first),
+        [&](size_t g, size_t lane) -> auto& { return scalar(first + g, lane); },
+        products + first, part);
+    least_remaining = std::min(least_remaining, part.remaining());
+  }
+  // A fault in the table or the arithmetic is all but sure to leave the curve.
+  ToAffineEach(products, groups, prefix, [&](size_t g, const Affine<F>& point) {
+    use(g, point, IsOnCurve<C>(point));
+  });
+  return size - least_remaining;
+}
+
+}  // namespace
+}  // namespace siglane::ec

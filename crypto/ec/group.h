@@ -1,0 +1,170 @@
+// The group law on y^2 = x^3 - 3x + b, in Jacobian coordinates: (X, Y, Z) is
+// (X/Z^2, Y/Z^3), and infinity if Z = 0. Within a formula, products that do not
+// depend on each other stand together, so that the CPU overlaps them.
+
+#pragma once
+
+#include <cstddef>
+
+#include "crypto/ec/field.h"
+
+namespace siglane::ec {
+namespace {
+
+template <class F>
+struct Affine {
+  F x, y;
+};
+
+template <class F>
+struct Jacobian {
+  F x, y, z;
+};
+
+template <class F>
+Jacobian<F> ToJacobian(const Affine<F>& p) {
+  return {p.x, p.y, One<F>()};
+}
+
+template <class F>
+Jacobian<F> SelectPoint(typename F::Mask mask, const Jacobian<F>& a,
+                        const Jacobian<F>& b) {
+  return {Select(mask, a.x, b.x), Select(mask, a.y, b.y),
+          Select(mask, a.z, b.z)};
+}
+
+template <class F>
+[[gnu::always_inline]] inline F NegateIf(typename F::Mask mask, const F& a) {
+  return Select(mask, Reduce(-a), a);
+}
+
+// at(lane) is a PackedPoint.
+template <class F, class At>
+[[gnu::always_inline]] inline Affine<F> LoadPoint(const At& at) {
+  return {F::Load([&](size_t lane) -> auto& { return at(lane).x; }),
+          F::Load([&](size_t lane) -> auto& { return at(lane).y; })};
+}
+
+template <class F, class At>
+void StorePoint(const Affine<F>& p, const At& at) {
+  Store(p.x, [&](size_t lane) -> auto& { return at(lane).x; });
+  Store(p.y, [&](size_t lane) -> auto& { return at(lane).y; });
+}
+
+// x^3 - 3x + b.
+template <class C, class F = typename C::Field>
+F CurveRightSide(const F& x) {
+  static constexpr auto kB = TimesPowerOfTwo(C::kB, F::kRadixBits, F::kModulus);
+  return Reduce(Square(x) * x - (x + x + x) + F::Broadcast(kB));
+}
+
+template <class C, class F = typename C::Field>
+typename F::Mask IsOnCurve(const Affine<F>& p) {
+  return IsZero(Square(p.y) - CurveRightSide<C>(p.x));
+}
+
+// p = 2p, for every p: 4 products and 4 squares. The result is scaled by a
+// half, which leaves the formula without small multiples.
+template <class F>
+[[gnu::noinline]] void Double(Jacobian<F>& p) {
+  const F zz = Reduce(Square(p.z));
+  const F yy = Reduce(Square(p.y));
+  p.z = Reduce(p.y * p.z);
+  const auto third = (p.x - zz) * (p.x + zz);
+  const auto xyy = p.x * yy;
+  const auto slope = third + Half(third);
+  const auto yyyy = Square(yy);
+  p.x = Reduce(Square(slope) - xyy - xyy);
+  p.y = Reduce(slope * (xyy - p.x) - yyyy);
+}
+
+// The end of both additions. The first point is (x1, y1) over a denominator z
+// that the second shares, and the second differs from it by (dx, dy).
+template <class F>
+[[gnu::always_inline]] inline void FinishAddition(const F& x1, const F& y1,
+                                                  const F& z, const auto& dx,
+                                                  const auto& dy,
+                                                  Jacobian<F>& sum) {
+  const F dx2 = Reduce(Square(dx));
+  const auto dy2 = Square(dy);
+  const F dx3 = Reduce(dx2 * dx);
+  const auto x1_dx2 = x1 * dx2;
+  const F z3 = Reduce(z * dx);
+  const auto y1_dx3 = y1 * dx3;
+  sum.x = Reduce(dy2 - dx3 - x1_dx2 - x1_dx2);
+  sum.y = Reduce(dy * (x1_dx2 - sum.x) - y1_dx3);
+  sum.z = z3;
+}
+
+// sum = p + q: 8 products and 3 squares. `sum` may be p. If p is infinity or
+// +-q, the result has Z = 0; of those, only p = q also gives X = 0 for finite
+// p.
+template <class F>
+[[gnu::noinline]] void AddDistinct(const Jacobian<F>& p, const Affine<F>& q,
+                                   Jacobian<F>& sum) {
+  const F zz = Reduce(Square(p.z));
+  const F yz = Reduce(q.y * p.z);
+  const auto dx = q.x * zz - p.x;
+  const auto dy = yz * zz - p.y;
+  FinishAddition(p.x, p.y, p.z, dx, dy, sum);
+}
+
+// The same for a Jacobian q: 12 products and 4 squares.
+template <class F>
+[[gnu::noinline]] void AddDistinct(const Jacobian<F>& p, const Jacobian<F>& q,
+                                   Jacobian<F>& sum) {
+  const F pzz = Reduce(Square(p.z));
+  const F qzz = Reduce(Square(q.z));
+  const F pyz = Reduce(p.y * q.z);
+  const F qyz = Reduce(q.y * p.z);
+  const F x1 = Reduce(p.x * qzz);
+  const F y1 = Reduce(pyz * qzz);
+  const auto dx = q.x * pzz - x1;
+  const auto dy = qyz * pzz - y1;
+  FinishAddition(x1, y1, Reduce(p.z * q.z), dx, dy, sum);
+}
+
+template <class F>
+const Jacobian<F>& ToJacobian(const Jacobian<F>& p) {
+  return p;
+}
+
+// Corrects the lanes in which AddDistinct(p, q, sum) met an exceptional case.
+template <class F>
+[[gnu::cold]] void MendSum(const Jacobian<F>& p, const Jacobian<F>& q,
+                           Jacobian<F>& sum) {
+  Jacobian<F> twice = p;
+  Double(twice);
+  sum = SelectPoint<F>(IsZero(sum.z) & IsZero(sum.x), twice, sum);
+  sum = SelectPoint(IsZero(p.z), q, sum);
+  sum = SelectPoint(IsZero(q.z), p, sum);
+}
+
+// p += q, for all inputs. Branches on them: public points only.
+template <class F, class Point>
+void AddVartime(Jacobian<F>& p, const Point& q) {
+  Jacobian<F> sum;
+  AddDistinct(p, q, sum);
+  // Whoever picks the key and the signature can force this in any lane.
+  if (F::Lanes(IsZero(sum.z)) != 0) MendSum(p, ToJacobian(q), sum);
+  p = sum;
+}
+
+// Calls use(i, point) with each of the finite `points` in affine form.
+template <class F, class Use>
+void ToAffineEach(const Jacobian<F>* points, size_t count, F* prefix,
+                  const Use& use) {
+  InvertEach(
+      count, prefix, [&](size_t i) -> const F& { return points[i].z; },
+      [&](size_t first, size_t size, const F* inverses) {
+        for (size_t j = 0; j < size; ++j) {
+          const Jacobian<F>& p = points[first + j];
+          const F squared = Reduce(Square(inverses[j]));
+          const F y = Reduce(p.y * inverses[j]);
+          use(first + j, Affine<F>{Reduce(p.x * squared), Reduce(y * squared)});
+        }
+      });
+}
+
+}  // namespace
+}  // namespace siglane::ec

@@ -1,0 +1,108 @@
+// Builds the odd multiples of public points, laid out as in Table.
+
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "crypto/ec/affine_sums.h"
+#include "crypto/ec/arena.h"
+#include "crypto/ec/group.h"
+#include "crypto/ec/types.h"
+
+namespace siglane::ec {
+namespace {
+
+// Sets powers[key * count + t] to 2^t times the key, for t < count. `points`
+// has the keys, a lane each.
+template <class F>
+void ComputePowers(const Affine<F>* points, size_t keys, size_t count,
+                   PackedPoint<typename F::Int>* powers, Arena arena) {
+  const size_t groups = Groups<F>(keys);
+  auto* chain = arena.Take<Jacobian<F>>(groups * count);
+  for (size_t g = 0; g < groups; ++g) chain[g] = ToJacobian(points[g]);
+  for (size_t i = groups; i < groups * count; ++i) {
+    chain[i] = chain[i - groups];
+    Double(chain[i]);
+  }
+  ToAffineEach(chain, groups * count, arena.Take<F>(groups * count),
+               [&](size_t i, const Affine<F>& power) {
+                 const size_t g = i % groups;
+                 const size_t t = i / groups;
+                 StorePoint(power, [&](size_t lane) -> auto& {
+                   return powers[ItemAt<F>(g, lane, keys) * count + t];
+                 });
+               });
+}
+
+// For each row, whose base B has the powers B, 2B, 4B... at powers[row *
+// width], sets entry(row, j) to (2j + 1) B. Level l adds 2^l B to all that the
+// row has so far. An odd and an even small multiple of B never share an x.
+template <class F, class Entry>
+void FillRows(const PackedPoint<typename F::Int>* powers, size_t rows,
+              size_t width, const Entry& entry, Arena arena) {
+  constexpr size_t kGroups = F::kLanes == 1 ? 1024 : 192;
+  auto* sums = arena.Take<Affine<F>>(kGroups);
+  auto* steps = arena.Take<Affine<F>>(kGroups);
+  auto* pairs = arena.Take<Pair<F>>(kGroups);
+  F* prefix = arena.Take<F>(kGroups);
+  Prefetcher nothing;
+
+  for (size_t row = 0; row < rows; ++row) entry(row, 0) = powers[row * width];
+  for (size_t level = 1; level < width; ++level) {
+    const size_t shift = level - 1;
+    const size_t known = size_t{1} << shift;
+    const size_t total = rows * known;
+    for (size_t first = 0; first < Groups<F>(total); first += kGroups) {
+      const size_t count = std::min(kGroups, Groups<F>(total) - first);
+      const auto entries = [&](size_t g, size_t offset) {
+        return [&, g, offset](size_t lane) -> auto& {
+          const size_t i = ItemAt<F>(first + g, lane, total);
+          return entry(i >> shift, offset + (i & (known - 1)));
+        };
+      };
+      for (size_t g = 0; g < count; ++g) {
+        sums[g] = LoadPoint<F>(entries(g, 0));
+        steps[g] = LoadPoint<F>([&](size_t lane) -> auto& {
+          const size_t row = ItemAt<F>(first + g, lane, total) >> shift;
+          return powers[row * width + level];
+        });
+        pairs[g] = {sums + g, steps + g};
+      }
+      AddPairs(pairs, count, prefix, nothing);
+      for (size_t g = 0; g < count; ++g) StorePoint(sums[g], entries(g, known));
+    }
+  }
+}
+
+// key_x(lane) and key_y(lane) are plain coordinates.
+template <class F, class X, class Y>
+Affine<F> LoadKeys(const X& key_x, const Y& key_y) {
+  return {ToMontgomery(F::Load(key_x)), ToMontgomery(F::Load(key_y))};
+}
+
+// At most F::kLanes jobs, all of one width.
+template <class F, class Job>
+void BuildTablesVartime(absl::Span<const Job> jobs, Arena arena) {
+  const size_t width = jobs[0].table.width;
+  const size_t windows = jobs[0].table.Windows(width);
+  const auto job = [&](size_t lane) -> auto& {
+    return jobs[ItemAt<F>(0, lane, jobs.size())];
+  };
+  const Affine<F> keys =
+      LoadKeys<F>([&](size_t lane) -> auto& { return *job(lane).x; },
+                  [&](size_t lane) -> auto& { return *job(lane).y; });
+  auto* powers =
+      arena.Take<PackedPoint<typename F::Int>>(jobs.size() * windows * width);
+  ComputePowers(&keys, jobs.size(), windows * width, powers, arena);
+  for (const Job& one : jobs) {
+    FillRows<F>(
+        powers, windows, width,
+        [&](size_t row, size_t j) -> auto& { return one.table.At(row, j); },
+        arena);
+    powers += windows * width;
+  }
+}
+
+}  // namespace
+}  // namespace siglane::ec

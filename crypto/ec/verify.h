@@ -1,0 +1,246 @@
+// ECDSA verification: is r the x of u1*G + u2*Q, mod n? All of it is public.
+
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
+#include "absl/types/span.h"
+#include "crypto/ec/affine_sums.h"
+#include "crypto/ec/arena.h"
+#include "crypto/ec/public_mul.h"
+
+namespace siglane::ec {
+namespace {
+
+// Turns each job's (e, s) into u1 = e/s and u2 = r/s, as results of MakeOdd.
+// Every s is in [1, n - 1].
+template <class S, class Job>
+void ComputeScalarsVartime(absl::Span<Job> jobs, Arena arena) {
+  const size_t groups = Groups<S>(jobs.size());
+  const auto member = [&](size_t g, typename S::Int Job::* which) {
+    return [&, g, which](size_t lane) -> auto& {
+      return jobs[ItemAt<S>(g, lane, jobs.size())].*which;
+    };
+  };
+  InvertEach(
+      groups, arena.Take<S>(groups),
+      [&](size_t g) { return S::Load(member(g, &Job::u2)); },
+      [&](size_t first, size_t size, S* inverses) {
+        // Read as a residue, the plain s is s/R. Its inverse is stored as
+        // R^2/s, and R/s is what turns a plain e into a plain e/s.
+        for (size_t j = 0; j < size; ++j)
+          inverses[j] = FromMontgomery(inverses[j]);
+        for (size_t j = 0; j < size; ++j) {
+          const auto u1 = member(first + j, &Job::u1);
+          const auto r = member(first + j, &Job::r);
+          Store(Reduce(S::Load(u1) * inverses[j]), u1);
+          Store(Reduce(S::Load(r) * inverses[j]), member(first + j, &Job::u2));
+        }
+      });
+  for (Job& job : jobs) {
+    job.u1 = MakeOdd(job.u1, S::kModulus);
+    job.u2 = MakeOdd(job.u2, S::kModulus);
+  }
+}
+
+// Gives each lane's job its verdict. r is compared as r * Z^2 = X, which saves
+// an inversion. x may exceed n, so r + n is tried as well when it is below p.
+template <class C, class JobAt, class F = typename C::Field>
+void JudgeVartime(const Jacobian<F>& point, const JobAt& job) {
+  using Int = typename C::Int;
+  static constexpr Int kRoom = [] {
+    Int room{};
+    SubBorrow(F::kModulus, C::Scalars::kModulus, room);
+    return room;
+  }();
+
+  const F zz = Reduce(Square(point.z));
+  const F r =
+      ToMontgomery(F::Load([&](size_t lane) -> auto& { return job(lane).r; }));
+  unsigned matches = F::Lanes(IsZero(r * zz - point.x));
+  unsigned small = 0;
+  for (size_t lane = 0; lane < F::kLanes; ++lane) {
+    small |= (MaskIfLess(job(lane).r, kRoom) & 1) << lane;
+  }
+  if (small != 0) {
+    const F n = ToMontgomery(F::Broadcast(C::Scalars::kModulus));
+    matches |= small & F::Lanes(IsZero(Product(Reduce(r + n), zz) - point.x));
+  }
+  matches &= ~F::Lanes(IsZero(point.z));
+  for (size_t lane = 0; lane < F::kLanes; ++lane) {
+    *job(lane).valid = (matches >> lane & 1) != 0;
+  }
+}
+
+// Verifies jobs, a lane each, whose tables all have one width or are all
+// absent. It goes chunk by chunk, and fetches the next chunk's table entries
+// while it adds up this one's.
+template <class C, class Job, class Table>
+class BatchVerifier {
+ public:
+  BatchVerifier(const Table& generator, absl::Span<Job* const> jobs)
+      : generator_(generator),
+        jobs_(jobs),
+        generator_terms_(Table::Windows(generator.width)),
+        key_terms_(jobs[0]->table ? Table::Windows(jobs[0]->table->width) : 0),
+        terms_(generator_terms_ + key_terms_) {}
+
+  void RunVartime(Arena arena) {
+    const size_t groups = Groups<F>(jobs_.size());
+    const size_t chunks = (groups + kChunkGroups - 1) / kChunkGroups;
+    const size_t chunk_groups = (groups + chunks - 1) / chunks;
+    const size_t step = chunk_groups * F::kLanes;
+    TermList<F> current(chunk_groups * terms_, arena);
+    TermList<F> next(chunk_groups * terms_, arena);
+
+    Prefetcher at_once = Locate(jobs_.subspan(0, step), current);
+    at_once.pace = step * terms_;
+    at_once.Step();
+    for (size_t first = 0; first < jobs_.size(); first += step) {
+      const size_t rest = std::min(first + step, jobs_.size());
+      const Prefetcher prefetcher = Locate(jobs_.subspan(rest, step), next);
+      Chunk(jobs_.subspan(first, step), current, prefetcher, arena);
+      std::swap(current, next);
+    }
+  }
+
+ private:
+  using F = typename C::Field;
+
+  // Enough to share the inversions; more would overflow the L2 cache.
+  static constexpr size_t kChunkGroups = F::kLanes == 1 ? 32 : 11;
+
+  Prefetcher Locate(absl::Span<Job* const> jobs, TermList<F>& list) const {
+    const size_t groups = Groups<F>(jobs.size());
+    for (size_t g = 0; g < groups; ++g) {
+      for (size_t lane = 0; lane < F::kLanes; ++lane) {
+        const Job& job = *jobs[ItemAt<F>(g, lane, jobs.size())];
+        const size_t first = g * terms_ * F::kLanes + lane;
+        list.LocateVartime(job.u1, generator_, first, F::kLanes);
+        if (key_terms_ == 0) continue;
+        list.LocateVartime(job.u2, *job.table,
+                           first + generator_terms_ * F::kLanes, F::kLanes);
+      }
+    }
+    // About three in four terms are added in pairs, so this pace finishes.
+    return {list.addresses(), list.addresses() + groups * terms_ * F::kLanes,
+            F::kLanes + (F::kLanes + 2) / 3};
+  }
+
+  void Chunk(absl::Span<Job* const> jobs, const TermList<F>& list,
+             const Prefetcher& prefetcher, Arena arena) const {
+    const size_t groups = Groups<F>(jobs.size());
+    const auto job = [&](size_t g, size_t lane) -> Job& {
+      return *jobs[ItemAt<F>(g, lane, jobs.size())];
+    };
+    auto* totals = arena.Take<Jacobian<F>>(groups);
+    if (key_terms_ == 0) {
+      auto* keys = arena.Take<Affine<F>>(groups);
+      for (size_t g = 0; g < groups; ++g) {
+        keys[g] = LoadKeys<F>(
+            [&](size_t lane) -> auto& { return *job(g, lane).key_x; },
+            [&](size_t lane) -> auto& { return *job(g, lane).key_y; });
+      }
+      MultiplyVartime<C>(
+          keys, jobs.size(), [&](size_t i) -> auto& { return jobs[i]->u2; },
+          totals, arena);
+    }
+
+    // The generator's and the key's terms stay in separate sums: a caller can
+    // make any of the one equal to any of the other.
+    auto* terms = arena.Take<Affine<F>>(groups * terms_);
+    auto* sums = arena.Take<Sum<F>>(2 * groups);
+    for (size_t row = 0; row < groups * terms_; ++row)
+      list.Load(row, terms[row]);
+    for (size_t g = 0; g < groups; ++g) {
+      sums[g] = {terms + g * terms_ + generator_terms_, key_terms_};
+      sums[groups + g] = {terms + g * terms_, generator_terms_};
+    }
+    ShortenSums<F>({sums, 2 * groups}, prefetcher, arena);
+
+    for (const Sum<F>* side : {sums, sums + groups}) {
+      for (size_t i = 0; i < side->count; i += side->stride) {
+        for (size_t g = 0; g < groups; ++g) {
+          if (side == sums && i == 0) {
+            totals[g] = ToJacobian(side[g].term[i]);
+          } else {
+            AddVartime(totals[g], side[g].term[i]);
+          }
+        }
+      }
+    }
+    for (size_t g = 0; g < groups; ++g) {
+      JudgeVartime<C>(totals[g],
+                      [&](size_t lane) -> Job& { return job(g, lane); });
+    }
+  }
+
+  const Table& generator_;
+  const absl::Span<Job* const> jobs_;
+  const size_t generator_terms_;
+  const size_t key_terms_;
+  const size_t terms_;
+};
+
+// Leaves the sum of all lanes in every lane.
+template <class F, size_t kDistance = F::kLanes / 2>
+void SumLanesVartime(Jacobian<F>& p) {
+  if constexpr (kDistance > 0) {
+    AddVartime(p,
+               Jacobian<F>{SwapLanes<kDistance>(p.x), SwapLanes<kDistance>(p.y),
+                           SwapLanes<kDistance>(p.z)});
+    SumLanesVartime<F, kDistance / 2>(p);
+  }
+}
+
+// Verifies one job that has a table, with its terms spread over the lanes.
+template <class C, class Job, class Table, class F = typename C::Field>
+void VerifyAloneVartime(const Table& generator, Job& job, Arena arena) {
+  const size_t generator_terms = Table::Windows(generator.width);
+  const size_t count = generator_terms + Table::Windows(job.table->width);
+  const size_t rows = Groups<F>(count);
+  TermList<F> list(rows, arena);
+  list.LocateVartime(job.u1, generator, 0, 1);
+  list.LocateVartime(job.u2, *job.table, generator_terms, 1);
+  list.Pad(count, rows * F::kLanes);
+  Prefetcher{list.addresses(), list.addresses() + count, count}.Step();
+
+  Affine<F> term;
+  list.Load(0, term);
+  Jacobian<F> total = ToJacobian(term);
+  for (size_t row = 1; row < rows; ++row) {
+    uint8_t used[F::kLanes];
+    for (size_t lane = 0; lane < F::kLanes; ++lane) {
+      used[lane] = row * F::kLanes + lane < count;
+    }
+    list.Load(row, term);
+    Jacobian<F> sum = total;
+    AddVartime(sum, term);
+    total = SelectPoint(F::MaskFromBytes(used), sum, total);
+  }
+  SumLanesVartime(total);
+  JudgeVartime<C>(total, [&](size_t) -> Job& { return job; });
+}
+
+template <class C, class Job, class Table>
+void VerifyVartime(const Table& generator, absl::Span<Job* const> jobs,
+                   Arena arena) {
+  using F = typename C::Field;
+  if constexpr (F::kLanes > 1) {
+    // A group costs about as much as three items spread out, however empty.
+    constexpr size_t kMostAlone = 3;
+    const size_t alone = jobs.size() % F::kLanes;
+    if (jobs[0]->table != nullptr && alone <= kMostAlone) {
+      for (Job* job : jobs.last(alone))
+        VerifyAloneVartime<C>(generator, *job, arena);
+      jobs.remove_suffix(alone);
+    }
+  }
+  if (!jobs.empty())
+    BatchVerifier<C, Job, Table>(generator, jobs).RunVartime(arena);
+}
+
+}  // namespace
+}  // namespace siglane::ec

@@ -1,0 +1,179 @@
+// The limb arithmetic under field_5x52.h, which keeps track of its bounds.
+
+#pragma once
+
+#include <cstdint>
+
+#include "crypto/integer.h"
+
+namespace siglane::p256 {
+namespace {
+
+using Lanes8 [[gnu::vector_size(64)]] = uint64_t;
+using SignedLanes8 [[gnu::vector_size(64)]] = int64_t;
+
+inline constexpr int kLimbs = 5;
+inline constexpr int kLimbBits = 52;
+inline constexpr uint64_t kLimbMask = (uint64_t{1} << kLimbBits) - 1;
+
+struct alignas(64) Limbs {
+  Lanes8 at[kLimbs];
+};
+
+struct ScalarLimbs {
+  uint64_t at[kLimbs];
+};
+
+[[gnu::always_inline]] inline Lanes8 ShiftSigned(Lanes8 a, int bits) {
+  return reinterpret_cast<Lanes8>(reinterpret_cast<SignedLanes8>(a) >> bits);
+}
+
+template <class Result, class Word>
+[[gnu::always_inline]] constexpr Result Split(const Word (&w)[4]) {
+  return {{w[0] & kLimbMask, (w[0] >> 52 | w[1] << 12) & kLimbMask,
+           (w[1] >> 40 | w[2] << 24) & kLimbMask,
+           (w[2] >> 28 | w[3] << 36) & kLimbMask, w[3] >> 16}};
+}
+
+// `a` is carried and below 2^256.
+[[gnu::always_inline]] inline void JoinWords(const Limbs& a,
+                                             Lanes8 (&words)[4]) {
+  words[0] = a.at[0] | a.at[1] << 52;
+  words[1] = a.at[1] >> 12 | a.at[2] << 40;
+  words[2] = a.at[2] >> 24 | a.at[3] << 28;
+  words[3] = a.at[3] >> 36 | a.at[4] << 16;
+}
+
+// Transposes the 4x4 matrix in the vectors' low halves, and that in their high
+// halves: eight integers become their words, and back.
+[[gnu::always_inline]] inline void TransposeHalves(Lanes8 (&v)[4]) {
+  Lanes8 t[4];
+#pragma GCC unroll 2
+  for (int i = 0; i < 4; i += 2) {
+    t[i] = __builtin_shufflevector(v[i], v[i + 1], 0, 8, 2, 10, 4, 12, 6, 14);
+    t[i + 1] =
+        __builtin_shufflevector(v[i], v[i + 1], 1, 9, 3, 11, 5, 13, 7, 15);
+  }
+#pragma GCC unroll 2
+  for (int i = 0; i < 2; ++i) {
+    v[i] = __builtin_shufflevector(t[i], t[i + 2], 0, 1, 8, 9, 4, 5, 12, 13);
+    v[i + 2] =
+        __builtin_shufflevector(t[i], t[i + 2], 2, 3, 10, 11, 6, 7, 14, 15);
+  }
+}
+
+[[gnu::always_inline]] inline Limbs BroadcastLimbs(const ScalarLimbs& a) {
+  const Lanes8 zero = {};
+  return {{zero + a.at[0], zero + a.at[1], zero + a.at[2], zero + a.at[3],
+           zero + a.at[4]}};
+}
+
+[[gnu::always_inline]] inline Limbs operator+(const Limbs& a, const Limbs& b) {
+  return {{a.at[0] + b.at[0], a.at[1] + b.at[1], a.at[2] + b.at[2],
+           a.at[3] + b.at[3], a.at[4] + b.at[4]}};
+}
+
+[[gnu::always_inline]] inline Limbs operator-(const Limbs& a, const Limbs& b) {
+  return {{a.at[0] - b.at[0], a.at[1] - b.at[1], a.at[2] - b.at[2],
+           a.at[3] - b.at[3], a.at[4] - b.at[4]}};
+}
+
+// `a` is even.
+[[gnu::always_inline]] inline Limbs HalveLimbs(const Limbs& a) {
+  Limbs half;
+#pragma GCC unroll 5
+  for (int i = 0; i < kLimbs; ++i) {
+    half.at[i] = ShiftSigned(a.at[i], 1);
+    if (i + 1 < kLimbs) half.at[i] += (a.at[i + 1] & 1) << (kLimbBits - 1);
+  }
+  return half;
+}
+
+// Passes each limb's excess upwards but also leaves it in place, where the
+// multiplier will ignore it.
+[[gnu::always_inline]] inline Limbs CarryUnmasked(const Limbs& a) {
+  Limbs r;
+  r.at[0] = a.at[0];
+#pragma GCC unroll 4
+  for (int i = 1; i < kLimbs; ++i) {
+    r.at[i] = a.at[i] + ShiftSigned(r.at[i - 1], kLimbBits);
+  }
+  return r;
+}
+
+// The top limb keeps the sign.
+[[gnu::always_inline]] inline Limbs Carry(const Limbs& a) {
+  const Limbs r = CarryUnmasked(a);
+  return {{r.at[0] & kLimbMask, r.at[1] & kLimbMask, r.at[2] & kLimbMask,
+           r.at[3] & kLimbMask, r.at[4]}};
+}
+
+// Adds the product of the low 52 bits of a and b to t[0] and t[1].
+template <class L>
+[[gnu::always_inline]] inline void Accumulate(Lanes8* t, Lanes8 a, Lanes8 b) {
+  t[0] = L::AddLowProduct(t[0], a, b);
+  t[1] = L::AddHighProduct(t[1], a, b);
+}
+
+// t/R mod m. No column gets more than twenty 52-bit terms, so each limb of the
+// result is below 2^57.
+template <class L, class M>
+[[gnu::always_inline]] inline Limbs MontgomeryReduce(Lanes8 (&t)[2 * kLimbs]) {
+  const Lanes8 zero = {};
+  constexpr auto kM = Split<ScalarLimbs>(M::kValue.word);
+#pragma GCC unroll 5
+  for (int i = 0; i < kLimbs; ++i) {
+    if constexpr (M::kIsPrimeP) {
+      // p = -1 mod 2^52, so the multiple to add is u = t[i] itself. Of
+      // u p = u (p + 1) - u, the last term only clears t[i], and p + 1 has
+      // three limbs that are not zero.
+      Accumulate<L>(t + i + 1, t[i], zero + (kM.at[1] + 1));
+      Accumulate<L>(t + i + 3, t[i], zero + kM.at[3]);
+      Accumulate<L>(t + i + 4, t[i], zero + kM.at[4]);
+    } else {
+      constexpr uint64_t kFactor = NegatedInverse(M::kValue.word[0]);
+      const Lanes8 u = L::AddLowProduct(zero, t[i], zero + kFactor);
+#pragma GCC unroll 5
+      for (int j = 0; j < kLimbs; ++j)
+        Accumulate<L>(t + i + j, u, zero + kM.at[j]);
+    }
+    t[i + 1] += t[i] >> kLimbBits;
+  }
+  return {{t[5], t[6], t[7], t[8], t[9]}};
+}
+
+template <class L, class M>
+[[gnu::always_inline]] inline Limbs MontgomeryProduct(const Limbs& a,
+                                                      const Limbs& b) {
+  Lanes8 t[2 * kLimbs];
+#pragma GCC unroll 10
+  for (Lanes8& column : t) column = Lanes8{};
+#pragma GCC unroll 5
+  for (int i = 0; i < kLimbs; ++i) {
+#pragma GCC unroll 5
+    for (int j = 0; j < kLimbs; ++j) Accumulate<L>(t + i + j, a.at[j], b.at[i]);
+  }
+  return MontgomeryReduce<L, M>(t);
+}
+
+template <class L, class M>
+[[gnu::always_inline]] inline Limbs MontgomerySquare(const Limbs& a) {
+  Lanes8 t[2 * kLimbs];
+#pragma GCC unroll 10
+  for (Lanes8& column : t) column = Lanes8{};
+#pragma GCC unroll 5
+  for (int i = 0; i < kLimbs; ++i) {
+#pragma GCC unroll 5
+    for (int j = 0; j < kLimbs; ++j) {
+      if (j > i) Accumulate<L>(t + i + j, a.at[i], a.at[j]);
+    }
+  }
+#pragma GCC unroll 10
+  for (Lanes8& column : t) column += column;
+#pragma GCC unroll 5
+  for (int i = 0; i < kLimbs; ++i) Accumulate<L>(t + 2 * i, a.at[i], a.at[i]);
+  return MontgomeryReduce<L, M>(t);
+}
+
+}  // namespace
+}  // namespace siglane::p256

@@ -1,0 +1,39 @@
+// Every shared header that the fields and crypto/ec use. A back end includes
+// this before it widens the target. Otherwise inline functions from these
+// headers would be compiled with its instructions, and the linker could choose
+// that copy for the whole program.
+
+#pragma once
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <initializer_list>
+#include <utility>
+
+#include "absl/types/span.h"
+#include "crypto/constant_time.h"
+#include "crypto/ec/arena.h"
+#include "crypto/ec/types.h"
+#include "crypto/integer.h"
+#include "crypto/modular_inverse.h"
+#include "crypto/p256/constants.h"
+#include "crypto/p256/generator_table.h"
+#include "crypto/p256/kernels.h"
+
+#define SIGLANE_PRAGMA(text) _Pragma(#text)
+#if defined(__clang__)
+#define SIGLANE_BEGIN_TARGET(features)                                   \
+  SIGLANE_PRAGMA(clang attribute push(__attribute__((target(features))), \
+                                      apply_to = function))
+#define SIGLANE_END_TARGET SIGLANE_PRAGMA(clang attribute pop)
+#else
+#define SIGLANE_BEGIN_TARGET(features) \
+  SIGLANE_PRAGMA(GCC push_options) SIGLANE_PRAGMA(GCC target(features))
+#define SIGLANE_END_TARGET SIGLANE_PRAGMA(GCC pop_options)
+#endif

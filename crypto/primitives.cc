@@ -1,0 +1,58 @@
+#include "crypto/primitives.h"
+
+#include <memory>
+
+#include "crypto/huge_pages.h"
+#include "crypto/modular_inverse.h"
+#include "crypto/p256/constants.h"
+#include "crypto/p256/kernels.h"
+
+namespace siglane {
+namespace {
+
+constexpr size_t kRounds = 256;
+constexpr size_t kScalars = 256;
+constexpr size_t kPoints = 64;
+
+// Each run feeds on the last one's results.
+struct State {
+  ec::Arena arena() const { return ec::Arena(memory.bytes()); }
+
+  HugePages memory = HugePages::Require(p256::kPublicArenaBytes);
+  Int256 residue = p256::kGeneratorX;
+  std::vector<Int256> scalars;
+  std::vector<p256::Coordinates> points{kScalars,
+                                        {p256::kGeneratorX, p256::kGeneratorY}};
+};
+
+}  // namespace
+
+std::vector<Primitive> Primitives(const Backend& backend) {
+  const p256::Kernels* kernels = &backend.KernelsFor(kScalars);
+  const auto state = std::make_shared<State>();
+  for (uint64_t i = 0; i < kScalars; ++i) {
+    state->scalars.push_back(ModularInverse({{i + 1000}}, p256::Order::kValue));
+  }
+  return {
+      {"field_mul", 4 * kernels->lanes * kRounds,
+       [=] {
+         state->residue = kernels->multiply_repeatedly(state->residue, kRounds);
+       }},
+      {"inversion", 1,
+       [=] {
+         state->residue = ModularInverse(state->residue, p256::Prime::kValue);
+       }},
+      {"generator_mul", kScalars,
+       [=] {
+         kernels->multiply_generator(
+             state->scalars, absl::MakeSpan(state->points), state->arena());
+       }},
+      {"point_mul", kPoints,
+       [=] {
+         kernels->multiply_vartime(
+             state->scalars, {state->points.data(), kPoints}, state->arena());
+       }},
+  };
+}
+
+}  // namespace siglane
