@@ -17,8 +17,6 @@
 
 namespace siglane {
 
-class NoncePool;
-
 struct SigningOptions {
   NonceMode mode = NonceMode::kPool;
   // How many threads will sign.
@@ -26,8 +24,8 @@ struct SigningOptions {
   // Background threads, for NonceMode::kPool. With none there is no pool, and
   // every nonce is made in place.
   size_t fillers = 1;
-  // In nonces, up to kMaxPoolSize. By default kDefaultPoolSize, or as many as
-  // can be locked.
+  // In nonces, up to kMaxPoolSize; rounded down to whole blocks. By default
+  // kDefaultPoolSize, or as many as can be locked.
   std::optional<size_t> pool_size;
   // Runs first on each filler's thread, to pin or name it.
   std::function<void(size_t filler)> on_filler_start;
@@ -44,6 +42,7 @@ struct SigningStats {
   uint64_t faults = 0;     // Nonces that failed a check and were replaced.
 };
 
+// Destruction stops the fillers and wipes every nonce; no signer may be in use.
 class SigningEngine {
  public:
   // Starts the fillers. A secret derived from `keys` is mixed into the random
@@ -51,9 +50,6 @@ class SigningEngine {
   static absl::StatusOr<std::unique_ptr<SigningEngine>> Create(
       const Backend& backend, const SigningOptions& options,
       absl::Span<const PrivateKey* const> keys = {});
-
-  // Stops the fillers and wipes every nonce. No signer may be in use.
-  ~SigningEngine();
 
   // index < options.signers.
   Signer& signer(size_t index) { return *signers_[index]; }
@@ -66,8 +62,9 @@ class SigningEngine {
   bool scratch_locked() const { return scratch_locked_; }
 
  private:
-  SigningEngine();
+  SigningEngine() = default;
 
+  SecretPages key_secret_;
   std::unique_ptr<NoncePool> pool_;
   std::vector<std::unique_ptr<Signer>> signers_;
   bool scratch_locked_ = false;

@@ -1,0 +1,86 @@
+#include "precompute/rfc6979.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <initializer_list>
+
+#include "crypto/p256/constants.h"
+
+namespace siglane {
+namespace {
+
+// The RFC's K and V. K is kept as HMAC's two hash states after its padded key,
+// which serve every use of that key.
+class HmacGenerator {
+ public:
+  explicit HmacGenerator(Hash hash)
+      : hash_(hash), size_(DigestSize(hash)), inner_(hash), outer_(hash) {
+    std::fill_n(v_, size_, 1);
+    const uint8_t zeros[kMaxDigestSize] = {};
+    SetKey(zeros);
+  }
+
+  // K = HMAC(K, V | tag | seed | extra); V = HMAC(K, V).
+  void Mix(uint8_t tag, ByteView seed, ByteView extra) {
+    uint8_t key[kMaxDigestSize];
+    Mac({{v_, size_}, {&tag, 1}, seed, extra}, key);
+    SetKey(key);
+    Mac({{v_, size_}}, v_);
+  }
+
+  Int256 Next() {
+    uint8_t bytes[2 * kMaxDigestSize];
+    for (size_t have = 0; have < Int256::kBytes; have += size_) {
+      Mac({{v_, size_}}, v_);
+      std::copy_n(v_, size_, bytes + have);
+    }
+    return Int256::FromBigEndian(bytes);
+  }
+
+ private:
+  void SetKey(const uint8_t* key) {
+    const size_t block_size = size_ > 32 ? 128 : 64;
+    uint8_t block[128] = {};
+    std::copy_n(key, size_, block);
+    for (uint8_t& byte : block) byte ^= 0x36;
+    inner_ = Hasher(hash_).Update({block, block_size});
+    for (uint8_t& byte : block) byte ^= 0x36 ^ 0x5c;
+    outer_ = Hasher(hash_).Update({block, block_size});
+  }
+
+  void Mac(std::initializer_list<ByteView> parts, uint8_t* out) const {
+    Hasher inner = inner_;
+    for (const ByteView part : parts) inner.Update(part);
+    inner.Finish(out);
+    Hasher(outer_).Update({out, size_}).Finish(out);
+  }
+
+  const Hash hash_;
+  const size_t size_;
+  Hasher inner_;
+  Hasher outer_;
+  uint8_t v_[kMaxDigestSize];
+};
+
+}  // namespace
+
+[[gnu::noinline]] void DeriveNonce(Hash hash, const PrivateKey& key,
+                                   const Digest& digest, ByteView extra,
+                                   int skip, Int256& k) {
+  constexpr const Int256& kOrder = p256::Order::kValue;
+  uint8_t seed[2 * Int256::kBytes];
+  key.ExposeSecret().ToBigEndian(seed);
+  ReduceOnce(digest.value, kOrder).ToBigEndian(seed + Int256::kBytes);
+
+  HmacGenerator generator(hash);
+  generator.Mix(0, seed, extra);
+  generator.Mix(1, seed, extra);
+  for (;;) {
+    k = generator.Next();
+    // A rejected candidate is not used, so rejecting it reveals nothing.
+    if (Declassify(MaskIfInRange(k, kOrder)) != 0 && skip-- == 0) return;
+    generator.Mix(0, {}, {});
+  }
+}
+
+}  // namespace siglane

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "crypto/bytes.h"
+#include "crypto/hash.h"
+#include "crypto/integer.h"
+#include "crypto/private_key.h"
+
+namespace siglane {
+
+// Sets k as in RFC 6979, section 3.2, with `extra` as section 3.6's additional
+// data. The first `skip` candidates in range are passed over, as the RFC asks
+// for those that gave r = 0 or s = 0. The caller wipes the stack.
+void DeriveNonce(Hash hash, const PrivateKey& key, const Digest& digest,
+                 ByteView extra, int skip, Int256& k);
+
+}  // namespace siglane
