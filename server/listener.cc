@@ -1,0 +1,211 @@
+#include "server/listener.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <sys/file.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace siglane::server {
+namespace {
+
+absl::Status CannotListen(const Address& address, const std::string& cause) {
+  return absl::UnavailableError(
+      absl::StrCat("cannot listen on ", address.ToString(), ": ", cause));
+}
+
+absl::Status SystemError(const Address& address) {
+  return CannotListen(address, std::generic_category().message(errno));
+}
+
+absl::Status InUse(const Address& address) {
+  return CannotListen(address, "another server is using it");
+}
+
+struct SocketAddress {
+  // The family is AF_UNSPEC if the host is not an IP address.
+  explicit SocketAddress(const Address& address) {
+    if (address.is_unix()) {
+      local.sun_family = AF_UNIX;
+      address.path.copy(local.sun_path, sizeof(local.sun_path) - 1);
+      size = sizeof(local);
+    } else if (inet_pton(AF_INET, address.host.c_str(), &v4.sin_addr) == 1) {
+      v4.sin_family = AF_INET;
+      v4.sin_port = htons(address.port);
+      size = sizeof(v4);
+    } else if (inet_pton(AF_INET6, address.host.c_str(), &v6.sin6_addr) == 1) {
+      v6.sin6_family = AF_INET6;
+      v6.sin6_port = htons(address.port);
+      size = sizeof(v6);
+    }
+  }
+
+  bool IsLoopback() const {
+    if (any.sa_family == AF_INET) return ntohl(v4.sin_addr.s_addr) >> 24 == 127;
+    return any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&v6.sin6_addr);
+  }
+
+  union {
+    sockaddr_un local{};
+    sockaddr any;
+    sockaddr_in v4;
+    sockaddr_in6 v6;
+  };
+  socklen_t size = 0;
+};
+
+int NewSocket(int family) {
+  return socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+std::string LockPath(const Address& address) { return address.path + ".lock"; }
+
+absl::Status RemoveStaleSocket(const Address& address) {
+  struct stat info{};
+  if (lstat(address.path.c_str(), &info) != 0) return absl::OkStatus();
+  if (!S_ISSOCK(info.st_mode)) {
+    return CannotListen(address, "the path exists and is not a socket");
+  }
+  // Another program's socket has no lock file, so only connecting tells.
+  const SocketAddress target(address);
+  const int probe = NewSocket(AF_UNIX);
+  if (probe < 0) return SystemError(address);
+  const int error = connect(probe, &target.any, target.size) == 0 ? 0 : errno;
+  close(probe);
+  if (error == 0 || error == EAGAIN) return InUse(address);
+  if (error != ECONNREFUSED) {
+    return CannotListen(address, std::generic_category().message(error));
+  }
+  if (unlink(address.path.c_str()) != 0) return SystemError(address);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Address> Resolve(const Address& address) {
+  if (SocketAddress(address).size != 0) return address;
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  int error = getaddrinfo(address.host.c_str(), nullptr, &hints, &found);
+  char host[NI_MAXHOST];
+  if (error == 0) {
+    const addrinfo* chosen = found;
+    while (chosen != nullptr && chosen->ai_family != AF_INET) {
+      chosen = chosen->ai_next;
+    }
+    if (chosen == nullptr) chosen = found;
+    error = getnameinfo(chosen->ai_addr, chosen->ai_addrlen, host, sizeof(host),
+                        nullptr, 0, NI_NUMERICHOST);
+    freeaddrinfo(found);
+  }
+  if (error != 0) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "cannot resolve ", address.host, ": ", gai_strerror(error)));
+  }
+  return Address{.host = host, .port = address.port};
+}
+
+absl::Status CheckPlainTransport(const Address& address, bool holds_keys) {
+  if (address.is_unix()) return absl::OkStatus();
+  if (!holds_keys && SocketAddress(address).IsLoopback()) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(absl::StrCat(
+      "plain TCP on ", address.ToString(),
+      holds_keys ? " lets anyone who can reach it sign with your keys"
+                 : " lets anyone on the network path forge verdicts",
+      "; listen on unix:PATH, or accept that with --insecure"));
+}
+
+absl::StatusOr<Address> PrepareDefaultAddress() {
+  Address address = DefaultAddress();
+  // The check below reports a failure, and judges a folder that exists.
+  mkdir(std::filesystem::path(address.path).parent_path().c_str(), 0700);
+  if (absl::Status safe = CheckDefaultFolder(); !safe.ok()) return safe;
+  return Address::Parse(address.ToString());  // For the path's length.
+}
+
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Claim(
+    const Address& address) {
+  std::unique_ptr<Listener> listener(new Listener(address));
+  absl::Status status;
+  if (address.is_unix()) {
+    status = listener->Lock();
+    if (status.ok()) status = RemoveStaleSocket(address);
+    listener->owns_path_ = status.ok();
+  } else {
+    // A trial, because gRPC's account of a failure to bind is unreadable.
+    status = Listener(address).Bind();
+  }
+  if (!status.ok()) return status;
+  return listener;
+}
+
+Listener::~Listener() {
+  if (socket_ >= 0) close(socket_);
+  if (lock_ < 0) return;
+  if (owns_path_) unlink(address_.path.c_str());
+  unlink(LockPath(address_).c_str());
+  close(lock_);
+}
+
+int Listener::Release() { return std::exchange(socket_, -1); }
+
+absl::Status Listener::Listen() {
+  if (absl::Status status = Bind(); !status.ok()) return status;
+  if (listen(socket_, SOMAXCONN) != 0) return SystemError(address_);
+  return absl::OkStatus();
+}
+
+absl::Status Listener::Lock() {
+  const std::string path = LockPath(address_);
+  while (true) {
+    const int file =
+        open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file < 0) return SystemError(address_);
+    if (flock(file, LOCK_EX | LOCK_NB) != 0) {
+      absl::Status status =
+          errno == EWOULDBLOCK ? InUse(address_) : SystemError(address_);
+      close(file);
+      return status;
+    }
+    // A server that was just leaving may have removed the file that we opened.
+    struct stat info{};
+    if (fstat(file, &info) != 0 || info.st_nlink > 0) {
+      lock_ = file;
+      return absl::OkStatus();
+    }
+    close(file);
+  }
+}
+
+absl::Status Listener::Bind() {
+  SocketAddress own(address_);
+  family_ = own.any.sa_family;
+  socket_ = NewSocket(family_);
+  if (socket_ < 0) return SystemError(address_);
+  // Lets a restart take the port while old connections linger.
+  const int on = 1;
+  setsockopt(socket_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+  const PrivateUmask mask;
+  if (bind(socket_, &own.any, own.size) != 0 ||
+      getsockname(socket_, &own.any, &own.size) != 0) {
+    return errno == EADDRINUSE ? InUse(address_) : SystemError(address_);
+  }
+  if (!address_.is_unix()) {
+    address_.port =
+        ntohs(family_ == AF_INET ? own.v4.sin_port : own.v6.sin6_port);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace siglane::server

@@ -1,0 +1,68 @@
+// Everything that /metrics shows. Only this file's source knows Prometheus.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+
+namespace prometheus {
+class Counter;
+class Histogram;
+}  // namespace prometheus
+
+namespace siglane::server {
+
+// One RPC's metrics, which any thread adds to once per call.
+class MethodMetrics {
+ public:
+  void RecordCall(absl::StatusCode code) const;
+  void RecordDuration(double seconds) const;
+  // `counts` follows the method's result names, and may be longer.
+  void RecordBatch(absl::Span<const uint32_t> counts) const;
+
+ private:
+  friend class Metrics;
+
+  std::vector<prometheus::Counter*> calls_;  // By status code.
+  std::vector<prometheus::Counter*> items_;  // By result.
+  prometheus::Histogram* duration_ = nullptr;
+  prometheus::Histogram* batch_size_ = nullptr;
+};
+
+// Set up and scraped on the main thread.
+class Metrics {
+ public:
+  using Labels = std::map<std::string, std::string>;
+  using Reading = std::function<double()>;
+
+  Metrics();
+  ~Metrics();
+
+  // `results` names the outcomes of an item; a method without any has no batch
+  // metrics. Streams are not `timed`.
+  MethodMetrics AddMethod(const std::string& method,
+                          const std::vector<std::string>& results, bool timed);
+
+  // A value that is read at each scrape. Series of one name share its help.
+  void AddGauge(const std::string& name, const std::string& help, Reading read,
+                const Labels& labels = {});
+  void AddCounter(const std::string& name, const std::string& help,
+                  Reading read, const Labels& labels = {});
+
+  // In Prometheus's text format.
+  std::string Scrape() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace siglane::server

@@ -1,0 +1,49 @@
+#include "server/process.h"
+
+#include <malloc.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <ctime>
+#include <fstream>
+
+namespace siglane::server {
+namespace {
+
+double CpuSeconds() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) +
+         static_cast<double>(time.tv_nsec) / 1e9;
+}
+
+double ResidentBytes() {
+  double mapped_pages = 0;
+  double resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
+  return resident_pages * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+}  // namespace
+
+void TuneProcess() {
+  // A log reader that goes away must not take the server with it.
+  std::signal(SIGPIPE, SIG_IGN);
+#ifdef __GLIBC__
+  // By default each batch's buffers go back to the kernel, and the next batch
+  // faults them in again. The largest batch of digests is under 4 MiB.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+#endif
+}
+
+void ExportProcess(Metrics& metrics) {
+  metrics.AddGauge("siglane_build_info", "The version that is running.",
+                   [] { return 1; }, {{"version", SIGLANE_VERSION}});
+  metrics.AddCounter("siglane_cpu_seconds_total",
+                     "User and system time of all threads.", CpuSeconds);
+  metrics.AddGauge("siglane_resident_memory_bytes", "Resident memory.",
+                   ResidentBytes);
+}
+
+}  // namespace siglane::server

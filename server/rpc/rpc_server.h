@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "proto/address.h"
+#include "server/metrics.h"
+#include "server/rpc/service.h"
+
+namespace siglane::server {
+
+// Serves any services over gRPC, with reflection, on a fixed set of workers.
+class RpcServer {
+ public:
+  struct Settings {
+    Address address;  // Resolved. A Unix socket that is there is replaced.
+    size_t workers = 1;
+    // Runs first on each worker's thread, to pin or name it.
+    std::function<void(size_t worker)> on_worker_start;
+  };
+
+  // `metrics` outlives the server, and is not scraped once that is gone.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(
+      const Settings& settings, std::vector<Service> services,
+      Metrics& metrics);
+
+  // Cancels what is still in flight, closes the connections, and joins the
+  // workers.
+  ~RpcServer();
+
+  // With the port that was bound.
+  const Address& address() const;
+
+  // The rest may be called from any thread.
+
+  // Has every open stream's feed asked for a message.
+  void NotifyStreams();
+  // From now on, refuses new calls and ends streams once they are up to date.
+  void Drain();
+  // Streams aside.
+  size_t calls_in_flight() const;
+
+ private:
+  RpcServer();
+
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace siglane::server

@@ -1,0 +1,101 @@
+// What a service gives the server in order to be served. Messages are bytes
+// here, and nothing in a service depends on gRPC.
+
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+
+namespace siglane::server {
+
+// Items by result, in the order of UnaryMethod::results.
+using ResultCounts = std::array<uint32_t, 8>;
+
+struct SliceOutput {
+  std::string bytes;  // This slice's part of the response.
+  ResultCounts counts{};
+};
+
+// The costly part of a call.
+class SlicedWork {
+ public:
+  virtual ~SlicedWork() = default;
+
+  // Runs at most once for each slice, in any order and on several workers at
+  // once. `worker` picks the thread's own scratch memory. An error fails the
+  // whole call.
+  virtual absl::Status Run(size_t slice, size_t worker,
+                           SliceOutput& output) const = 0;
+};
+
+// How a call will be answered: `head`, then each slice's bytes, then `tail`.
+// Serialized messages merge when joined, so each part may be one.
+struct Plan {
+  std::string head;
+  std::string tail;
+  size_t slices = 0;
+  std::unique_ptr<const SlicedWork> work;  // Needed if there are slices.
+  // The most that the work and the slices' output will hold, in bytes.
+  size_t memory = 0;
+};
+
+struct UnaryMethod {
+  std::string name;
+  // Checks the request and does nothing costly. The request outlives the plan.
+  std::function<absl::StatusOr<Plan>(std::string_view request)> plan;
+  // The labels of siglane_items_total, for a method that takes a batch.
+  std::vector<std::string> results;
+  bool answers_while_draining = false;
+};
+
+// Gives one stream its next message, or nothing if it is up to date; an error
+// ends the stream. It is asked when the stream opens, when the last message has
+// left, and after RpcServer::NotifyStreams, so nothing queues for a slow
+// reader.
+using Feed = std::function<absl::StatusOr<std::optional<std::string>>()>;
+
+struct StreamMethod {
+  std::string name;
+  std::function<absl::StatusOr<Feed>(std::string_view request)> open;
+};
+
+struct Service {
+  std::string name;  // With its package.
+  std::vector<UnaryMethod> unary;
+  std::vector<StreamMethod> streams;
+};
+
+// A batch's items, still encoded.
+using EncodedItems = absl::Span<const std::string_view>;
+
+// Hashing this much takes about as long as a slice's arithmetic.
+inline constexpr size_t kSliceBytes = size_t{256} << 10;
+
+// Cuts `items` into runs that end at `max_items` items or kSliceBytes bytes.
+inline std::vector<EncodedItems> CutIntoSlices(EncodedItems items,
+                                               size_t max_items) {
+  std::vector<EncodedItems> slices;
+  while (!items.empty()) {
+    const size_t most = std::min(max_items, items.size());
+    size_t size = 0;
+    for (size_t bytes = 0; size < most && bytes < kSliceBytes; ++size) {
+      bytes += items[size].size();
+    }
+    slices.push_back(items.first(size));
+    items.remove_prefix(size);
+  }
+  return slices;
+}
+
+}  // namespace siglane::server

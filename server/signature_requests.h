@@ -1,0 +1,66 @@
+// The requests of SignatureService, as views into their bytes. A request's
+// parser finds and counts the items; each is opened later, in its slice.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "crypto/hash.h"
+#include "crypto/signature.h"
+
+namespace siglane::server {
+
+// Every error is INVALID_ARGUMENT.
+struct SignRequestView {
+  static absl::StatusOr<SignRequestView> Parse(std::string_view bytes);
+
+  std::string_view key_id;
+  std::vector<std::string_view> items;
+  Hash hash = Hash::kSha256;
+  Encoding encoding = Encoding::kDer;
+  bool low_s = false;
+};
+
+struct VerifyRequestView {
+  static absl::StatusOr<VerifyRequestView> Parse(std::string_view bytes);
+
+  std::vector<std::string_view> public_keys;
+  std::vector<std::string_view> items;
+  Hash hash = Hash::kSha256;
+  Encoding encoding = Encoding::kDer;
+  bool require_low_s = false;
+};
+
+struct InputView {
+  enum class Kind { kNone, kDigest, kMessage };
+
+  // Nothing for no input, or a digest of the wrong length.
+  std::optional<Digest> ToDigest(Hash hash) const {
+    if (kind == Kind::kNone) return std::nullopt;
+    if (kind == Kind::kDigest) return Digest::FromBytes(hash, AsBytes(bytes));
+    return Digest::OfMessage(hash, AsBytes(bytes));
+  }
+
+  Kind kind = Kind::kNone;
+  std::string_view bytes;
+};
+
+struct VerifyItemView {
+  uint32_t key_index = 0;
+  InputView input;
+  std::string_view signature;
+};
+
+// `item` starts out as constructed. If these fail, so does the whole request,
+// with MalformedRequest.
+[[nodiscard]] bool ParseSignItem(std::string_view bytes, InputView& item);
+[[nodiscard]] bool ParseVerifyItem(std::string_view bytes,
+                                   VerifyItemView& item);
+
+absl::Status MalformedRequest();
+
+}  // namespace siglane::server
