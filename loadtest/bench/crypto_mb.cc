@@ -1,0 +1,157 @@
+#include "loadtest/bench/contenders.h"
+
+#ifdef SIGLANE_CRYPTO_MB
+
+#include <crypto_mb/cpu_features.h>
+#include <crypto_mb/ec_nistp256.h>
+
+#include <array>
+#include <vector>
+
+#include "loadtest/corpus.h"
+#include "loadtest/openssl_peer.h"
+
+namespace siglane::loadtest {
+namespace {
+
+constexpr size_t kLanes = 8;
+
+// crypto_mb takes keys and nonces as words, least significant first, and
+// digests and signatures as big-endian bytes.
+using Words = std::array<int64u, 4>;
+using Bytes = std::array<uint8_t, 32>;
+
+Words ToWords(const Int256& value) {
+  return {value.word[0], value.word[1], value.word[2], value.word[3]};
+}
+
+// A value for each lane, and the array of pointers to them.
+template <class Value>
+struct Lanes {
+  Lanes() {
+    for (size_t i = 0; i < kLanes; ++i) pointers[i] = values[i].data();
+  }
+  Lanes(const Lanes&) = delete;
+  Lanes& operator=(const Lanes&) = delete;
+
+  Value values[kLanes] = {};
+  typename Value::value_type* pointers[kLanes];
+};
+
+class MbSigning : public Contender {
+ public:
+  MbSigning() : Contender({kLanes}) {
+    const Backend& backend = *OrExit(Backend::Select());
+    const std::vector<Sha256Digest> digests = RandomDigests(kLanes, 1);
+    for (size_t i = 0; i < kLanes; ++i) {
+      const PrivateKey key = OrExit(PrivateKey::Generate(backend));
+      public_keys_[i] = key.public_key().Spki();
+      keys_.values[i] = ToWords(key.ExposeSecret());
+      nonces_.values[i] =
+          ToWords(OrExit(PrivateKey::Generate(backend)).ExposeSecret());
+      digests_.values[i] = digests[i];
+    }
+  }
+
+  void Step() override {
+    status_ |=
+        mbx_nistp256_ecdsa_sign_mb8(r_.pointers, s_.pointers, digests_.pointers,
+                                    nonces_.pointers, keys_.pointers, nullptr);
+  }
+
+  absl::Status Check() override {
+    for (size_t i = 0; i < kLanes; ++i) {
+      const Signature signature = {Int256::FromBigEndian(r_.pointers[i]),
+                                   Int256::FromBigEndian(s_.pointers[i])};
+      DerSignature der;
+      der.size = signature.Encode(Encoding::kDer, der.bytes.data());
+      if (status_ != MBX_STATUS_OK ||
+          !OpenSslAccepts(public_keys_[i], digests_.values[i], der.view())) {
+        return absl::InternalError("OpenSSL rejects a signature");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  Spki public_keys_[kLanes];
+  Lanes<Words> keys_, nonces_;
+  Lanes<Bytes> digests_, r_, s_;
+  mbx_status status_ = MBX_STATUS_OK;
+};
+
+class MbVerifying : public Contender {
+ public:
+  MbVerifying() : Contender({kLanes}) {
+    for (size_t i = 0; i < kLanes; ++i) {
+      const SignedItem& item = corpus_.items[i];
+      const PublicKey key = PublicKey::Parse(corpus_.keys[item.key]).value();
+      const Signature signature =
+          Signature::Parse(Encoding::kDer, item.signature.view()).value();
+      x_.values[i] = ToWords(key.x());
+      y_.values[i] = ToWords(key.y());
+      signature.r.ToBigEndian(r_.pointers[i]);
+      signature.s.ToBigEndian(s_.pointers[i]);
+      digests_.values[i] = item.digest;
+    }
+  }
+
+  void Step() override {
+    status_ = mbx_nistp256_ecdsa_verify_mb8(r_.pointers, s_.pointers,
+                                            digests_.pointers, x_.pointers,
+                                            y_.pointers, nullptr, nullptr);
+  }
+
+  absl::Status Check() override {
+    for (size_t i = 0; i < kLanes; ++i) {
+      const bool valid = MBX_GET_STS(status_, i) == MBX_STATUS_OK;
+      if (valid != corpus_.items[i].valid) {
+        return absl::InternalError("a verdict is wrong");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const Corpus corpus_ =
+      OrExit(Corpus::Make(DrawSigners(Popularity::kNew, kLanes, kLanes)));
+  Lanes<Words> x_, y_;
+  Lanes<Bytes> digests_, r_, s_;
+  mbx_status status_ = MBX_STATUS_OK;
+};
+
+}  // namespace
+
+std::string_view CryptoMbObstacle() {
+  // Its AVX2 code multiplies with AVX-IFMA, and faults on a CPU without that.
+  const int64u features = mbx_get_cpu_features();
+  const bool runs =
+      (features & MBX_AVX512_GENERAL_ISA) == MBX_AVX512_GENERAL_ISA ||
+      (features & mbcpCPUID_AVXIFMA) != 0;
+  return runs ? "" : "this CPU has neither AVX-512 IFMA nor AVX-IFMA";
+}
+
+std::unique_ptr<Contender> CryptoMbSigning() {
+  return std::make_unique<MbSigning>();
+}
+
+std::unique_ptr<Contender> CryptoMbVerifying() {
+  return std::make_unique<MbVerifying>();
+}
+
+}  // namespace siglane::loadtest
+
+#else
+
+namespace siglane::loadtest {
+
+std::string_view CryptoMbObstacle() {
+  return "the build was not given SIGLANE_CRYPTO_MB_ROOT";
+}
+
+std::unique_ptr<Contender> CryptoMbSigning() { return nullptr; }
+std::unique_ptr<Contender> CryptoMbVerifying() { return nullptr; }
+
+}  // namespace siglane::loadtest
+
+#endif

@@ -1,0 +1,194 @@
+// The in-process benchmarks. Each row is a race between a back end and its
+// peers; docs/performance.md explains the rows.
+
+#include <benchmark/benchmark.h>
+#include <openssl/crypto.h>
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "crypto/secret_memory.h"
+#include "loadtest/bench/arithmetic.h"
+#include "loadtest/bench/contenders.h"
+#include "loadtest/openssl_peer.h"
+
+namespace siglane::loadtest {
+namespace {
+
+constexpr size_t kBatchSizes[] = {1, 8, 64, 1024};
+// The smallest, and those that spill over a vector or a slice by one item.
+constexpr size_t kSweepSizes[] = {2,  3,  4,  5,  6,   7,   8,   9,
+                                  16, 17, 33, 65, 129, 513, 1025};
+
+struct Work {
+  const char* name;
+  BatchMaker (*set_up)(const Setup&);
+  bool signs;
+  bool swept;
+};
+
+// Sustained signing makes its nonces in bulk, whatever the batch size.
+constexpr Work kWorks[] = {
+    {"sign_sustained", SignSustained, true, false},
+    {"sign_pooled", SignPooled, true, true},
+    {"sign_hedged", SignHedged, true, true},
+    {"sign_deterministic", SignDeterministic, true, true},
+    {"verify_cached", VerifyCached, false, true},
+    {"verify_new", VerifyNew, false, true},
+};
+
+class Suite {
+ public:
+  Suite(int rounds, bool quick) : rounds_(rounds), quick_(quick) {
+    for (const std::string_view name : Backend::Supported()) {
+      const Backend& backend = *OrExit(Backend::Select(name));
+      AddArithmetic(backend);
+      for (const Work& work : kWorks) AddBatches(work, backend);
+    }
+  }
+
+  bool failed() const { return failed_; }
+
+ private:
+  void AddArithmetic(const Backend& backend) {
+    const std::string suffix = "/" + std::string(backend.name());
+    for (const char* operation : kOperations) {
+      AddRow(operation + suffix, [&backend, operation](Race& race) {
+        race.Add("siglane", Arithmetic(backend, operation));
+        race.Add("openssl", OpenSslArithmetic(operation));
+      });
+    }
+    for (int width = Backend::kMinTableWidth; width <= Backend::kMaxTableWidth;
+         ++width) {
+      // OpenSSL has no such tables. Its verification serves as a unit of cost.
+      AddRow(absl::StrCat("table_build", suffix, "/", width),
+             [&backend, width](Race& race) {
+               race.Add("siglane", BuildTables(backend, width));
+               race.Add("openssl", OpenSslVerifying());
+             });
+    }
+  }
+
+  void AddBatches(const Work& work, const Backend& backend) {
+    const std::string name =
+        absl::StrCat(work.name, "/", std::string(backend.name()), "/");
+    for (const size_t batch : kBatchSizes) {
+      AddRow(absl::StrCat(name, batch), [&, batch](Race& race) {
+        race.Add("siglane", Maker(work, backend)(batch));
+        race.Add("openssl", work.signs ? OpenSslSigning() : OpenSslVerifying());
+        if (batch >= 8 && CryptoMbObstacle().empty()) {
+          race.Add("crypto_mb",
+                   work.signs ? CryptoMbSigning() : CryptoMbVerifying());
+        }
+      });
+    }
+    if (!work.swept) return;
+    for (const size_t batch : kSweepSizes) {
+      AddRow(absl::StrCat("sweep/", name, batch), [&, batch](Race& race) {
+        race.Add("siglane", Maker(work, backend)(batch));
+        race.Add("batch_of_one", Maker(work, backend)(1));
+      });
+    }
+  }
+
+  // Only the latest is kept, so that no row runs beside another's filler.
+  const BatchMaker& Maker(const Work& work, const Backend& backend) {
+    if (maker_work_ != &work || maker_backend_ != &backend) {
+      maker_ = nullptr;
+      maker_ = work.set_up({backend, quick_});
+      maker_work_ = &work;
+      maker_backend_ = &backend;
+    }
+    return maker_;
+  }
+
+  // `enter` adds ours to the race, and then the peers.
+  void AddRow(const std::string& name,
+              const std::function<void(Race&)>& enter) {
+    benchmark::RegisterBenchmark(name.c_str(),
+                                 [this, enter](benchmark::State& state) {
+                                   Race race;
+                                   enter(race);
+                                   Run(race, state);
+                                 })
+        ->Iterations(rounds_)
+        ->UseManualTime();
+  }
+
+  // An iteration is a round, and the time shown is ours for one item.
+  void Run(Race& race, benchmark::State& state) {
+    absl::Status status = race.Start();
+    const Race::Entry& ours = race.entries().front();
+    int round = 0;
+    while (state.KeepRunning()) {
+      if (status.ok()) status = race.Round();
+      if (!status.ok()) {
+        failed_ = true;
+        state.SkipWithError(std::string(status.message()).c_str());
+        return;
+      }
+      // A filler's time cannot be split by round, so the last reports for all.
+      if (++round == rounds_) {
+        state.SetIterationTime(ours.SecondsPerItem() * rounds_);
+      }
+    }
+    for (const Race::Entry& peer : race.entries()) {
+      if (&peer == &ours) continue;
+      state.counters[peer.name + "_ns"] = peer.SecondsPerItem() * 1e9;
+      state.counters["vs_" + peer.name] =
+          peer.SecondsPerItem() / ours.SecondsPerItem();
+    }
+  }
+
+  const int rounds_;
+  const bool quick_;
+  bool failed_ = false;
+  BatchMaker maker_;
+  const Work* maker_work_ = nullptr;
+  const Backend* maker_backend_ = nullptr;
+};
+
+void PrintHelp() {
+  std::puts(
+      "siglane_bench [--rounds=N]  turns for each contender (default 20)\n"
+      "              [--quick]     only check that the rows run\n"
+      "Time is our CPU time for one item; vs_PEER is how many times as fast\n"
+      "we are. Google Benchmark's flags apply:");
+  benchmark::PrintDefaultHelp();
+}
+
+int Main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv, PrintHelp);
+  int rounds = 20;
+  bool quick = false;
+  for (int i = 1; i < argc; ++i) {
+    absl::string_view flag = argv[i];
+    if (flag == "--quick") {
+      quick = true;
+      rounds = 1;
+    } else if (!absl::ConsumePrefix(&flag, "--rounds=") ||
+               !absl::SimpleAtoi(flag, &rounds) || rounds < 1) {
+      std::fprintf(stderr, "bad flag: %s (see --help)\n", argv[i]);
+      return 2;
+    }
+  }
+  AllowUnlockedSecrets();
+  benchmark::AddCustomContext("openssl", OpenSSL_version(OPENSSL_VERSION));
+  benchmark::AddCustomContext(
+      "crypto_mb", CryptoMbObstacle().empty()
+                       ? "measured"
+                       : "skipped: " + std::string(CryptoMbObstacle()));
+  Suite suite(rounds, quick);
+  const size_t rows = benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+  return rows == 0 || suite.failed() ? 1 : 0;
+}
+
+}  // namespace
+}  // namespace siglane::loadtest
+
+int main(int argc, char** argv) { return siglane::loadtest::Main(argc, argv); }
