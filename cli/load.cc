@@ -1,0 +1,244 @@
+#include <CLI/CLI.hpp>
+#include <cmath>
+#include <iostream>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "client/connection.h"
+#include "crypto/secret_memory.h"
+#include "loadtest/report.h"
+#include "loadtest/run.h"
+#include "loadtest/signature_workload.h"
+#include "proto/limits.h"
+
+namespace siglane::cli {
+namespace {
+
+using loadtest::Popularity;
+using loadtest::Seconds;
+using loadtest::SignatureMix;
+
+constexpr double kDefaultSeconds = 10;
+constexpr uint64_t kMaxCalls = 1'000'000'000'000;
+
+struct Flags {
+  std::string server;
+  size_t connections = 1;
+  std::optional<size_t> concurrency;
+  std::optional<double> rate;
+  std::optional<double> duration;
+  std::optional<uint64_t> calls;
+  uint64_t warmup_calls = 0;
+  double timeout = 30;
+
+  std::vector<size_t> batch_sizes = {1024};
+  unsigned sign_percent = 0;
+  std::string key;
+  std::optional<size_t> key_count;
+  std::string popularity = "uniform";
+
+  std::optional<pid_t> server_pid;
+  bool openssl = false;
+  bool json = false;
+};
+
+const std::map<std::string, Popularity>& Popularities() {
+  static const std::map<std::string, Popularity> names = {
+      {"uniform", Popularity::kUniform},
+      {"skewed", Popularity::kSkewed},
+      {"new", Popularity::kNew}};
+  return names;
+}
+
+absl::StatusOr<std::vector<client::Connection>> Connect(const Flags& flags) {
+  std::vector<client::Connection> connections;
+  for (size_t i = 0; i < flags.connections; ++i) {
+    absl::StatusOr<client::Connection> connection = client::Connection::Open(
+        {.address = flags.server, .own_connection = true});
+    if (!connection.ok()) return connection.status();
+    // No timed call should pay for connecting.
+    const absl::Status status =
+        loadtest::FindSigningKey(*connection, "", Seconds(flags.timeout))
+            .status();
+    if (absl::IsUnavailable(status)) return status;
+    connections.push_back(*std::move(connection));
+  }
+  return connections;
+}
+
+absl::StatusOr<std::unique_ptr<loadtest::Workload>> Prepare(
+    const Flags& flags, const client::Connection& connection) {
+  SignatureMix mix = {.batch_sizes = flags.batch_sizes,
+                      .sign_percent = flags.sign_percent,
+                      .popularity = Popularities().at(flags.popularity)};
+  if (flags.calls) mix.calls = *flags.calls + flags.warmup_calls;
+  if (mix.popularity == Popularity::kNew) {
+    mix.keys = flags.calls ? SignatureMix::kMaxKeys : 100'000;
+  }
+  mix.keys = flags.key_count.value_or(mix.keys);
+  if (flags.sign_percent > 0) {
+    absl::StatusOr<loadtest::SigningKey> key =
+        loadtest::FindSigningKey(connection, flags.key, Seconds(flags.timeout));
+    if (!key.ok()) return key.status();
+    mix.signing_key = *std::move(key);
+  }
+  std::optional<Progress> progress;
+  return MakeSignatureWorkload(mix, [&](uint64_t done, uint64_t total) {
+    if (!progress) progress.emplace("preparing", "items", total);
+    progress->Update(done);
+  });
+}
+
+absl::StatusOr<loadtest::Report> Measure(const Flags& flags) {
+  loadtest::RunOptions options = {
+      .drive = {.concurrency = flags.concurrency.value_or(
+                    flags.connections * (flags.rate ? 256 : 4)),
+                .rate = flags.rate,
+                .calls = flags.calls,
+                .timeout = Seconds(flags.timeout)},
+      .warmup_calls = flags.warmup_calls,
+      .time_openssl = flags.openssl};
+  if (flags.duration || !flags.calls) {
+    options.drive.duration = Seconds(flags.duration.value_or(kDefaultSeconds));
+  }
+  if (flags.server_pid) {
+    const auto clock = loadtest::ProcessClock::Of(*flags.server_pid);
+    if (!clock.ok()) return clock.status();
+    options.server_clock = *clock;
+  }
+
+  const auto connections = Connect(flags);
+  if (!connections.ok()) return connections.status();
+  AllowUnlockedSecrets();  // This process has only throwaway keys.
+  const auto workload = Prepare(flags, connections->front());
+  if (!workload.ok()) return workload.status();
+
+  Progress warming("warming up", "calls", flags.warmup_calls);
+  std::optional<Progress> timing;
+  options.on_warmup_progress = [&](uint64_t calls) { warming.Update(calls); };
+  options.drive.on_progress = [&](uint64_t calls) {
+    warming.Clear();
+    if (!timing) timing.emplace("measuring", "calls", flags.calls.value_or(0));
+    timing->Update(calls);
+  };
+  return RunLoad(*connections, **workload, options);
+}
+
+ExitCode Run(const Flags& flags) {
+  const absl::StatusOr<loadtest::Report> report = Measure(flags);
+  if (!report.ok()) {
+    std::cerr << "siglane: " << report.status().message() << '\n';
+    switch (report.status().code()) {
+      case absl::StatusCode::kInvalidArgument:
+      case absl::StatusCode::kNotFound:
+        return kBadInput;
+      case absl::StatusCode::kUnavailable:
+      case absl::StatusCode::kPermissionDenied:
+        return kUnavailable;
+      default:
+        return kFailure;
+    }
+  }
+  std::cout << (flags.json ? ReportJson(*report) : ReportText(*report))
+            << std::flush;
+  if (report->checks.wrong > 0) {
+    std::cerr << "siglane: " << report->checks.first_wrong << '\n';
+    return kNotValid;
+  }
+  if (!report->timed.failures.empty()) {
+    std::cerr << "siglane: " << report->timed.first_failure << '\n';
+    return kUnavailable;
+  }
+  return std::cout ? kSuccess : kFailure;
+}
+
+// CLI::Range lets "nan" through.
+CLI::Validator Between(double least, double most) {
+  const CLI::Validator number(
+      [](const std::string& text) -> std::string {
+        return std::isnan(std::strtod(text.c_str(), nullptr)) ? "not a number"
+                                                              : "";
+      },
+      "");
+  return (CLI::Range(least, most) & number).description("");
+}
+
+CLI::Validator Count(uint64_t least, uint64_t most) {
+  return CLI::Range(least, most).description("");
+}
+
+void DeclareWorkload(CLI::App& app, Flags& flags) {
+  app.option_defaults()->group("Workload");
+  app.add_option("--batch-size", flags.batch_sizes,
+                 "Items in a call, 0 to 16384; several take turns (default: "
+                 "1024)")
+      ->delimiter(',')
+      ->expected(1, 16)
+      ->check(Count(0, kMaxBatchItems));
+  app.add_option("--sign-percent", flags.sign_percent,
+                 "Calls that sign; the rest verify (default: 0)")
+      ->check(Count(0, 100));
+  app.add_option(
+      "--key", flags.key,
+      "The id of the key to sign with (default: the server's first)");
+  app.add_option("--key-count", flags.key_count,
+                 "Keys to verify with, up to 1000000 (default: 1000, or more "
+                 "if each is new)")
+      ->check(Count(1, SignatureMix::kMaxKeys));
+  app.add_option("--popularity", flags.popularity,
+                 "How keys are drawn: evenly (the default), as in a BGP table, "
+                 "or each once")
+      ->check(CLI::IsMember(Popularities()));
+}
+
+void DeclarePace(CLI::App& app, Flags& flags) {
+  app.option_defaults()->group("Pace");
+  app.add_option("--connections", flags.connections,
+                 "Connections to spread the calls over (default: 1)")
+      ->check(Count(1, 256));
+  app.add_option("--concurrency", flags.concurrency,
+                 "Most calls in flight (default: 4 a connection; 256 with "
+                 "--rate)")
+      ->check(Count(1, 65536));
+  app.add_option("--rate", flags.rate,
+                 "Calls a second, timed from when each is due (default: each "
+                 "answer starts a call)")
+      ->check(Between(0.01, 1e7));
+  app.add_option("--duration", flags.duration,
+                 "Stop after this many seconds (default: 10, without --calls)")
+      ->check(Between(0.001, 1e7));
+  app.add_option("--calls", flags.calls, "Stop after this many calls")
+      ->check(Count(1, kMaxCalls));
+  app.add_option("--warmup-calls", flags.warmup_calls,
+                 "Calls to send before the timing starts (default: 0)")
+      ->check(Count(0, kMaxCalls));
+  app.add_option("--timeout", flags.timeout,
+                 "Seconds after which a call fails (default: 30)")
+      ->check(Between(0.001, 1e7));
+}
+
+Action Declare(CLI::App& app) {
+  auto flags = std::make_shared<Flags>();
+  app.add_option("--server", flags->server, client::kServerFlagHelp);
+  DeclareWorkload(app, *flags);
+  DeclarePace(app, *flags);
+  app.option_defaults()->group("Report");
+  app.add_option("--server-pid", flags->server_pid,
+                 "Report this process's CPU time for each item")
+      ->check(CLI::Range(1, 1 << 22).description(""));
+  app.add_flag("--openssl", flags->openssl,
+               "Time OpenSSL on one core, before and after the load");
+  app.add_flag("--json", flags->json, "Report in JSON");
+  return [flags] { return Run(*flags); };
+}
+
+const Registration kLoad({"load", "Put a server under load and measure it",
+                          Declare});
+
+}  // namespace
+}  // namespace siglane::cli

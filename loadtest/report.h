@@ -1,0 +1,14 @@
+// The two forms of a load test's report. docs/load.md describes the fields.
+
+#pragma once
+
+#include <string>
+
+#include "loadtest/run.h"
+
+namespace siglane::loadtest {
+
+std::string ReportText(const Report& report);
+std::string ReportJson(const Report& report);
+
+}  // namespace siglane::loadtest

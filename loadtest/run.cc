@@ -1,0 +1,95 @@
+#include "loadtest/run.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "loadtest/openssl_peer.h"
+#include "loadtest/race.h"
+
+namespace siglane::loadtest {
+namespace {
+
+// OpenSSL is timed on both sides of the load, and not during it, where it would
+// compete with the server. This is a quarter of a second.
+absl::Status TimeOpenSsl(Race& race) {
+  absl::Status status;
+  if (race.entries().empty()) {
+    race.Add("signing", OpenSslSigning());
+    race.Add("verifying", OpenSslVerifying());
+    status = race.Start();
+  }
+  for (int round = 0; round < 32 && status.ok(); ++round) status = race.Round();
+  return status;
+}
+
+absl::Status WarmUp(absl::Span<const client::Connection> connections,
+                    Workload& workload, const RunOptions& options) {
+  const absl::StatusOr<DriveResult> result =
+      Drive(connections, workload,
+            {.concurrency = std::min<size_t>(options.drive.concurrency,
+                                             4 * connections.size()),
+             .calls = options.warmup_calls,
+             .timeout = options.drive.timeout,
+             .on_progress = options.on_warmup_progress});
+  if (!result.ok()) return result.status();
+  return result->failures.empty()
+             ? absl::OkStatus()
+             : absl::UnavailableError(result->first_failure);
+}
+
+}  // namespace
+
+absl::StatusOr<ProcessClock> ProcessClock::Of(pid_t pid) {
+  ProcessClock clock;
+  if (clock_getcpuclockid(pid, &clock.clock_) != 0) {
+    return absl::NotFoundError(absl::StrCat("there is no process ", pid));
+  }
+  return clock;
+}
+
+std::optional<double> ProcessClock::Read() const {
+  const double seconds = ClockSeconds(clock_);
+  return seconds > 0 ? std::optional(seconds) : std::nullopt;
+}
+
+absl::StatusOr<Report> RunLoad(absl::Span<const client::Connection> connections,
+                               Workload& workload, const RunOptions& options) {
+  // Before the warm-up, as a pause after it would let the nonce pool refill.
+  Race openssl;
+  absl::Status status;
+  if (options.time_openssl) status = TimeOpenSsl(openssl);
+  if (status.ok()) status = WarmUp(connections, workload, options);
+  if (!status.ok()) return status;
+
+  const auto server_cpu = [&] {
+    return options.server_clock ? options.server_clock->Read() : std::nullopt;
+  };
+  const std::optional<double> server_before = server_cpu();
+  const double client_before = ClockSeconds(CLOCK_PROCESS_CPUTIME_ID);
+  absl::StatusOr<DriveResult> timed =
+      Drive(connections, workload, options.drive);
+  const double client_after = ClockSeconds(CLOCK_PROCESS_CPUTIME_ID);
+  const std::optional<double> server_after = server_cpu();
+  if (!timed.ok()) return timed.status();
+  if (timed->elapsed == Seconds::zero()) {
+    return absl::InvalidArgumentError(
+        "no call was left to time; shorten the warm-up, or use more keys");
+  }
+
+  Report report = {.timed = *std::move(timed),
+                   .client_cpu_seconds = client_after - client_before};
+  if (server_before && server_after) {
+    report.server_cpu_seconds = *server_after - *server_before;
+  }
+  if (options.time_openssl) {
+    status = TimeOpenSsl(openssl);
+    if (!status.ok()) return status;
+    report.openssl = {openssl.entries()[0].SecondsPerItem(),
+                      openssl.entries()[1].SecondsPerItem()};
+  }
+  report.checks = workload.Finish();
+  return report;
+}
+
+}  // namespace siglane::loadtest

@@ -1,0 +1,62 @@
+// A whole load test: warm-up, timed calls, the yardsticks and the checks.
+
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <ctime>
+#include <functional>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "client/connection.h"
+#include "loadtest/driver.h"
+#include "loadtest/workload.h"
+
+namespace siglane::loadtest {
+
+// The CPU time of all the threads of a process on this machine.
+class ProcessClock {
+ public:
+  // NOT_FOUND if there is no such process.
+  static absl::StatusOr<ProcessClock> Of(pid_t pid);
+
+  // Nothing once the process has gone.
+  std::optional<double> Read() const;
+
+ private:
+  clockid_t clock_ = {};
+};
+
+struct RunOptions {
+  DriveOptions drive;
+  // Sent first, in a closed loop. They are checked, and not timed.
+  uint64_t warmup_calls = 0;
+  std::function<void(uint64_t calls)> on_warmup_progress;
+
+  std::optional<ProcessClock> server_clock;
+  bool time_openssl = false;
+};
+
+// CPU seconds for one item on one core.
+struct OpenSslCost {
+  double sign;
+  double verify;
+};
+
+struct Report {
+  DriveResult timed;
+  Checks checks;
+  double client_cpu_seconds = 0;
+  std::optional<double> server_cpu_seconds;
+  std::optional<OpenSslCost> openssl;
+};
+
+// UNAVAILABLE if the server cannot be reached or fails the warm-up;
+// INVALID_ARGUMENT if the warm-up leaves nothing to time.
+absl::StatusOr<Report> RunLoad(absl::Span<const client::Connection> connections,
+                               Workload& workload, const RunOptions& options);
+
+}  // namespace siglane::loadtest

@@ -1,0 +1,12 @@
+siglane_test(loadtest_test
+  SOURCES load_test.cc measure_test.cc
+  LIBRARIES siglane_loadtest nlohmann_json::nlohmann_json)
+target_compile_definitions(loadtest_test PRIVATE
+  SIGLANE_BINARY="$<TARGET_FILE:siglane>")
+add_dependencies(loadtest_test siglane)
+
+# Each row checks its own results. The full pool is left out, as a loaded
+# machine starves its filler.
+add_test(NAME Bench.RowsRunAndCheckTheirResults
+  COMMAND siglane_bench --quick
+          "--benchmark_filter=^(sign_(sus|hed)|verify|table).*/8/|^[a-z]+_mul|^inv")
