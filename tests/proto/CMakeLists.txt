@@ -1,0 +1,1 @@
+siglane_test(proto_test SOURCES proto_test.cc LIBRARIES siglane_proto)

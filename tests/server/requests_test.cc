@@ -1,0 +1,213 @@
+// The request parsers against Protobuf's own, and the memory of parsed keys.
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "google/protobuf/unknown_field_set.h"
+#include "proto/wire.h"
+#include "server/parsed_keys.h"
+#include "server/signature_requests.h"
+#include "siglane/v1/signature.pb.h"
+#include "tests/support/openssl_key.h"
+
+namespace siglane::server {
+namespace {
+
+// Fields with the numbers that requests use and a few more, of any type, in any
+// order and repeated; and now and then damaged.
+class MessageMaker {
+ public:
+  std::string Next() {
+    std::string message = Fields(1);
+    if (message.empty()) return message;
+    if (Below(4) == 0) message[Below(message.size())] ^= 1 << Below(8);
+    if (Below(8) == 0) message.resize(Below(message.size()));
+    return message;
+  }
+
+ private:
+  size_t Below(size_t bound) { return random_() % bound; }
+
+  // Sometimes longer than it need be.
+  void AppendVarint(uint64_t value, std::string& out) {
+    wire::AppendVarint(value, out);
+    if (Below(16) != 0) return;
+    for (size_t extra = Below(6); extra > 0; --extra) {
+      out.back() |= '\x80';
+      out += '\0';
+    }
+  }
+
+  std::string Fields(int depth) {
+    std::string out;
+    for (size_t count = Below(7); count > 0; --count) {
+      const uint32_t number = 1 + Below(6);
+      const size_t kind = Below(10);
+      if (kind < 6) {
+        const std::string content =
+            depth > 0 && number == 2
+                ? Fields(depth - 1)
+                : std::string(Below(150), static_cast<char>('a' + Below(26)));
+        AppendVarint(wire::BytesTag(number), out);
+        AppendVarint(content.size(), out);
+        out += content;
+      } else if (kind < 9) {
+        AppendVarint(wire::VarintTag(number), out);
+        AppendVarint(Below(6) | (Below(8) == 0 ? random_() << 31 : 0), out);
+      } else {
+        const bool wide = Below(2) == 0;
+        AppendVarint(number << 3 | (wide ? wire::kFixed64 : wire::kFixed32),
+                     out);
+        out.append(wide ? 8 : 4, 'f');
+      }
+    }
+    return out;
+  }
+
+  std::mt19937_64 random_{2024};
+};
+
+template <class Message>
+bool HasGroup(const Message& message) {
+  const auto& unknown = message.GetReflection()->GetUnknownFields(message);
+  for (int i = 0; i < unknown.field_count(); ++i) {
+    if (unknown.field(i).type() == google::protobuf::UnknownField::TYPE_GROUP) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Protobuf's reading of `bytes`, in the form that ours is compared with.
+template <class Request>
+std::optional<std::string> Expected(const std::string& bytes) {
+  Request request;
+  if (!request.ParseFromString(bytes) || HasGroup(request) ||
+      std::ranges::any_of(request.items(),
+                          [](const auto& item) { return HasGroup(item); }) ||
+      !v1::Hash_IsValid(request.hash()) ||
+      !v1::Encoding_IsValid(request.encoding())) {
+    return std::nullopt;
+  }
+  request.DiscardUnknownFields();
+  if (request.hash() == 0) request.set_hash(v1::HASH_SHA256);
+  if (request.encoding() == 0) request.set_encoding(v1::ENCODING_DER);
+  return request.SerializeAsString();
+}
+
+template <class Item>
+void CopyInput(const InputView& input, Item& item) {
+  const std::string bytes(input.bytes);
+  if (input.kind == InputView::Kind::kDigest) item.set_digest(bytes);
+  if (input.kind == InputView::Kind::kMessage) item.set_message(bytes);
+}
+
+template <class View, class Request>
+std::string WithFormat(const View& view, Request& request) {
+  constexpr v1::Hash kHashes[] = {v1::HASH_SHA224, v1::HASH_SHA256,
+                                  v1::HASH_SHA384, v1::HASH_SHA512};
+  request.set_hash(kHashes[static_cast<int>(view.hash)]);
+  request.set_encoding(view.encoding == Encoding::kRaw ? v1::ENCODING_RAW
+                                                       : v1::ENCODING_DER);
+  return request.SerializeAsString();
+}
+
+std::optional<std::string> OurSignRequest(const std::string& bytes) {
+  const auto view = SignRequestView::Parse(bytes);
+  if (!view.ok()) return std::nullopt;
+  v1::SignBatchRequest request;
+  request.set_key_id(std::string(view->key_id));
+  request.set_low_s(view->low_s);
+  for (const std::string_view item : view->items) {
+    InputView input;
+    if (!ParseSignItem(item, input)) return std::nullopt;
+    CopyInput(input, *request.add_items());
+  }
+  return WithFormat(*view, request);
+}
+
+std::optional<std::string> OurVerifyRequest(const std::string& bytes) {
+  const auto view = VerifyRequestView::Parse(bytes);
+  if (!view.ok()) return std::nullopt;
+  v1::VerifyBatchRequest request;
+  request.set_require_low_s(view->require_low_s);
+  for (const std::string_view key : view->public_keys) {
+    request.add_public_keys(std::string(key));
+  }
+  for (const std::string_view encoded : view->items) {
+    VerifyItemView item;
+    if (!ParseVerifyItem(encoded, item)) return std::nullopt;
+    v1::VerifyItem& copy = *request.add_items();
+    copy.set_key_index(item.key_index);
+    copy.set_signature(std::string(item.signature));
+    CopyInput(item.input, copy);
+  }
+  return WithFormat(*view, request);
+}
+
+// Protobuf refuses a key id that is not UTF-8. For us it names no key.
+bool KeyIdsAreAscii(const std::string& bytes) {
+  wire::Reader reader(bytes);
+  for (wire::Field field; reader.Next(field);) {
+    if (field.tag == wire::BytesTag(1) &&
+        std::ranges::any_of(field.bytes, [](char c) { return c & 0x80; })) {
+      return false;
+    }
+  }
+  return true;
+}
+
+TEST(RequestsTest, AgreeWithTheGeneratedParser) {
+  constexpr int kRounds = 20000;
+  MessageMaker maker;
+  int accepted = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    const std::string bytes = maker.Next();
+    const auto expected = Expected<v1::VerifyBatchRequest>(bytes);
+    ASSERT_EQ(OurVerifyRequest(bytes), expected) << round;
+    accepted += expected.has_value();
+    if (!KeyIdsAreAscii(bytes)) continue;
+    ASSERT_EQ(OurSignRequest(bytes), Expected<v1::SignBatchRequest>(bytes))
+        << round;
+  }
+  EXPECT_GT(accepted, kRounds / 4);
+  EXPECT_LT(accepted, kRounds * 9 / 10);
+}
+
+TEST(ParsedKeysTest, FindsKeysByTheirBytesWhateverTheIndex) {
+  const test::OpenSslKey a;
+  const test::OpenSslKey b;
+  const std::string spkis[] = {a.Spki(), b.Spki()};
+  ParsedKeys keys;
+  const std::string_view first[] = {spkis[0], spkis[1], spkis[0], "bad"};
+  keys.BeginSlice(first, 4);
+  EXPECT_EQ(*keys.Find(0), a.public_key());
+  EXPECT_EQ(keys.Find(2), keys.Find(0));
+  EXPECT_EQ(keys.Find(3), nullptr);
+  EXPECT_EQ(keys.Find(UINT32_MAX), nullptr);
+
+  const std::string_view second[] = {spkis[1]};
+  keys.BeginSlice(second, 2);
+  EXPECT_EQ(*keys.Find(0), b.public_key());
+  EXPECT_EQ(keys.Find(2), nullptr);
+}
+
+TEST(ParsedKeysTest, ResultsLastTheSliceWhenItFillsUp) {
+  const test::OpenSslKey key;
+  ParsedKeys keys;
+  for (size_t slice = 0; slice < 3 * ParsedKeys::kCapacity / 500; ++slice) {
+    std::vector<std::string> owned = {key.Spki()};
+    while (owned.size() < 500) {
+      owned.push_back(std::to_string(slice * 500 + owned.size()));
+    }
+    const std::vector<std::string_view> encoded(owned.begin(), owned.end());
+    keys.BeginSlice(encoded, encoded.size());
+    const PublicKey* found = keys.Find(0);
+    for (uint32_t i = 1; i < 500; ++i) ASSERT_EQ(keys.Find(i), nullptr);
+    ASSERT_EQ(*found, key.public_key());
+  }
+}
+
+}  // namespace
+}  // namespace siglane::server
