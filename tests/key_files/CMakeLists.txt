@@ -1,0 +1,1 @@
+siglane_test(key_files_test SOURCES key_file_test.cc)
