@@ -1,13 +1,15 @@
 #include "bgpsec/json_reader.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <istream>
 #include <nlohmann/json.hpp>
 #include <streambuf>
+#include <string_view>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "bgpsec/text.h"
 
 namespace siglane::bgpsec {
 namespace {
@@ -85,7 +87,7 @@ class AsciiBuffer : public std::streambuf {
         const uint32_t octet = static_cast<uint8_t>(raw[i * unit + k]);
         code = big_endian_ ? code << 8 | octet : code | octet << (8 * k);
       }
-      out[i] = code == 0 || code > 0x7f ? '?' : static_cast<char>(code);
+      out[i] = code == 0 || code >= 0x7f ? '?' : static_cast<char>(code);
     }
     return size;
   }
@@ -115,7 +117,11 @@ class Handler final : public nlohmann::json::json_sax_t {
   bool number_unsigned(uint64_t value) override {
     return Token(Kind::kNumber, absl::AlphaNum(value).Piece());
   }
-  bool number_float(double /*value*/, const std::string& text) override {
+  bool number_float(double value, const std::string& text) override {
+    // Some tools write every number with a point.
+    if (value >= 0 && value <= UINT32_MAX && value == std::floor(value)) {
+      return number_unsigned(static_cast<uint64_t>(value));
+    }
     return Token(Kind::kNumber, text);
   }
   bool string(std::string& text) override { return Token(Kind::kString, text); }
@@ -136,7 +142,9 @@ class Handler final : public nlohmann::json::json_sax_t {
     if (const size_t dash = cause.find(" - "); dash != cause.npos) {
       cause.remove_prefix(dash + 3);
     }
-    return Keep(absl::InvalidArgumentError("not JSON: " + Quoted(cause, 120)));
+    // The parser has escaped the control characters in what it quotes.
+    return Keep(absl::InvalidArgumentError("not JSON: " +
+                                           std::string(cause.substr(0, 160))));
   }
 
  private:

@@ -135,6 +135,8 @@ void RtrClient::Close() {
 }
 
 void RtrClient::Flush() {
+  // However long the cache was away, there is now nothing to validate with.
+  if (keys_) backoff_ = options_.min_backoff;
   records_.DropHeld();
   position_.reset();
   keys_.reset();

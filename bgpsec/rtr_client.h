@@ -79,7 +79,7 @@ class RtrClient {
   [[nodiscard]] RtrActions Connected(Time now);
   // Any number of octets, cut anywhere.
   [[nodiscard]] RtrActions Received(ByteView bytes, Time now);
-  // The connection broke, or could not be made.
+  // The connection broke, or could not be made. The transport logs why.
   [[nodiscard]] RtrActions Disconnected(Time now);
   // At deadline(). Calling it early does no harm.
   [[nodiscard]] RtrActions Tick(Time now);

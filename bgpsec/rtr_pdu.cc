@@ -87,7 +87,8 @@ std::string DescribeErrorReport(const Pdu& pdu) {
                                        "unexpected protocol version"};
   ByteView body = pdu.bytes.subspan(Pdu::kHeaderSize);
   TakeCounted(body);
-  const std::string_view text = AsChars(TakeCounted(body));
+  std::string_view text = AsChars(TakeCounted(body));
+  if (text.ends_with('\0')) text.remove_suffix(1);  // As StayRTR's does.
   return absl::StrCat(
       "error ", pdu.field(), " (",
       pdu.field() < std::size(kMeanings) ? kMeanings[pdu.field()] : "unknown",

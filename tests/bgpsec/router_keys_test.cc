@@ -180,6 +180,7 @@ TEST(KeyFileTest, ReadsTextAsEditorsSaveIt) {
   std::vector<std::string> forms{
       "\xef\xbb\xbf" + text, absl::StrReplaceAll(text, {{"\n", " \r\n"}}),
       "// Ours.\n" + text,
+      absl::StrReplaceAll(text, {{"\"asn\": 1,", "\"asn\": 1.0,"}}),
       absl::StrReplaceAll(text, {{"\"x\"", "\"Z\xfcrich\""}})};
   for (int form = 0; form < 8; ++form) {
     forms.push_back(Widened(text, form & 1 ? 2 : 4, form & 2, form & 4));
@@ -203,6 +204,7 @@ TEST(KeyFileTest, ABrokenFileGivesItsCauseAndNoKeys) {
            {"", "empty"},
            {"\x1f\x8b\x08", "compressed"},
            {"[]", "not an object"},
+           {"{\"a\x1b", "a<U+001B>"},
            {"ASN,IP Prefix", "line 1: not JSON"},
            {KeyFile(Record(1) + ","), "line 4: not JSON"},
            {std::string(70'000, '\n') + "x", "line 70001:"},

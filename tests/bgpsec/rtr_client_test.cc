@@ -302,6 +302,7 @@ TEST(RtrTest, AChangedSessionDropsTheKeys) {
     s.Connect();
     EXPECT_TRUE(s.Feed(answer).close);
     EXPECT_EQ(s.asns(), std::nullopt);
+    EXPECT_EQ(s.client.deadline() - s.now, milliseconds(500));
     s.Synchronise();
   }
 }
