@@ -1,0 +1,81 @@
+// What `sign` and `verify` work on: files or JSON Lines, hashed here and sent
+// in batches.
+
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "crypto/hash.h"
+#include "crypto/signature.h"
+
+namespace siglane::cli {
+
+// Each takes any case, and a hyphen as in SHA-256.
+std::optional<Hash> ParseHash(std::string_view name);
+std::optional<Encoding> ParseEncoding(std::string_view name);
+const char* NameOf(Hash hash);
+const char* NameOf(Encoding encoding);
+
+// Hex if it can be read so, else base64 of either alphabet. No digest or
+// signature is so short that its base64 might have only hex digits.
+std::optional<std::string> DecodeHexOrBase64(std::string_view text);
+
+std::string FinishDigest(Hasher& hasher, Hash hash);
+
+// A longer signature is cut to this, and stays malformed. No item can then make
+// its batch too large.
+inline constexpr size_t kMaxSignatureInput = 1024;
+
+// What all the items of one request share.
+struct Format {
+  auto operator<=>(const Format&) const = default;
+
+  Hash hash = Hash::kSha256;
+  Encoding encoding = Encoding::kDer;
+};
+
+struct Item {
+  std::string file;  // Empty for a line.
+  // The opening of a line's result, with the members that it repeats.
+  std::string json;
+  Format format;
+  std::string digest;
+  std::string signature;
+  std::string public_key;  // As the line gives it.
+  // Why the item goes no further.
+  std::string error;
+};
+
+struct ItemSource {
+  enum class Purpose { kSign, kVerify };
+
+  Format DefaultFormat() const {
+    return {hash.value_or(Hash::kSha256), encoding.value_or(Encoding::kDer)};
+  }
+
+  Purpose purpose;
+  std::vector<std::string> files;
+  std::string json_lines;  // A file's name, in place of `files`.
+  // From flags. A line may choose what they leave open.
+  std::optional<Hash> hash;
+  std::optional<Encoding> encoding;
+};
+
+using BatchHandler = std::function<absl::Status(std::vector<Item>&)>;
+
+// Hands over every item, in order. A batch ends early if the input pauses, so a
+// program can write a line and wait for its result. Stops at the first error
+// from `handle`. An input with no items is an error.
+absl::Status ForEachBatch(const ItemSource& source, const BatchHandler& handle);
+
+// Leaves out the items with an error.
+std::map<Format, std::vector<Item*>> GroupByFormat(std::vector<Item>& batch);
+
+}  // namespace siglane::cli

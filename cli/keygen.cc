@@ -1,0 +1,138 @@
+// siglane keygen: makes a key, and on request its public key and RFC 8209
+// certificate request.
+
+#include <arpa/inet.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <memory>
+#include <optional>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "cli/command.h"
+#include "cli/messages.h"
+#include "crypto/backend.h"
+#include "crypto/key_file.h"
+#include "crypto/key_file/new_file.h"
+#include "crypto/secret_memory.h"
+
+namespace siglane::cli {
+namespace {
+
+struct KeygenFlags {
+  std::string file;
+  std::string passphrase_file;
+  std::string public_key_file;
+  std::string request_file;
+  uint32_t asn = 0;
+  std::optional<uint32_t> router_id;
+};
+
+uint32_t ParseAsn(const std::string& text) {
+  const char* end = text.data() + text.size();
+  const size_t prefix = absl::StartsWithIgnoreCase(text, "AS") ? 2 : 0;
+  uint32_t asn = 0;
+  if (std::from_chars(text.data() + prefix, end, asn).ptr != end || asn == 0) {
+    throw CLI::ValidationError("--asn",
+                               "expected a number from 1 to 4294967295");
+  }
+  return asn;
+}
+
+uint32_t ParseRouterId(const std::string& text) {
+  in_addr address{};
+  if (inet_pton(AF_INET, text.c_str(), &address) != 1) {
+    throw CLI::ValidationError("--router-id", "expected a form like 192.0.2.1");
+  }
+  return ntohl(address.s_addr);
+}
+
+// Notes each file in `written` once it exists.
+absl::Status WriteFiles(const KeygenFlags& flags, const PrivateKey& key,
+                        std::vector<std::string>& written) {
+  const auto write = [&](const std::string& file, const std::string& content) {
+    absl::Status status = key_file::WriteNewFile(file, content, 0644);
+    if (status.ok()) written.push_back(file);
+    return status;
+  };
+  if (!flags.public_key_file.empty()) {
+    absl::Status status =
+        write(flags.public_key_file, PublicKeyPem(key.public_key()));
+    if (!status.ok()) return status;
+  }
+  if (!flags.request_file.empty()) {
+    const absl::StatusOr<std::string> request =
+        RouterCertificateRequestPem(key, flags.asn, flags.router_id);
+    absl::Status status =
+        request.ok() ? write(flags.request_file, *request) : request.status();
+    if (!status.ok()) return status;
+  }
+  // Last, so that a server never finds a key that is then taken back.
+  return WritePrivateKey(key, flags.file, flags.passphrase_file);
+}
+
+ExitCode Keygen(const KeygenFlags& flags) {
+  prctl(PR_SET_DUMPABLE, 0);
+  // The key is about to go to disk, so a low lock limit is no reason to stop.
+  AllowUnlockedSecrets();
+  const absl::StatusOr<const Backend*> backend = Backend::Select();
+  const absl::StatusOr<PrivateKey> key =
+      backend.ok() ? PrivateKey::Generate(**backend) : backend.status();
+  if (!key.ok()) return FailWith(absl::InternalError(key.status().message()));
+
+  std::vector<std::string> written;
+  if (const absl::Status status = WriteFiles(flags, *key, written);
+      !status.ok()) {
+    for (const std::string& file : written) unlink(file.c_str());
+    return absl::IsInternal(status) ? FailWith(status)
+                                    : FailWithBadInput(status);
+  }
+  absl::PrintF("%s: new P-256 key, SKI %s\n", Printable(flags.file),
+               SkiText(AsChars(key->public_key().ComputeSki())));
+  return kSuccess;
+}
+
+Action DeclareKeygen(CLI::App& app) {
+  auto flags = std::make_shared<KeygenFlags>();
+  const auto add_file = [&app](const char* name, std::string& file,
+                               const char* help) {
+    return app.add_option(name, file, help)
+        ->type_name("FILE")
+        ->check([](const std::string& value) {
+          return value.empty() || value == "-" ? "expected a file's name" : "";
+        });
+  };
+  add_file("file", flags->file, "The new private key, as PKCS#8 PEM")
+      ->required();
+  add_file("--passphrase-file", flags->passphrase_file,
+           "Encrypt it with this file's first line");
+  add_file("--public-key", flags->public_key_file, "Also write the public key");
+  CLI::Option* request =
+      add_file("--csr", flags->request_file,
+               "Also write a BGPsec router certificate request");
+  CLI::Option* asn =
+      app.add_option_function<std::string>(
+             "--asn",
+             [flags](const std::string& text) { flags->asn = ParseAsn(text); },
+             "The request's AS number")
+          ->type_name("ASN")
+          ->needs(request);
+  request->needs(asn);
+  app.add_option_function<std::string>(
+         "--router-id",
+         [flags](const std::string& text) {
+           flags->router_id = ParseRouterId(text);
+         },
+         "The request's BGP identifier")
+      ->type_name("A.B.C.D")
+      ->needs(request);
+  return [flags] { return Keygen(*flags); };
+}
+
+const Registration kKeygen({"keygen", "Make a P-256 key", DeclareKeygen});
+
+}  // namespace
+}  // namespace siglane::cli

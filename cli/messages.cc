@@ -1,0 +1,53 @@
+#include "cli/messages.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace siglane::cli {
+
+std::string Printable(std::string_view text) {
+  return absl::Utf8SafeCHexEscape(std::string(text));
+}
+
+std::string SkiText(std::string_view ski) {
+  return absl::AsciiStrToUpper(absl::BytesToHexString(std::string(ski)));
+}
+
+void PrintError(std::string_view message) {
+  absl::FPrintF(stderr, "siglane: %s\n", std::string(message));
+}
+
+ExitCode FailWithBadInput(const absl::Status& status) {
+  PrintError(std::string(status.message()));
+  return kBadInput;
+}
+
+ExitCode FailWith(const absl::Status& status) {
+  PrintError(std::string(status.message()));
+  switch (status.code()) {
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kNotFound:
+      return kBadInput;
+    case absl::StatusCode::kInternal:
+    case absl::StatusCode::kDataLoss:
+      return kFailure;
+    default:
+      return kUnavailable;
+  }
+}
+
+absl::Status FlushOutput() {
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) {
+    return absl::OkStatus();
+  }
+  return absl::DataLossError(
+      absl::StrCat("cannot write the output: ", std::strerror(errno)));
+}
+
+}  // namespace siglane::cli

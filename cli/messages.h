@@ -1,0 +1,30 @@
+// What `keygen`, `keys`, `sign` and `verify` print, and how they end.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "cli/command.h"
+
+namespace siglane::cli {
+
+// With control characters escaped.
+std::string Printable(std::string_view text);
+
+// In capitals, as the RPKI's tools print it.
+std::string SkiText(std::string_view ski);
+
+// One line on standard error.
+void PrintError(std::string_view message);
+
+// Prints the message. The first is for a fault in the user's flags or files,
+// the second for one that may have come from a call.
+ExitCode FailWithBadInput(const absl::Status& status);
+ExitCode FailWith(const absl::Status& status);
+
+// DATA_LOSS if anything could not be written.
+absl::Status FlushOutput();
+
+}  // namespace siglane::cli

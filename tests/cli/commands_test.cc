@@ -1,0 +1,355 @@
+// keygen, keys, sign and verify, run as a user runs them.
+
+#include <fcntl.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "tests/client/keyed_server.h"
+
+namespace siglane::test {
+namespace {
+
+using nlohmann::json;
+using std::string;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+// One member of each line; empty where it is absent.
+std::vector<string> Column(const string& lines, const char* name) {
+  std::vector<string> column;
+  for (const auto line : absl::StrSplit(lines, '\n', absl::SkipEmpty())) {
+    const json value = json::parse(string(line)).value(name, json(""));
+    column.push_back(value.is_string() ? value.get<string>() : value.dump());
+  }
+  return column;
+}
+
+string Line(const json& object) { return object.dump() + "\n"; }
+
+void ExpectFailure(const Outcome& outcome, int exit_code, const string& cause) {
+  EXPECT_EQ(outcome.exit_code, exit_code) << outcome.err;
+  EXPECT_THAT(outcome.out + outcome.err, HasSubstr(cause));
+}
+
+class CommandTest : public testing::Test {
+ protected:
+  // In the test's folder, where the default socket is that of server_.
+  std::vector<string> Shell(const string& command) {
+    return {"env",
+            "-u",
+            "SIGLANE_SERVER",
+            "XDG_RUNTIME_DIR=" + server_.runtime_folder(),
+            "sh",
+            "-c",
+            R"(cd "$1" || exit; siglane() { "$0" "$@"; }; )" + command,
+            SIGLANE_BINARY,
+            folder_.path()};
+  }
+  Outcome Run(const string& command, const string& input = "") {
+    return RunProgram(Shell(command), {.input = input});
+  }
+  string Succeed(const string& command, const string& input = "") {
+    const Outcome outcome = Run(command, input);
+    EXPECT_EQ(outcome.exit_code, 0) << command << "\n"
+                                    << outcome.out << outcome.err;
+    return outcome.out;
+  }
+
+  const TempFolder folder_;
+  KeyedServer server_;
+};
+
+TEST_F(CommandTest, KeygenWritesAPrivateFileThatOpenSslReads) {
+  const string report =
+      Succeed("umask 0; siglane keygen a.pem --public-key a.pub");
+  EXPECT_EQ(Succeed("stat -c %a a.pem"), "600\n");
+  EXPECT_THAT(Succeed("openssl pkey -in a.pem -check -text"),
+              AllOf(HasSubstr("Key is valid"), HasSubstr("P-256")));
+  EXPECT_EQ(Succeed("openssl pkey -in a.pem -pubout"),
+            ReadFile(folder_ / "a.pub"));
+  const string spki = Succeed("openssl pkey -in a.pem -pubout -outform DER");
+  EXPECT_THAT(
+      absl::AsciiStrToLower(report),
+      HasSubstr(absl::BytesToHexString(OpenSslHash("SHA1", spki.substr(26)))));
+  EXPECT_NE(Succeed("siglane keygen b.pem >/dev/null; cat b.pem"),
+            Succeed("cat a.pem"));
+}
+
+TEST_F(CommandTest, KeygenNeverOverwritesAndLeavesNothingAfterAFailure) {
+  Succeed("echo mine > old; ln -s nowhere link");
+  for (const char* arguments :
+       {"old --public-key new", "link", "new --public-key old",
+        "new --public-key new", "new --public-key new2 --csr old --asn 1"}) {
+    ExpectFailure(Run(string("siglane keygen ") + arguments), 2,
+                  "never overwritten");
+  }
+  for (const char* asn : {"0", "4294967296", "-1", "1.5", "AS"}) {
+    ExpectFailure(Run(string("siglane keygen new --csr new2 --asn=") + asn), 2,
+                  "--asn");
+  }
+  EXPECT_EQ(Succeed("ls; cat old"), "link\nold\nmine\n");
+}
+
+TEST_F(CommandTest, KeygenWritesARouterCertificateRequest) {
+  Succeed(
+      "siglane keygen a.pem --csr a.csr --asn AS64496 --router-id 192.0.2.1");
+  EXPECT_THAT(
+      Succeed("openssl req -in a.csr -verify -text -nameopt oneline 2>&1"),
+      AllOf(HasSubstr("verify OK"), HasSubstr("ecdsa-with-SHA256"),
+            HasSubstr("CN = ROUTER-0000FBF0, serialNumber = C0000201"),
+            HasSubstr("BGPsec Router"), Not(HasSubstr("critical"))));
+  EXPECT_EQ(Succeed("openssl req -in a.csr -noout -pubkey"),
+            Succeed("openssl pkey -in a.pem -pubout"));
+}
+
+TEST_F(CommandTest, SaysWhyNoServerIsUsed) {
+  ExpectFailure(Run("siglane keys"), 3,
+                "no server answers at " + server_.address());
+  ExpectFailure(Run("SIGLANE_SERVER=unix:x siglane keys"), 3, "unix:x");
+  ExpectFailure(Run("SIGLANE_SERVER=unix:x siglane keys --server unix:y"), 3,
+                "unix:y");
+  ExpectFailure(Run("siglane keys --server nonsense"), 2, "expected host:port");
+  ExpectFailure(Run("chmod 777 $XDG_RUNTIME_DIR; siglane keys"), 3,
+                "others cannot write");
+}
+
+TEST_F(CommandTest, RefusesFlagsThatCannotWork) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"sign", "A file, or --jsonl, is required"},
+      {"sign a --jsonl b", "excludes"},
+      {"sign a b --signature c", "one file only"},
+      {"sign '[a,b]'", "not expected: [a,b]"},
+      {"sign - -", "only once"},
+      {"sign a --hash md5", "expected sha224"},
+      {"sign a --timeout nan", "--timeout"},
+      {"verify a", "give --public-key"},
+      {"verify --jsonl - --public-key ''", "is empty"},
+      {"verify --jsonl - --key ''", "is empty"}};
+  for (const auto& [arguments, cause] : cases) {
+    ExpectFailure(Run(string("siglane ") + arguments), 2, cause);
+  }
+}
+
+class ServedCommandTest : public CommandTest {
+ protected:
+  ServedCommandTest() {
+    server_.SetKey("main", key_);
+    server_.Start();
+    WriteFile(folder_ / "key.pem", key_.PrivatePem());
+    WriteFile(folder_ / "data", string(300'000, 'x') + "end");
+  }
+
+  const OpenSslKey key_;
+};
+
+TEST_F(ServedCommandTest, KeysListsAndExports) {
+  const string ski = absl::AsciiStrToUpper(
+      absl::BytesToHexString(OpenSslHash("SHA1", key_.Spki().substr(26))));
+  EXPECT_EQ(Succeed("siglane keys"),
+            "ID    CURVE   SKI\nmain  P-256   " + ski + "\n");
+  EXPECT_THAT(Column(Succeed("siglane keys --json"), "public_key"),
+              ElementsAre(absl::Base64Escape(key_.Spki())));
+  EXPECT_EQ(Succeed("siglane keys --pem"),
+            Succeed("openssl pkey -in key.pem -pubout"));
+
+  server_.SetKey("next", OpenSslKey());
+  server_.Start();
+  ExpectFailure(Run("siglane sign data"), 2,
+                "name one of the server's keys: main, next");
+  ExpectFailure(Run("siglane keys other"), 2, "no key \"other\"");
+  Succeed("siglane sign --key next data && siglane verify --key next data");
+  ExpectFailure(Run("siglane verify --key main data"), 1, "data: invalid");
+}
+
+TEST_F(ServedCommandTest, FilesWorkWithOpenSslBothWays) {
+  Succeed("siglane keys main --pem > key.pub");
+  for (const char* hash : {"sha224", "sha256", "sha384", "sha512"}) {
+    Succeed(absl::StrReplaceAll(
+        "siglane sign --hash HASH data && "
+        "openssl dgst -HASH -verify key.pub -signature data.sig data && "
+        "openssl dgst -HASH -sign key.pem -out theirs data && "
+        "siglane verify --hash HASH --public-key key.pub --signature theirs "
+        "data",
+        {{"HASH", hash}}));
+  }
+  Succeed("siglane sign - < data | base64 > text");
+  Succeed("siglane verify --public-key key.pem --signature text - < data");
+  ExpectFailure(
+      Run("echo >> data; siglane verify --key main --signature text data"), 1,
+      "data: invalid");
+}
+
+TEST_F(ServedCommandTest, OneBadFileAffectsNoOther) {
+  Succeed("touch '[a,b]' 'new\nline'");
+  const string files = " './[a,b]' absent . 'new\nline'";
+  ExpectFailure(Run("siglane sign" + files), 2, "absent: No such file");
+  const Outcome verified = Run("siglane verify --key main" + files);
+  EXPECT_EQ(verified.exit_code, 2);
+  EXPECT_EQ(verified.out,
+            "./[a,b]: valid\nabsent: bad_input (No such file or directory)\n"
+            ".: bad_input (Is a directory)\nnew\\nline: valid\n");
+}
+
+TEST_F(ServedCommandTest, SignLosesNoData) {
+  ExpectFailure(Run("ln data link; siglane sign data --signature link"), 2,
+                "would overwrite");
+  EXPECT_EQ(file_size(folder_ / "data"), 300'003);
+  ExpectFailure(Run("siglane sign data --signature /dev/full"), 2,
+                "No space left");
+  ExpectFailure(Run("siglane sign - < data > /dev/full"), 4,
+                "cannot write the output");
+}
+
+TEST_F(ServedCommandTest, EncodingIsNeverGuessed) {
+  Succeed("siglane sign --encoding raw data");
+  EXPECT_EQ(file_size(folder_ / "data.sig"), 64);
+  Succeed("siglane verify --key main --encoding raw data");
+  ExpectFailure(Run("siglane verify --key main data"), 1,
+                "may need --encoding raw");
+}
+
+TEST_F(ServedCommandTest, LowSIsMadeAndRequiredOnRequest) {
+  Succeed(R"(yes '{"message": ""}' | head -n 64 > in)");
+  const string verify = " --jsonl in | siglane verify --jsonl -";
+  Succeed("siglane sign" + verify);
+  Succeed("siglane sign --low-s" + verify + " --require-low-s");
+  ExpectFailure(Run("siglane sign" + verify + " --require-low-s"), 1,
+                "\"invalid\"");
+}
+
+TEST_F(ServedCommandTest, LinesOfEveryFormAreSignedAndVerified) {
+  const string digest = OpenSslHash("SHA256", "a");
+  const string lines =
+      Line({{"message", "a"}, {"id", 7}, {"other", true}}) +
+      Line({{"message_base64", "YQ"}, {"id", "x\"y"}, {"message", nullptr}}) +
+      Line({{"message", "a"}, {"hash", "SHA-384"}, {"encoding", "raw"}}) +
+      Line({{"digest", absl::BytesToHexString(digest)}}) +
+      Line({{"digest", absl::Base64Escape(digest)}});
+  const string signed_lines = Succeed("siglane sign --jsonl -", lines);
+  for (const int i : {0, 1, 3, 4}) {
+    string der;
+    ASSERT_TRUE(
+        absl::Base64Unescape(Column(signed_lines, "signature").at(i), &der));
+    EXPECT_TRUE(key_.VerifyDigest(digest, der)) << i;
+  }
+  const string verdicts = Succeed("siglane verify --jsonl -", signed_lines);
+  EXPECT_THAT(Column(verdicts, "id"), ElementsAre("7", "x\"y", "", "", ""));
+  EXPECT_THAT(Column(verdicts, "verdict"), testing::Each("valid"));
+  ExpectFailure(Run("siglane verify --jsonl - --hash sha256", signed_lines), 2,
+                "is sha384, but --hash is sha256");
+}
+
+TEST_F(ServedCommandTest, EachBadLineHasItsOwnResult) {
+  const std::pair<string, string> cases[] = {
+      {"[1]", "one JSON object"},
+      {R"({"message": "a")", "not JSON at byte 16"},
+      {"{\"message\": \"\xE9\"}", "UTF-8"},
+      {string(R"({"message": "a"})") + '\0' + "x", "zero byte"},
+      {R"({"id": 1e999})", "out of range"},
+      {R"({"message": 5})", "must be a string"},
+      {R"({"message": "a", "message": "b"})", "appears twice"},
+      {R"({"message": "a", "digest": "00"})", "exactly one of"},
+      {R"({"message_base64": "a b!"})", "not base64"},
+      {R"({"digest": "abcd"})", "has 2 bytes, but one of sha256 has 32"},
+      {R"({"digest": ")" + absl::Base64Escape(string(64, 'a')) + "\"}",
+       "hex text"},
+      {R"({"id": )" + string(100'000, '['), "nested"},
+      {R"({"message": ")" + string(4 << 20, 'a') + "\"}", "limit of 4 MiB"},
+  };
+  string input;
+  for (const auto& [line, cause] : cases)
+    input += line + "\n\n" + Line({{"message", "a"}});
+  const Outcome outcome = Run("siglane sign --jsonl -", input);
+  ExpectFailure(outcome, 2, "13 of 26 items were not signed");
+  const auto errors = Column(outcome.out, "error");
+  const auto numbers = Column(outcome.out, "line");
+  const auto verdicts =
+      Column(Run("siglane verify --jsonl -", outcome.out).out, "verdict");
+  for (size_t i = 0; i < std::size(cases); ++i) {
+    EXPECT_THAT(errors.at(2 * i), HasSubstr(cases[i].second));
+    EXPECT_EQ(numbers.at(2 * i), std::to_string(3 * i + 1));
+    EXPECT_EQ(verdicts.at(2 * i), "bad_input");
+    EXPECT_EQ(verdicts.at(2 * i + 1), "valid");
+  }
+}
+
+TEST_F(ServedCommandTest, ALineCannotOverruleTheUsersKey) {
+  const OpenSslKey stranger;
+  const auto line = [](const string& signature, const json& key) {
+    return Line({{"message", "a"},
+                 {"signature", absl::BytesToHexString(signature)},
+                 {"public_key", key}});
+  };
+  const string signature = stranger.SignDigest(OpenSslHash("SHA256", "a"));
+  const string key = absl::Base64Escape(stranger.Spki());
+  const string lines = line(signature, key) + line(signature + '\0', key) +
+                       line(string(5000, 0x30), key) + line(signature, "junk") +
+                       line(signature, nullptr);
+  EXPECT_THAT(Column(Run("siglane verify --jsonl -", lines).out, "verdict"),
+              ElementsAre("valid", "malformed_signature", "malformed_signature",
+                          "bad_public_key", "bad_public_key"));
+  ExpectFailure(
+      Run("siglane verify --jsonl - --key main", line(signature, key)), 1,
+      "\"invalid\"");
+  ExpectFailure(Run("siglane verify --jsonl -", "\n"), 2, "holds no items");
+}
+
+TEST_F(ServedCommandTest, TextEncodingsAndLineEndsChangeNothing) {
+  // Longer than one read, so that a character is cut in two.
+  string message;
+  for (int i = 0; i < 20'000; ++i) message += "é€😀";
+  const string line = R"({"message":")" + message + "\"}";
+  for (const char* end : {"\r\n", "\r"}) {
+    for (const char* encoding : {"UTF-8", "UTF-16", "UTF-16LE", "UTF-16BE"}) {
+      const string out =
+          Succeed(absl::StrCat("iconv -f UTF-8 -t ", encoding,
+                               " > in; siglane sign --jsonl in"),
+                  absl::StrCat(line, end, " ", end, "\xEF\xBB\xBF", line));
+      EXPECT_TRUE(Column(out, "message") == std::vector(2, message))
+          << encoding;
+      EXPECT_THAT(Column(out, "line"), ElementsAre("1", "3"));
+    }
+  }
+}
+
+TEST_F(ServedCommandTest, StreamsPastTheBatchLimitInOrder) {
+  EXPECT_EQ(Succeed(R"(seq 17000 | sed 's/.*/{"id":&,"message":"&"}/' > in &&
+      siglane sign --jsonl in | sed '16500s/"message":"/&x/' > signed;
+      siglane verify --jsonl signed | sed -n '/"valid"/!p; $='; )"),
+            "{\"line\":16500,\"id\":16500,\"verdict\":\"invalid\"}\n17000\n");
+}
+
+TEST_F(ServedCommandTest, AnswersEachLineOfAPipeAndFollowsANewKey) {
+  ASSERT_EQ(mkfifo((folder_ / "pipe").c_str(), 0600), 0);
+  const int pipe = open((folder_ / "pipe").c_str(), O_RDWR | O_CLOEXEC);
+  Process signer(Shell(R"(exec "$0" sign --jsonl pipe)"));
+  const string line = Line({{"message", "a"}});
+  const OpenSslKey next;
+  for (const int count : {1, 2}) {
+    ASSERT_EQ(write(pipe, line.data(), line.size()), line.size());
+    ASSERT_TRUE(Eventually([&] {
+      return std::ranges::count(signer.out(), '\n') == count;
+    })) << signer.err();
+    server_.SetKey("main", next);
+    server_.Start();
+  }
+  close(pipe);
+  EXPECT_EQ(signer.Wait(), 0);
+  EXPECT_EQ(signer.err(), "");
+  EXPECT_THAT(Column(signer.out(), "public_key"),
+              ElementsAre(absl::Base64Escape(key_.Spki()),
+                          absl::Base64Escape(next.Spki())));
+}
+
+}  // namespace
+}  // namespace siglane::test
