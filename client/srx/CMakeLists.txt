@@ -1,0 +1,11 @@
+# The name is that of NIST's own plugin, which GoBGPSRx links directly.
+add_library(siglane_srx SHARED exports.cc hash_message.cc key_list.cc log.cc
+                               plugin.cc router_keys.cc)
+set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+set_target_properties(siglane_srx PROPERTIES OUTPUT_NAME SRxBGPSecOpenSSL
+                                             LINK_DEPENDS "${exports}")
+target_link_libraries(siglane_srx PRIVATE siglane_client siglane_bgpsec_path
+                                          absl::flat_hash_map)
+# nodelete: gRPC's threads and Protobuf's registry outlive a dlclose.
+target_link_options(siglane_srx PRIVATE "LINKER:--version-script=${exports}"
+                                        LINKER:-z,nodelete)
