@@ -128,7 +128,8 @@ std::string_view CryptoMbObstacle() {
   const bool runs =
       (features & MBX_AVX512_GENERAL_ISA) == MBX_AVX512_GENERAL_ISA ||
       (features & mbcpCPUID_AVXIFMA) != 0;
-  return runs ? "" : "this CPU has neither AVX-512 IFMA nor AVX-IFMA";
+  return runs ? ""
+              : "this CPU has neither AVX-512 IFMA with VBMI2, nor AVX-IFMA";
 }
 
 std::unique_ptr<Contender> CryptoMbSigning() {
