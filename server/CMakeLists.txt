@@ -4,4 +4,4 @@ target_compile_definitions(siglane_server PRIVATE SIGLANE_VERSION="${PROJECT_VER
 target_link_libraries(siglane_server
   PUBLIC siglane_precompute siglane_proto absl::flat_hash_map
   PRIVATE siglane_health_proto gRPC::grpc++_reflection Boost::headers
-          prometheus-cpp::core spdlog::spdlog absl::str_format Threads::Threads)
+          prometheus-cpp::core spdlog::spdlog absl::synchronization Threads::Threads)

@@ -17,14 +17,14 @@ void ParsedKeys::BeginSlice(absl::Span<const std::string_view> encoded,
 
 const PublicKey* ParsedKeys::Parse(std::string_view bytes) {
   if (bytes.size() > sizeof(Entry::bytes)) return nullptr;
-  if (const auto found = by_bytes_.find(bytes); found != by_bytes_.end()) {
-    return found->second;
-  }
+  const auto found =
+      by_bytes_.find(absl::string_view(bytes.data(), bytes.size()));
+  if (found != by_bytes_.end()) return found->second;
   entries_.push_back({.key = PublicKey::Parse(AsBytes(bytes))});
   Entry& entry = entries_.back();
   bytes.copy(entry.bytes.data(), bytes.size());
   const PublicKey* key = entry.key ? &*entry.key : nullptr;
-  by_bytes_.emplace(std::string_view(entry.bytes.data(), bytes.size()), key);
+  by_bytes_.emplace(absl::string_view(entry.bytes.data(), bytes.size()), key);
   return key;
 }
 

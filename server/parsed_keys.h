@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "crypto/public_key.h"
 
@@ -49,7 +50,8 @@ class ParsedKeys {
   uint64_t slice_ = 0;
   std::vector<Recent> by_index_;
   std::vector<Entry> entries_;  // Never reallocated: the maps point into it.
-  absl::flat_hash_map<std::string_view, const PublicKey*> by_bytes_;
+  // Abseil's own view, because it hashes the standard one more slowly.
+  absl::flat_hash_map<absl::string_view, const PublicKey*> by_bytes_;
 };
 
 }  // namespace siglane::server

@@ -7,6 +7,8 @@
 #include <ctime>
 #include <fstream>
 
+#include "absl/synchronization/mutex.h"
+
 namespace siglane::server {
 namespace {
 
@@ -29,6 +31,9 @@ double ResidentBytes() {
 void TuneProcess() {
   // A log reader that goes away must not take the server with it.
   std::signal(SIGPIPE, SIG_IGN);
+  // Debian builds Abseil with this on, and then every lock that gRPC takes also
+  // updates a graph under one lock for the whole process.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 #ifdef __GLIBC__
   // By default each batch's buffers go back to the kernel, and the next batch
   // faults them in again. The largest batch of digests is under 4 MiB.
