@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "cli/input_file.h"
 #include "cli/json_lines.h"
 #include "cli/messages.h"
@@ -162,6 +163,22 @@ std::string FinishDigest(Hasher& hasher, Hash hash) {
   uint8_t digest[kMaxDigestSize];
   hasher.Finish(digest);
   return std::string(AsChars({digest, DigestSize(hash)}));
+}
+
+void Tally::Add(const Item& item, std::string_view failure) {
+  ++items_;
+  if (failure.empty()) return;
+  if (++failed_ == 1 && item.file.empty()) {
+    first_ = absl::StrCat("line ", item.line, ": ",
+                          absl::StrReplaceAll(Printable(failure),
+                                              {{"\\\"", "\""}, {"\\'", "'"}}));
+  }
+}
+
+void Tally::PrintSummary(const char* outcome) const {
+  if (first_.empty()) return;
+  PrintError(absl::StrCat(failed_, " of ", items_, " items ", outcome,
+                          "; the first is ", first_));
 }
 
 absl::Status ForEachBatch(const ItemSource& source,

@@ -43,6 +43,7 @@ struct Format {
 
 struct Item {
   std::string file;  // Empty for a line.
+  size_t line = 0;
   // The opening of a line's result, with the members that it repeats.
   std::string json;
   Format format;
@@ -51,6 +52,22 @@ struct Item {
   std::string public_key;  // As the line gives it.
   // Why the item goes no further.
   std::string error;
+};
+
+// Counts the items that fail. Results often go to a file or a pipe, so lines
+// get a summary on standard error; files have each had a message.
+class Tally {
+ public:
+  // `failure` is empty for an item that succeeded.
+  void Add(const Item& item, std::string_view failure);
+  bool any_failed() const { return failed_ > 0; }
+  // `outcome` is, say, "not signed".
+  void PrintSummary(const char* outcome) const;
+
+ private:
+  size_t items_ = 0;
+  size_t failed_ = 0;
+  std::string first_;
 };
 
 struct ItemSource {

@@ -145,7 +145,8 @@ void ReadSignatureAndKey(const json& object, Item& item) {
 }  // namespace
 
 Item ParseLine(const LineSplitter::Line& line, const ItemSource& source) {
-  Item item{.json = absl::StrCat("{\"line\":", line.number),
+  Item item{.line = line.number,
+            .json = absl::StrCat("{\"line\":", line.number),
             .format = source.DefaultFormat()};
   try {
     if (line.too_long) {

@@ -11,7 +11,6 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "cli/call_flags.h"
 #include "cli/command.h"
@@ -57,12 +56,8 @@ class SignCommand {
       });
     }
     if (!status.ok()) return FailWith(status);
-    if (unsigned_ == 0) return kSuccess;
-    if (flags_.source.files.empty()) {
-      PrintError(
-          absl::StrCat(unsigned_, " of ", items_, " items were not signed"));
-    }
-    return kBadInput;
+    tally_.PrintSummary("not signed");
+    return tally_.any_failed() ? kBadInput : kSuccess;
   }
 
  private:
@@ -85,8 +80,7 @@ class SignCommand {
         if (!item.error.empty())
           PrintError(Printable(item.file) + ": " + item.error);
       }
-      ++items_;
-      unsigned_ += !item.error.empty();
+      tally_.Add(item, item.error);
     }
     return absl::OkStatus();
   }
@@ -163,8 +157,7 @@ class SignCommand {
   client::SignatureClient client_;
   v1::KeyInfo key_;
   std::set<FileIdentity> inputs_;
-  size_t items_ = 0;
-  size_t unsigned_ = 0;
+  Tally tally_;
 };
 
 Action DeclareSign(CLI::App& app) {

@@ -95,11 +95,8 @@ class VerifyCommand {
       });
     }
     if (!status.ok()) return FailWith(status);
-    if (valid_ == items_) return kSuccess;
-    if (items_ > 1) {
-      PrintError(absl::StrCat(items_ - valid_, " of ", items_,
-                              " items are not valid"));
-    }
+    if (!tally_.any_failed()) return kSuccess;
+    tally_.PrintSummary("not valid");
     return bad_input_ ? kBadInput : kNotValid;
   }
 
@@ -186,13 +183,13 @@ class VerifyCommand {
   }
 
   void Report(const Item& item, v1::Verdict verdict) {
-    ++items_;
-    valid_ += verdict == v1::VERDICT_VALID;
     bad_input_ |= verdict == v1::VERDICT_BAD_INPUT ||
                   verdict == v1::VERDICT_BAD_PUBLIC_KEY;
     const std::string error = verdict == v1::VERDICT_MALFORMED_SIGNATURE
                                   ? WhyMalformed(item)
                                   : item.error;
+    const std::string failure = error.empty() ? VerdictName(verdict) : error;
+    tally_.Add(item, verdict == v1::VERDICT_VALID ? "" : failure);
     if (item.file.empty()) {
       absl::PrintF("%s,\"verdict\":\"%s\"%s}\n", item.json,
                    VerdictName(verdict),
@@ -208,8 +205,7 @@ class VerifyCommand {
   std::optional<std::string> trusted_key_;
   // By their text, for one batch.
   absl::flat_hash_map<std::string, absl::StatusOr<PublicKey>> parsed_keys_;
-  size_t items_ = 0;
-  size_t valid_ = 0;
+  Tally tally_;
   bool bad_input_ = false;
 };
 

@@ -45,7 +45,7 @@ std::string Member(const json& key, const char* name) {
 }
 
 std::string Shown(const std::string& name) {
-  return name.empty() ? "(none)" : absl::CHexEscape(name.substr(0, 16));
+  return '"' + absl::CHexEscape(name.substr(0, 16)) + '"';
 }
 
 Entry ReadKey(const json& key, const std::vector<SecretBytes>& scalars) {
@@ -100,9 +100,10 @@ std::vector<Entry> ReadJwk(SecretBytes text) {
       entries.push_back(ReadKey(key, scalars));
   }
   if (entries.empty()) {
-    entries.push_back({.problem = root.is_discarded()
-                                      ? "JSON that is cut short or damaged"
-                                      : "JSON that is not a JWK"});
+    entries.push_back(
+        {.problem = root.is_discarded()
+                        ? "JSON that is cut short or damaged"
+                        : "JSON that is not a JWK: it has no \"kty\""});
   }
   return entries;
 }

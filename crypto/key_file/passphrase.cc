@@ -64,6 +64,8 @@ absl::StatusOr<std::vector<SecretBytes>> ReadPassphrases(
   raw->resize(std::min(raw->size(), View(*raw).find('\n')));
   std::vector<SecretBytes> passphrases = {line};
   if (*raw != line) passphrases.push_back(*raw);
+  line.resize(View(line).find_last_not_of(" \t") + 1);
+  if (line != passphrases.front()) passphrases.push_back(line);
   return passphrases;
 }
 
@@ -83,6 +85,9 @@ absl::StatusOr<Entry> Decrypt(const Entry& encrypted,
         entries[0].ciphertext.empty()) {
       return ChooseEntry(std::move(entries));
     }
+  }
+  if (passphrases->front().empty()) {
+    return Holds("an encrypted private key, but the passphrase is empty");
   }
   return Holds(
       "an encrypted private key that the passphrase does not open (it is "

@@ -10,9 +10,9 @@
 
 namespace siglane::key_file {
 
-// The file's first line in UTF-8, without its mark or line end. If that differs
-// from the bytes before the first newline, which is what `openssl -passout
-// file:` uses, those come second.
+// The file's first line in UTF-8, without its mark or line end. Other readings
+// follow where they differ: the bytes before the first newline, which is what
+// `openssl -passout file:` uses, and the line without trailing spaces.
 absl::StatusOr<std::vector<SecretBytes>> ReadPassphrases(
     const std::filesystem::path& file);
 

@@ -270,7 +270,8 @@ TEST_F(ServedCommandTest, EachBadLineHasItsOwnResult) {
   for (const auto& [line, cause] : cases)
     input += line + "\n\n" + Line({{"message", "a"}});
   const Outcome outcome = Run("siglane sign --jsonl -", input);
-  ExpectFailure(outcome, 2, "13 of 26 items were not signed");
+  ExpectFailure(outcome, 2,
+                "13 of 26 items not signed; the first is line 1: expected");
   const auto errors = Column(outcome.out, "error");
   const auto numbers = Column(outcome.out, "line");
   const auto verdicts =

@@ -112,6 +112,20 @@ TEST(SrxLibraryTest, ExportsTheInterfaceAndNothingElse) {
   EXPECT_EQ(CallSrx<int>("setDebugLevel", level), 7);
 }
 
+// A daemon that detaches after reading its configuration would lose them.
+TEST(SrxLibraryTest, StartsNoThreadBeforeTheFirstRoute) {
+  const auto threads = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"),
+                         {});
+  };
+  const auto before = threads();
+  srx::Key key{.suite = 1};
+  EXPECT_EQ(CallSrx<int>("init", "", -1, nullptr), 1);
+  EXPECT_EQ(CallSrx<uint8_t>("registerPrivateKey", &key, nullptr), 1);
+  EXPECT_EQ(Register({.asn = 1}), 0);
+  EXPECT_LE(threads(), before);
+}
+
 TEST_F(SrxTest, ReadsTheListsOfGoBgpSrxAndPassesOverBadLines) {
   CallSrx<int>("release", nullptr);
   ASSERT_EQ(Validate(received_), kNoKey);

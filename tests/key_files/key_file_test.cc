@@ -170,10 +170,13 @@ TEST_F(KeyFileTest, EncryptedKeysNeedTheirPassphrase) {
         OpenSsl(command + string(" -in KEY -passout pass:sesame"));
     passphrase_ = "";
     ExpectRefused(sealed, "encrypted private key; give --passphrase-file");
+    passphrase_ = Write("pass", "");
+    ExpectRefused(sealed, "passphrase is empty");
     passphrase_ = Write("pass", "barley\n");
     ExpectRefused(sealed, "passphrase does not open");
-    for (const string& line : {string("sesame"), string("sesame\r\nmore\n"),
-                               "\xFF\xFE" + Utf16("sesame\r\n", false)}) {
+    for (const string& line :
+         {string("sesame"), string("sesame \n"), string("sesame\r\nmore\n"),
+          "\xFF\xFE" + Utf16("sesame\r\n", false)}) {
       passphrase_ = Write("pass", line);
       ExpectLoads(sealed);
     }
@@ -268,7 +271,7 @@ TEST_F(KeyFileTest, SaysWhatAnUnusableFileHolds) {
   ExpectRefused(StrReplaceAll(pem_, {{"PRIVATE", "OPENSSH PRIVATE"}}),
                 "OpenSSH private key");
   ExpectRefused("ecdsa-sha2-nistp256 AAAAE2Vj a@b\n", "OpenSSH public key");
-  ExpectRefused(R"({"kty": "oct", "k": "AAAA"})", "type oct");
+  ExpectRefused(R"({"kty": "oct", "k": "AAAA"})", "type \"oct\"");
   ExpectRefused(absl::BytesToHexString(key_.Scalar()), "bare 32-byte number");
   ExpectRefused("", "empty");
   ExpectRefused(" \r\n", "empty");
