@@ -91,6 +91,7 @@ class Suite {
       AddRow(absl::StrCat("sweep/", name, batch), [&, batch](Race& race) {
         race.Add("siglane", Maker(work, backend)(batch));
         race.Add("batch_of_one", Maker(work, backend)(1));
+        race.Add("openssl", work.signs ? OpenSslSigning() : OpenSslVerifying());
       });
     }
   }

@@ -1,0 +1,1 @@
+"""Measures this machine and writes the figures of docs/performance.md."""

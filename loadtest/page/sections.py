@@ -1,0 +1,235 @@
+"""The measurements. Each section returns plain data for the tables and plots."""
+
+import json
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from .server import Json, MeasurementError, Server, report_of, serve, wait_until
+
+BENCH = "build/bin/siglane_bench"
+KEY_CACHE_MIB = 512
+LARGEST_BATCH = 16384
+LATENCY_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Effort:
+    quick: bool
+
+    def count(self, full: int) -> int:
+        return max(2, full // 64) if self.quick else full
+
+    def seconds(self, full: float) -> float:
+        return full / 10 if self.quick else full
+
+    def serve(self, **options: int) -> AbstractContextManager[Server]:
+        # A quick run may share the machine, and then the fillers starve.
+        return serve(**options, **({"nonce_pool_size": 4096} if self.quick else {}))
+
+
+def back_ends() -> list[str]:
+    """Those that this CPU runs, slowest first."""
+    rows = subprocess.check_output(
+        [BENCH, "--benchmark_list_tests", "--benchmark_filter=^field_mul/"], text=True
+    )
+    return [row.split("/")[1] for row in rows.split()]
+
+
+def latency_us(report: Json, percentile: str, row: int = 0) -> float:
+    return float(report["methods"][row]["latency_us"][percentile])
+
+
+def core(effort: Effort) -> Json:
+    # The portable back end has no targets, so its sweeps and tables are left out.
+    fast = "|".join(back_ends()[1:] or back_ends())
+    wanted = f"/({fast})/|^(sign|verify)[a-z_]*/portable/|_mul/|^inversion/"
+    with tempfile.NamedTemporaryFile() as output:
+        subprocess.run(
+            [BENCH, f"--benchmark_filter={wanted}", f"--benchmark_out={output.name}"]
+            + (["--quick"] if effort.quick else []),
+            check=True,
+            stdout=subprocess.DEVNULL if effort.quick else None,
+        )
+        result = json.load(output)
+    return {
+        "openssl": " ".join(result["context"]["openssl"].split()[:2]),
+        "crypto_mb": result["context"]["crypto_mb"],
+        "rows": {
+            row["name"].split("/iterations:")[0]: {
+                "ns": row["real_time"],
+                **{name: row[name] for name in row if name.startswith("vs_")},
+            }
+            for row in result["benchmarks"]
+        },
+    }
+
+
+def grpc(effort: Effort) -> Json:
+    loads: dict[str, Json] = {
+        "sign_sustained": {
+            "sign_percent": 100,
+            "warmup_calls": 128,
+            "calls": effort.count(512),
+        },
+        "verify_cached": {
+            "key_count": effort.count(1000),
+            "warmup_calls": effort.count(800),
+            "calls": effort.count(384),
+        },
+        "verify_new": {"popularity": "new", "calls": effort.count(64)},
+    }
+    figures = {}
+    for work, options in loads.items():
+        with effort.serve(workers=1) as server:
+            if work != "sign_sustained":
+                server.wait_for_pool()
+            report = server.load(batch_size=1024, openssl=True, **options)
+        figures[work] = {
+            "ns": report["server_cpu_us_per_item"] * 1000,
+            "vs_openssl": report["vs_openssl"],
+        }
+    return figures
+
+
+def round_trip(effort: Effort) -> Json:
+    figures = {}
+    with effort.serve(workers=1) as server:
+        for work, sign_percent in (("sign_pooled", 100), ("verify_cached", 0)):
+            server.wait_for_pool()
+            report = server.load(
+                batch_size="0,1",
+                sign_percent=sign_percent,
+                key_count=1,
+                concurrency=1,
+                warmup_calls=effort.count(4000),
+                calls=effort.count(20_000),
+            )
+            figures[work] = {
+                "empty_us": latency_us(report, "p50", 0),
+                "one_us": latency_us(report, "p50", 1),
+            }
+    return figures
+
+
+def scaling(effort: Effort) -> Json:
+    figures = {}
+    for name, workers in (("one_worker", 1), ("two_workers", 2)):
+        with effort.serve(workers=workers) as server:
+            server.wait_for_pool()
+            figures[name] = server.load(
+                batch_size=4096,
+                key_count=100,
+                warmup_calls=effort.count(20),
+                calls=effort.count(96),
+            )["items_per_second"]
+    return figures
+
+
+def flood(effort: Effort) -> Json:
+    rate = 500
+    largest: Json = {"batch_size": LARGEST_BATCH, "popularity": "new"}
+    with effort.serve(workers=2) as server:
+        server.wait_for_pool()
+        alone = server.load(**largest, concurrency=1, calls=1 if effort.quick else 3)
+        batch_seconds = latency_us(alone, "p50") / 1e6
+        calls = min(60, max(2, round(effort.seconds(7) / batch_seconds)))
+        # Short enough to end before the flood does, which is checked.
+        seconds = calls * batch_seconds / 3
+
+        idle = server.cpu_seconds()
+        with server.background_load(**largest, concurrency=4, calls=calls) as flooder:
+            wait_until(
+                lambda: (
+                    server.cpu_seconds() > idle + 0.05 or flooder.poll() is not None
+                ),
+                "the flood to begin",
+            )
+            probe = server.load(
+                batch_size=1, sign_percent=100, rate=rate, calls=round(rate * seconds)
+            )
+            overlapped = flooder.poll() is None
+            report_of(flooder)
+    if not overlapped and not effort.quick:
+        raise MeasurementError("the flood ended before the calls beside it")
+    return {"batch_us": batch_seconds * 1e6, "p99_us": latency_us(probe, "p99")}
+
+
+def footprint(effort: Effort) -> Json:
+    starts = []
+    for _ in range(4):
+        with effort.serve() as server:
+            starts.append(server.start_seconds)
+    with effort.serve() as server:
+        server.load(batch_size=64, sign_percent=50, calls=20)
+        server.wait_for_pool()
+        return {
+            "start_seconds": statistics.median([*starts, server.start_seconds]),
+            "idle_percent": 100 * server.busy_share(effort.seconds(3)),
+        }
+
+
+def memory(effort: Effort) -> Json:
+    figures = {}
+    for name, popularity, keys, uses in (
+        ("new", "new", 131_072, 1),
+        ("100000", "uniform", 100_000, 6),
+        ("1000000", "uniform", 1_000_000, 2),
+    ):
+        with effort.serve(workers=2, key_cache_mib=KEY_CACHE_MIB) as server:
+            server.wait_for_pool()
+            key_count = keys // 256 if effort.quick else keys
+            report = server.load(
+                batch_size=1024,
+                popularity=popularity,
+                key_count=key_count,
+                calls=-(-key_count * uses // 1024),
+                openssl=True,
+            )
+            figures[name] = {
+                "vs_openssl": report["vs_openssl"],
+                "peak_mib": server.peak_resident_mib(),
+            }
+    return figures
+
+
+def latency(effort: Effort) -> Json:
+    figures: Json = {}
+    for method, sign_percent in (("SignBatch", 100), ("VerifyBatch", 0)):
+        mix = {
+            "batch_size": LATENCY_BATCH,
+            "sign_percent": sign_percent,
+            "key_count": 10,
+        }
+        with effort.serve(workers=1) as server:
+            # The longer warm-up empties the nonce pool.
+            capacity = server.load(
+                **mix, warmup_calls=effort.count(2000), calls=effort.count(2000)
+            )["items_per_second"]
+            figures[method] = []
+            for share in (0.1, 0.3, 0.5, 0.7, 0.85, 0.95):
+                server.wait_for_pool()
+                rate = share * capacity / LATENCY_BATCH
+                report = server.load(
+                    **mix,
+                    rate=rate,
+                    warmup_calls=effort.count(128),
+                    calls=max(2, round(rate * effort.seconds(1))),
+                )
+                figures[method].append(
+                    {
+                        "offered": share * capacity,
+                        "p50": latency_us(report, "p50"),
+                        "p99": latency_us(report, "p99"),
+                    }
+                )
+    return figures
+
+
+SECTIONS: dict[str, Callable[[Effort], Json]] = {
+    section.__name__: section
+    for section in (core, grpc, round_trip, scaling, flood, footprint, memory, latency)
+}

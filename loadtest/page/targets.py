@@ -1,0 +1,188 @@
+"""Every performance target, beside what was measured."""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from .sections import KEY_CACHE_MIB
+from .server import Json
+
+WORKS = {
+    "sign_sustained": "Sign, sustained",
+    "sign_pooled": "Sign, from a full pool",
+    "sign_hedged": "Sign, hedged",
+    "sign_deterministic": "Sign, deterministic",
+    "verify_cached": "Verify, cached keys",
+    "verify_new": "Verify, every key new",
+}
+BACK_ENDS = {"ifma": "IFMA", "adx": "ADX", "portable": "portable"}
+PEERS = {"openssl": "OpenSSL", "crypto_mb": "crypto_mb"}
+
+# For a back end, a peer and a batch size, the least multiple of the peer's rate.
+RATES: dict[tuple[str, str, int], dict[str, float]] = {
+    ("adx", "openssl", 1024): {
+        "sign_sustained": 2,
+        "sign_pooled": 80,
+        "verify_cached": 6,
+        "verify_new": 1.1,
+    },
+    ("adx", "openssl", 1): {"sign_hedged": 1, "verify_cached": 4, "verify_new": 1},
+    ("ifma", "openssl", 1024): {
+        "sign_sustained": 20,
+        "sign_pooled": 100,
+        "verify_cached": 36,
+        "verify_new": 8.5,
+    },
+    ("ifma", "crypto_mb", 1024): {
+        "sign_sustained": 4.5,
+        "verify_cached": 9,
+        "verify_new": 2.2,
+    },
+    ("ifma", "openssl", 1): {"sign_hedged": 1, "verify_cached": 7, "verify_new": 1},
+}
+
+RELATIONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
+
+
+@dataclass(frozen=True)
+class Target:
+    what: str
+    relation: str
+    limit: float
+    unit: str
+    # Raises KeyError if its section has not been run.
+    measure: Callable[[], float]
+    back_end: str | None = None
+
+    def row(self, back_ends: list[str]) -> list[str]:
+        goal = f"{self.relation} {self.limit:g}{self.unit}"
+        if self.back_end not in (None, *back_ends):
+            return [self.what, "", goal, "not measured on this CPU"]
+        try:
+            value = self.measure()
+        except KeyError:
+            return [self.what, "", goal, "not measured"]
+        met = RELATIONS[self.relation](value, self.limit)
+        # With enough digits to tell it from the limit.
+        digits = next(
+            (n for n in (3, 4, 5) if float(f"{value:.{n}g}") != self.limit), 3
+        )
+        shown = f"{float(f'{value:.{digits}g}'):g}{self.unit}"
+        return [self.what, shown, goal, "met" if met else "**missed**"]
+
+
+def rate_target(results: Json, key: tuple[str, str, int], work: str) -> Target:
+    back_end, peer, batch = key
+    return Target(
+        f"{WORKS[work]}, batch of {batch:,}: {BACK_ENDS[back_end]} / {PEERS[peer]}",
+        "≥",
+        RATES[key][work],
+        "×",
+        lambda: results["core"]["rows"][f"{work}/{back_end}/{batch}"][f"vs_{peer}"],
+        back_end,
+    )
+
+
+def sweep_target(results: Json, back_end: str) -> Target:
+    rows = results.get("core", {}).get("rows", {})
+    costs = {
+        name: 1 / row["vs_batch_of_one"]
+        for name, row in rows.items()
+        if name.startswith("sweep/") and f"/{back_end}/" in name
+    }
+    worst = max(costs, key=costs.__getitem__, default="")
+    what = f"Cost per item, dearest batch size / batch of 1: {BACK_ENDS[back_end]}"
+    if worst:
+        _, work, _, batch = worst.split("/")
+        what += f" ({WORKS[work].lower()}, {batch})"
+    return Target(what, "≤", 1, "×", lambda: costs[worst], back_end)
+
+
+def grpc_target(results: Json, work: str) -> Target:
+    in_process = f"{work}/{results['back_ends'][-1]}/1024"
+    return Target(
+        f"{WORKS[work]}: rate through gRPC / in process",
+        "≥",
+        85,
+        "%",
+        lambda: (
+            100
+            * results["grpc"][work]["vs_openssl"]
+            / results["core"]["rows"][in_process]["vs_openssl"]
+        ),
+    )
+
+
+def round_trip_target(results: Json, work: str) -> Target:
+    return Target(
+        f"{WORKS[work]}: median round trip, one item / none",
+        "≤",
+        1.3,
+        "×",
+        lambda: (
+            results["round_trip"][work]["one_us"]
+            / results["round_trip"][work]["empty_us"]
+        ),
+    )
+
+
+def memory_targets(results: Json, keys: int) -> Iterator[Target]:
+    yield Target(
+        f"Peak resident memory with {keys:,} keys",
+        "≤",
+        KEY_CACHE_MIB + 100,
+        " MiB",
+        lambda: results["memory"][str(keys)]["peak_mib"],
+    )
+    yield Target(
+        f"Cost per item with {keys:,} keys / every key new",
+        "≤",
+        1.1,
+        "×",
+        lambda: (
+            results["memory"]["new"]["vs_openssl"]
+            / results["memory"][str(keys)]["vs_openssl"]
+        ),
+    )
+
+
+def targets(results: Json) -> Iterator[Target]:
+    for back_end in ("adx", "ifma"):
+        for key, works in RATES.items():
+            if key[0] == back_end:
+                yield from (rate_target(results, key, work) for work in works)
+        yield sweep_target(results, back_end)
+    for work in ("sign_sustained", "verify_cached", "verify_new"):
+        yield grpc_target(results, work)
+    for work in ("sign_pooled", "verify_cached"):
+        yield round_trip_target(results, work)
+    yield Target(
+        "Rate on one connection, two workers / one",
+        "≥",
+        1.6,
+        "×",
+        lambda: results["scaling"]["two_workers"] / results["scaling"]["one_worker"],
+    )
+    yield Target(
+        "One-item SignBatch under a flood: p99 / one flooding batch's time",
+        "<",
+        10,
+        "%",
+        lambda: 100 * results["flood"]["p99_us"] / results["flood"]["batch_us"],
+    )
+    yield Target(
+        "An idle server's share of a core",
+        "<",
+        1,
+        "%",
+        lambda: results["footprint"]["idle_percent"],
+    )
+    yield Target(
+        "From start to the first answer",
+        "<",
+        500,
+        " ms",
+        lambda: 1000 * results["footprint"]["start_seconds"],
+    )
+    for keys in (100_000, 1_000_000):
+        yield from memory_targets(results, keys)
