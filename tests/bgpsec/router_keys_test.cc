@@ -208,7 +208,7 @@ TEST(KeyFileTest, ABrokenFileGivesItsCauseAndNoKeys) {
            {"ASN,IP Prefix", "line 1: not JSON"},
            {KeyFile(Record(1) + ","), "line 4: not JSON"},
            {std::string(70'000, '\n') + "x", "line 70001:"},
-           {text + '\0' + text, "not JSON"},
+           {text + std::string("\0{}", 3), "not JSON"},
            {SlurmFile("", ""), "rpki-client"},
            {R"({"routerKeys": {}})", "not a list"},
            {KeyFile(std::string(100, '[')), "nesting"},
