@@ -16,51 +16,80 @@ absl::Status TooMany(const char* what) {
       absl::StrCat("a batch holds at most ", kMaxBatchItems, " ", what));
 }
 
-// False if the list is full.
-bool Append(std::string_view entry, std::vector<std::string_view>& list) {
-  if (list.size() == kMaxBatchItems) return false;
-  list.push_back(entry);
+std::optional<Hash> HashNumbered(int32_t number) {
+  switch (number) {
+    case v1::HASH_UNSPECIFIED:
+    case v1::HASH_SHA256:
+      return Hash::kSha256;
+    case v1::HASH_SHA384:
+      return Hash::kSha384;
+    case v1::HASH_SHA512:
+      return Hash::kSha512;
+    case v1::HASH_SHA224:
+      return Hash::kSha224;
+    default:
+      return std::nullopt;
+  }
+}
+
+// These read the fields that only one request has. False if there are too many
+// public keys.
+bool ReadOwnField(const wire::Field& field, SignRequestView& request) {
+  using Message = v1::SignBatchRequest;
+  if (field.tag == BytesTag(Message::kKeyIdFieldNumber)) {
+    request.key_id = field.bytes;
+  } else if (field.tag == VarintTag(Message::kLowSFieldNumber)) {
+    request.low_s = field.varint != 0;
+  }
   return true;
 }
 
-// The two enums as sent. Only a field's last value counts, so they are judged
-// at the end.
-struct Format {
-  absl::Status Decode(Hash& hash_out, Encoding& encoding_out) const {
-    switch (hash) {
-      case v1::HASH_UNSPECIFIED:
-      case v1::HASH_SHA256:
-        hash_out = Hash::kSha256;
-        break;
-      case v1::HASH_SHA384:
-        hash_out = Hash::kSha384;
-        break;
-      case v1::HASH_SHA512:
-        hash_out = Hash::kSha512;
-        break;
-      case v1::HASH_SHA224:
-        hash_out = Hash::kSha224;
-        break;
-      default:
-        return absl::InvalidArgumentError(absl::StrCat("unknown hash ", hash));
-    }
-    switch (encoding) {
-      case v1::ENCODING_UNSPECIFIED:
-      case v1::ENCODING_DER:
-        encoding_out = Encoding::kDer;
-        return absl::OkStatus();
-      case v1::ENCODING_RAW:
-        encoding_out = Encoding::kRaw;
-        return absl::OkStatus();
-      default:
-        return absl::InvalidArgumentError(
-            absl::StrCat("unknown encoding ", encoding));
-    }
+bool ReadOwnField(const wire::Field& field, VerifyRequestView& request) {
+  using Message = v1::VerifyBatchRequest;
+  if (field.tag == BytesTag(Message::kPublicKeysFieldNumber)) {
+    if (request.public_keys.size() == kMaxBatchItems) return false;
+    request.public_keys.push_back(field.bytes);
+  } else if (field.tag == VarintTag(Message::kRequireLowSFieldNumber)) {
+    request.require_low_s = field.varint != 0;
   }
+  return true;
+}
 
+template <class View, class Message>
+absl::StatusOr<View> ParseRequest(std::string_view bytes) {
+  View request;
+  // Only a field's last value counts, so the enums are judged at the end.
   int32_t hash = 0;
   int32_t encoding = 0;
-};
+  wire::Reader reader(bytes);
+  for (wire::Field field; reader.Next(field);) {
+    if (field.tag == BytesTag(Message::kItemsFieldNumber)) {
+      if (request.items.size() == kMaxBatchItems) return TooMany("items");
+      request.items.push_back(field.bytes);
+    } else if (field.tag == VarintTag(Message::kHashFieldNumber)) {
+      hash = static_cast<int32_t>(field.varint);
+    } else if (field.tag == VarintTag(Message::kEncodingFieldNumber)) {
+      encoding = static_cast<int32_t>(field.varint);
+    } else if (!ReadOwnField(field, request)) {
+      return TooMany("public keys");
+    }
+  }
+  if (!reader.ok()) return MalformedRequest();
+
+  const std::optional<Hash> known = HashNumbered(hash);
+  if (!known) {
+    return absl::InvalidArgumentError(absl::StrCat("unknown hash ", hash));
+  }
+  request.hash = *known;
+  if (encoding == v1::ENCODING_RAW) {
+    request.encoding = Encoding::kRaw;
+  } else if (encoding != v1::ENCODING_DER &&
+             encoding != v1::ENCODING_UNSPECIFIED) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("unknown encoding ", encoding));
+  }
+  return request;
+}
 
 }  // namespace
 
@@ -70,70 +99,12 @@ absl::Status MalformedRequest() {
 }
 
 absl::StatusOr<SignRequestView> SignRequestView::Parse(std::string_view bytes) {
-  using Message = v1::SignBatchRequest;
-  SignRequestView request;
-  Format format;
-  wire::Reader reader(bytes);
-  for (wire::Field field; reader.Next(field);) {
-    switch (field.tag) {
-      case BytesTag(Message::kItemsFieldNumber):
-        if (!Append(field.bytes, request.items)) return TooMany("items");
-        break;
-      case BytesTag(Message::kKeyIdFieldNumber):
-        request.key_id = field.bytes;
-        break;
-      case VarintTag(Message::kHashFieldNumber):
-        format.hash = static_cast<int32_t>(field.varint);
-        break;
-      case VarintTag(Message::kEncodingFieldNumber):
-        format.encoding = static_cast<int32_t>(field.varint);
-        break;
-      case VarintTag(Message::kLowSFieldNumber):
-        request.low_s = field.varint != 0;
-        break;
-      default:
-        break;
-    }
-  }
-  if (!reader.ok()) return MalformedRequest();
-  absl::Status known = format.Decode(request.hash, request.encoding);
-  if (!known.ok()) return known;
-  return request;
+  return ParseRequest<SignRequestView, v1::SignBatchRequest>(bytes);
 }
 
 absl::StatusOr<VerifyRequestView> VerifyRequestView::Parse(
     std::string_view bytes) {
-  using Message = v1::VerifyBatchRequest;
-  VerifyRequestView request;
-  Format format;
-  wire::Reader reader(bytes);
-  for (wire::Field field; reader.Next(field);) {
-    switch (field.tag) {
-      case BytesTag(Message::kItemsFieldNumber):
-        if (!Append(field.bytes, request.items)) return TooMany("items");
-        break;
-      case BytesTag(Message::kPublicKeysFieldNumber):
-        if (!Append(field.bytes, request.public_keys)) {
-          return TooMany("public keys");
-        }
-        break;
-      case VarintTag(Message::kHashFieldNumber):
-        format.hash = static_cast<int32_t>(field.varint);
-        break;
-      case VarintTag(Message::kEncodingFieldNumber):
-        format.encoding = static_cast<int32_t>(field.varint);
-        break;
-      case VarintTag(Message::kRequireLowSFieldNumber):
-        request.require_low_s = field.varint != 0;
-        break;
-      default:
-        break;
-    }
-  }
-  if (!reader.ok()) return MalformedRequest();
-  absl::Status known = format.Decode(request.hash, request.encoding);
-  if (!known.ok()) return known;
-  return request;
+  return ParseRequest<VerifyRequestView, v1::VerifyBatchRequest>(bytes);
 }
 
 bool ParseSignItem(std::string_view bytes, InputView& item) {
