@@ -66,10 +66,12 @@ size_t Backend::Sign(const PrivateKey& key, absl::Span<const Digest> digests,
       ++failures;
     } else {
       signature.r = nonces[i].r;
+      DeclassifyBytes(&signature, sizeof(signature));
     }
   }
   Wipe(nonces.data(), nonces.size() * sizeof(Nonce));
-  WipeStack();
+  // This kernel is shallow, and from a full pool the wipe is much of a call.
+  WipeStackTo(digests.size() > 1 ? 24 << 10 : 4 << 10);
   return failures;
 }
 
@@ -80,10 +82,11 @@ std::optional<PublicKey> Backend::MultiplyGenerator(
   Wipe(scratch, narrow_.multiply_generator({&scalar, 1}, {&point, 1},
                                            ec::Arena(scratch)));
   WipeStack();
+  point = Declassify(point);
   std::array<uint8_t, 65> encoded = {4};
   point.x.ToBigEndian(&encoded[1]);
   point.y.ToBigEndian(&encoded[33]);
-  return PublicKey::Parse(encoded);
+  return PublicKey::Parse(encoded, *this);
 }
 
 void Backend::BuildTablesVartime(absl::Span<const PublicKey* const> keys,

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace siglane {
@@ -20,7 +21,13 @@ inline uint64_t MaskIfZero(uint64_t value) {
   return MaskFromBit((~value & (value - 1)) >> 63);
 }
 
+void DeclassifyBytes(void* data, size_t size);
+
 // Marks the line where a value derived from secrets becomes public.
-inline uint64_t Declassify(uint64_t value) { return Opaque(value); }
+template <class T>
+T Declassify(T value) {
+  DeclassifyBytes(&value, sizeof(value));
+  return value;
+}
 
 }  // namespace siglane

@@ -7,16 +7,12 @@
 
 #include <algorithm>
 
-#include "crypto/ec/group.h"
+#include "crypto/backend.h"
 #include "crypto/p256/constants.h"
-#include "crypto/p256/words_portable.h"
+#include "crypto/p256/kernels.h"
 
 namespace siglane {
 namespace {
-
-// Keys are parsed before any back end sees them, so this uses the portable one.
-using Curve = p256::Curve<p256::PortableResidue>;
-using F = Curve::Field;
 
 constexpr size_t kPointSize = 65;
 constexpr size_t kCompressedSize = 33;
@@ -34,28 +30,20 @@ constexpr std::array<uint8_t, 26> SpkiHead(size_t point_size) {
   // clang-format on
 }
 
-F SquareTimes(F a, int times) {
-  for (int i = 0; i < times; ++i) a = Square(a);
-  return a;
-}
-
-// A root of a, if it has one: as p = 3 mod 4, that is a to the power
-// (p + 1)/4 = (((2^32 - 1) 2^32 + 1) 2^96 + 1) 2^94.
-F SquareRoot(const F& a) {
-  F ones = a;
-  for (int bits = 1; bits < 32; bits *= 2)
-    ones = SquareTimes(ones, bits) * ones;
-  return SquareTimes(SquareTimes(SquareTimes(ones, 32) * a, 96) * a, 94);
-}
-
 }  // namespace
 
 std::optional<PublicKey> PublicKey::Parse(ByteView bytes) {
+  return Parse(bytes, Backend("portable", p256::kPortableKernels,
+                              p256::kPortableKernels));
+}
+
+std::optional<PublicKey> PublicKey::Parse(ByteView bytes,
+                                          const Backend& backend) {
   constexpr size_t kHeadSize = SpkiHead(0).size();
   if (bytes.size() == kHeadSize + kPointSize ||
       bytes.size() == kHeadSize + kCompressedSize) {
-    if (bytes.first(kHeadSize) !=
-        ByteView(SpkiHead(bytes.size() - kHeadSize))) {
+    if (AsChars(bytes.first(kHeadSize)) !=
+        AsChars(SpkiHead(bytes.size() - kHeadSize))) {
       return std::nullopt;
     }
     bytes.remove_prefix(kHeadSize);
@@ -66,20 +54,21 @@ std::optional<PublicKey> PublicKey::Parse(ByteView bytes) {
     return std::nullopt;
   }
 
-  const Int256 x = Int256::FromBigEndian(&bytes[1]);
-  if (MaskIfLess(x, F::kModulus) == 0) return std::nullopt;
-  const F right_side = ec::CurveRightSide<Curve>(ec::ToMontgomery(F{x}));
-  F y;
+  constexpr const Int256& kPrime = p256::Prime::kValue;
+  const p256::Kernels& kernels = backend.KernelsFor(1);
+  p256::Coordinates point = {.x = Int256::FromBigEndian(&bytes[1])};
+  if (MaskIfLess(point.x, kPrime) == 0) return std::nullopt;
   if (compressed) {
-    y = ec::FromMontgomery(SquareRoot(right_side));
-    if (((y.value.word[0] ^ bytes[0]) & 1) != 0) y = -y;
+    point.y = kernels.solve_for_y(point.x);
+    if (((point.y.word[0] ^ bytes[0]) & 1) != 0)
+      SubBorrow(kPrime, point.y, point.y);
   } else {
-    y = {Int256::FromBigEndian(&bytes[33])};
-    if (MaskIfLess(y.value, F::kModulus) == 0) return std::nullopt;
+    point.y = Int256::FromBigEndian(&bytes[33]);
   }
-  if (Square(ec::ToMontgomery(y)).value != right_side.value)
+  if (MaskIfLess(point.y, kPrime) == 0 || !kernels.is_on_curve_vartime(point)) {
     return std::nullopt;
-  return PublicKey(x, y.value);
+  }
+  return PublicKey(point.x, point.y);
 }
 
 std::array<uint8_t, 65> PublicKey::Point() const {

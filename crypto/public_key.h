@@ -10,6 +10,8 @@
 
 namespace siglane {
 
+class Backend;
+
 // SHA-1 of the uncompressed point (RFC 6487, section 4.8.2).
 using Ski = std::array<uint8_t, 20>;
 
@@ -18,6 +20,8 @@ class PublicKey {
  public:
   // Reads a DER SubjectPublicKeyInfo that names the curve, or a bare point.
   // A compressed point costs a square root, some fifty times the rest.
+  static std::optional<PublicKey> Parse(ByteView bytes, const Backend& backend);
+  // The same on the portable back end, where speed does not matter.
   static std::optional<PublicKey> Parse(ByteView bytes);
 
   std::array<uint8_t, 65> Point() const;  // 04, x, y.

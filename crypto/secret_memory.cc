@@ -1,5 +1,6 @@
 #include "crypto/secret_memory.h"
 
+#include <alloca.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -48,10 +49,8 @@ void Wipe(void* data, size_t size) {
   if (size != 0) explicit_bzero(data, size);
 }
 
-[[gnu::noinline, gnu::no_sanitize_address]] void WipeStack() {
-  // Deeper than any signing kernel goes; a test checks that.
-  uint8_t below[24 << 10];
-  explicit_bzero(below, sizeof(below));
+[[gnu::noinline, gnu::no_sanitize_address]] void WipeStackTo(size_t depth) {
+  explicit_bzero(alloca(depth), depth);
 }
 
 void AllowUnlockedSecrets() { unlocked_allowed = true; }

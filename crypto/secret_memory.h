@@ -15,8 +15,11 @@ namespace siglane {
 void Wipe(void* data, size_t size);
 
 // Zeroes the stack below the caller, where the functions that it has called
-// left their temporaries.
-void WipeStack();
+// left their temporaries. A test checks that the depths in use are enough.
+void WipeStackTo(size_t depth);
+[[gnu::always_inline]] inline void WipeStack() {
+  WipeStackTo(size_t{64} << 10);
+}
 
 // From now on, in this process, memory that cannot be locked is used unlocked
 // instead of being an error.

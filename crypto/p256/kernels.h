@@ -58,6 +58,10 @@ struct Kernels {
   void (*compute_s)(const Int256& key, absl::Span<const Digest>,
                     absl::Span<const Nonce>, absl::Span<Signature>);
 
+  // Coordinates are below p. The y is meaningless if no point has that x.
+  bool (*is_on_curve_vartime)(const Coordinates&);
+  Int256 (*solve_for_y)(const Int256& x);
+
   // At most `lanes` jobs, of one width.
   void (*build_tables_vartime)(absl::Span<const TableJob>, ec::Arena);
   void (*compute_scalars_vartime)(absl::Span<VerifyJob>, ec::Arena);

@@ -8,6 +8,7 @@
 #include "crypto/ec/sign.h"
 #include "crypto/ec/tables.h"
 #include "crypto/ec/verify.h"
+#include "crypto/p256/points.h"
 #include "crypto/p256/prelude.h"
 #include "crypto/p256/probes.h"
 
@@ -65,6 +66,8 @@ struct KernelsOf {
       .complete_nonces = CompleteNonces,
       .multiply_generator = MultiplyGenerator,
       .compute_s = ec::ComputeS<S, Digest, Signature>,
+      .is_on_curve_vartime = IsOnCurveVartime<C>,
+      .solve_for_y = SolveForY<C>,
       .build_tables_vartime = ec::BuildTablesVartime<F, TableJob>,
       .compute_scalars_vartime = ec::ComputeScalarsVartime<S, VerifyJob>,
       .verify_vartime = VerifyVartime,
