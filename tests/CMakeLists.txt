@@ -16,7 +16,7 @@ function(siglane_test name)
 endfunction()
 
 add_subdirectory(support)
-set(folders ${SIGLANE_LAYERS} key_files)
+set(folders ${SIGLANE_LAYERS} constant_time key_files)
 if(NOT SIGLANE_CORE_ONLY)
   list(APPEND folders end_to_end)
 endif()

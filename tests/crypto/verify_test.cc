@@ -1,0 +1,333 @@
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "crypto/p256/kernels.h"
+#include "tests/crypto/backends.h"
+#include "tests/crypto/oracle.h"
+#include "tests/support/openssl_key.h"
+
+namespace siglane::test {
+namespace {
+
+// No table, and the cache's three widths.
+constexpr int kWidths[] = {0, 4, 6, 8};
+
+// The values of k's digits, from their definition.
+std::vector<Int256> Terms(const Int256& k, int width) {
+  const bool odd = (k.word[0] & 1) != 0;
+  const Int256 bits = odd ? k : kModN.Subtract({}, k);
+  const int windows = KeyTable::Windows(width);
+  std::vector<Int256> terms;
+  for (int i = 0; i < windows; ++i) {
+    int64_t digit = 0;
+    for (int j = 0; j < width; ++j) {
+      const int at = i * width + j + 1;
+      const bool set = at == windows * width ||
+                       (at < 256 && (bits.word[at / 64] >> at % 64 & 1) != 0);
+      digit += set ? 1 << j : -(1 << j);
+    }
+    terms.push_back(kModN.Of(odd ? digit : -digit, i * width));
+  }
+  return terms;
+}
+
+class Verifying : public BackendTest {
+ protected:
+  struct Case {
+    VerifyItem item;
+    const KeyTable* table;
+    bool want;
+  };
+
+  // OpenSSL decides what is wanted.
+  Case Make(const PublicKey& key, const Digest& digest,
+            const Signature& signature, int width) {
+    const VerifyItem item = {&keys_.emplace_back(key), digest, signature};
+    const KeyTable* table = nullptr;
+    if (width != 0) {
+      table = &tables_.try_emplace({key.Point(), width}, backend(), key, width)
+                   .first->second.table();
+    }
+    return {item, table, OpenSslAccepts(item)};
+  }
+
+  // A signature under d*G whose verification computes with u1 and u2. It is
+  // valid unless the sum is infinity.
+  Case Forcing(const Int256& u1, const Int256& u2, const Int256& d, int width) {
+    const PublicKey key = TimesG(d);
+    const std::optional<PublicKey> sum = Combine(u1, u2, &key);
+    const Int256 r = sum ? kModN.Add(sum->x(), {}) : kModN.Random(random_);
+    const Int256 s = kModN.Divide(r, u2);
+    const Case made = Make(key, {kModN.Multiply(u1, s)}, {r, s}, width);
+    EXPECT_EQ(made.want, sum.has_value());
+    return made;
+  }
+
+  Case Ordinary(int width) {
+    return Forcing(kModN.Random(random_), kModN.Random(random_), {{12345}},
+                   width);
+  }
+
+  void Expect(const std::vector<Case>& cases) {
+    std::vector<VerifyItem> items;
+    std::vector<const KeyTable*> tables;
+    const auto valid = std::make_unique<bool[]>(cases.size());
+    for (const Case& one : cases) {
+      valid[items.size()] = !one.want;
+      items.push_back(one.item);
+      tables.push_back(one.table);
+    }
+    backend().VerifyVartime(items, tables, {valid.get(), cases.size()},
+                            workspace_);
+    for (size_t i = 0; i < cases.size(); ++i) {
+      ASSERT_EQ(valid[i], cases[i].want)
+          << "item " << i << " of " << cases.size() << ", width "
+          << (tables[i] ? tables[i]->width : 0) << ", " << items[i].signature;
+    }
+  }
+
+  // Alone, then together, shifted through every lane.
+  void ExpectEverywhere(std::vector<Case> cases, int width) {
+    for (const Case& one : cases) Expect({one});
+    for (size_t shift = 0; shift < backend().lanes(); ++shift) {
+      Expect(cases);
+      cases.insert(cases.begin(), Ordinary(width));
+    }
+  }
+
+  std::mt19937_64 random_{7};
+
+ private:
+  std::deque<PublicKey> keys_;
+  std::map<std::pair<std::array<uint8_t, 65>, int>, OwnedTable> tables_;
+  VerifyWorkspace workspace_;
+};
+SIGLANE_ON_EVERY_BACKEND(Verifying);
+
+TEST_P(Verifying, OneBadItemLeavesItsNeighboursValid) {
+  const OpenSslKey signers[2];
+  for (const int width : {0, 4}) {
+    std::vector<Case> good;
+    for (size_t size = 0; size <= 17; ++size) {
+      Expect(good);
+      for (size_t bad = 0; bad < size; ++bad) {
+        std::vector<Case> cases = good;
+        // Alternately one that is refused at once, and one that takes a lane.
+        if ((size + bad) % 2 == 0) {
+          cases[bad].item.signature.s = {};
+        } else {
+          cases[bad].item.digest.value.word[bad % 4] ^= 1;
+        }
+        cases[bad].want = false;
+        Expect(cases);
+      }
+      const OpenSslKey& signer = signers[size % 2];
+      const Digest digest = {kModP.Random(random_)};
+      const std::string der = signer.SignDigest(BytesOf(digest.value));
+      good.push_back(
+          Make(signer.public_key(), digest,
+               Signature::Parse(Encoding::kDer, AsBytes(der)).value(), width));
+      ASSERT_TRUE(good.back().want);
+    }
+  }
+}
+
+TEST_P(Verifying, LongBatchesOfMixedWidths) {
+  std::vector<Case> some;
+  for (int i = 0; i < 64; ++i)
+    some.push_back(Ordinary(i == 0 ? 0 : kWidths[1 + i % 3]));
+  for (int i = 0; i < 150; ++i) some.push_back(Ordinary(0));
+  std::vector<Case> cases = some;
+  while (cases.size() < p256::kMaxVerifyJobs + 90)
+    cases.push_back(some[random_() % 64]);
+  for (size_t i = 0; i < cases.size(); i += 1 + random_() % 9) {
+    cases[i].item.signature.r.word[0] ^= 2;
+    cases[i].want = false;
+  }
+  Expect(cases);
+}
+
+TEST_P(Verifying, ScalarsOutOfRangeAreInvalid) {
+  for (const int width : {0, 6}) {
+    const Case good = Ordinary(width);
+    const auto [key, digest, signature] = good.item;
+    std::vector<Case> cases = {good};
+    for (const Int256& bad : {Int256{}, kModN.modulus, kModP.modulus,
+                              FromHex(std::string(64, 'f'))}) {
+      cases.push_back(Make(*key, digest, {bad, signature.s}, width));
+      cases.push_back(Make(*key, digest, {signature.r, bad}, width));
+      cases.push_back(Make(*key, {}, {bad, bad}, width));
+    }
+    // With s = 1, s + n still fits in 256 bits and is the same mod n.
+    const Int256 d = {{5}};
+    const Int256 r = SignatureOf(d, {{7}}, {}).r;
+    const Digest e = {kModN.Subtract({{7}}, kModN.Multiply(r, d))};
+    cases.push_back(Make(TimesG(d), e, {r, {{1}}}, width));
+    ASSERT_TRUE(cases.back().want);
+    cases.push_back(
+        Make(TimesG(d), e, {r, kModP.Add(kModN.modulus, {{1}})}, width));
+    ASSERT_FALSE(cases.back().want);
+    ExpectEverywhere(cases, width);
+  }
+}
+
+TEST_P(Verifying, DigestsOfZeroAndAtLeastN) {
+  const Int256 d = kModN.Random(random_);
+  for (const int width : kWidths) {
+    std::vector<Case> cases;
+    for (const Int256& e : {Int256{}, kModN.modulus, kModP.modulus,
+                            FromHex(std::string(64, 'f'))}) {
+      const Signature signature = SignatureOf(d, kModN.Random(random_), {e});
+      cases.push_back(Make(TimesG(d), {e}, signature, width));
+      ASSERT_TRUE(cases.back().want);
+      cases.push_back(Make(TimesG(d), {e}, {signature.s, signature.r}, width));
+    }
+    ExpectEverywhere(cases, width);
+  }
+}
+
+TEST_P(Verifying, ScalarsNextToZeroAndN) {
+  for (const int width : kWidths) {
+    std::vector<Case> cases;
+    for (int i = -64; i <= 64; ++i) {
+      cases.push_back(
+          Forcing(kModN.Of(i), kModN.Random(random_), {{3}}, width));
+      if (i != 0)
+        cases.push_back(
+            Forcing(kModN.Random(random_), kModN.Of(i), {{3}}, width));
+    }
+    Expect(cases);
+    for (size_t i = 0; i < cases.size(); i += width == 0 ? 5 : 1)
+      Expect({cases[i]});
+  }
+}
+
+TEST_P(Verifying, EqualAndOppositeHalves) {
+  for (const int width : kWidths) {
+    std::vector<Case> cases;
+    for (const Int256& d :
+         {kModN.Of(1), kModN.Of(-1), kModN.Of(2), kModN.Of(1, 13)}) {
+      for (const Int256& u2 : {kModN.Of(1), kModN.Random(random_)}) {
+        const Int256 half = kModN.Multiply(u2, d);
+        cases.push_back(Forcing(half, u2, d, width));
+        cases.push_back(Forcing(kModN.Subtract({}, half), u2, d, width));
+      }
+    }
+    ExpectEverywhere(cases, width);
+  }
+}
+
+// The generator's terms join the key's sum one at a time, or already added up
+// in runs of a length that depends on the batch size.
+TEST_P(Verifying, APartialSumMeetsTheNextTerm) {
+  const Int256 d = kModN.Random(random_);
+  const Int256 u1 = kModN.Random(random_);
+  const std::vector<Int256> terms = Terms(u1, 13);
+  for (const int width : {0, 8}) {
+    std::vector<Case> cases;
+    for (size_t run = 1; run <= 16; run *= 2) {
+      Int256 before = {};
+      for (size_t first = 0; first < terms.size(); first += run) {
+        Int256 next = {};
+        for (size_t i = first; i < std::min(first + run, terms.size()); ++i) {
+          next = kModN.Add(next, terms[i]);
+        }
+        if (first <= run || first + run >= terms.size()) {
+          for (const Int256& met : {next, kModN.Subtract({}, next)}) {
+            cases.push_back(Forcing(
+                u1, kModN.Divide(kModN.Subtract(met, before), d), d, width));
+          }
+        }
+        before = kModN.Add(before, next);
+      }
+      ASSERT_EQ(before, u1);
+    }
+    ExpectEverywhere(cases, width);
+    for (const size_t groups : {1, 2, 3, 6, 11}) {
+      const size_t size = groups * backend().lanes();
+      for (size_t first = 0; first < cases.size(); first += size) {
+        std::vector<Case> batch;
+        for (size_t i = 0; i < size; ++i)
+          batch.push_back(cases[(first + i) % cases.size()]);
+        Expect(batch);
+      }
+    }
+  }
+}
+
+// A lone item's terms are dealt to eight lanes, which are then added in pairs.
+// The key is solved for so that two of the partial sums there are equal or
+// opposite.
+TEST_P(Verifying, PartialSumsMeetAcrossLanes) {
+  constexpr int kWidth = 4;
+  const Int256 u1 = kModN.Random(random_);
+  const Int256 u2 = kModN.Random(random_);
+  const std::vector<Int256> generator_terms = Terms(u1, 13);
+  const std::vector<Int256> key_terms = Terms(u2, kWidth);
+  const size_t all = generator_terms.size() + key_terms.size();
+
+  struct Range {
+    size_t first, step, end;
+  };
+  const std::pair<Range, Range> meetings[] = {
+      {{4, 8, 20}, {20, 8, 21}},  {{0, 8, 40}, {40, 8, 41}},
+      {{3, 8, 80}, {83, 8, all}}, {{0, 8, all}, {4, 8, all}},
+      {{1, 4, all}, {3, 4, all}}, {{0, 2, all}, {1, 2, all}},
+      {{2, 8, all}, {0, 1, 0}},   {{0, 4, all}, {0, 1, 0}}};
+  for (const auto& [left, right] : meetings) {
+    for (const int sign : {1, -1}) {
+      // left + sign * right = of_g + d * of_key = 0.
+      Int256 of_g = {};
+      Int256 of_key = {};
+      for (const auto& [terms, factor] :
+           {std::pair(left, 1), std::pair(right, sign)}) {
+        for (size_t i = terms.first; i < terms.end; i += terms.step) {
+          const bool key = i >= generator_terms.size();
+          const Int256 term =
+              key ? key_terms[i - generator_terms.size()] : generator_terms[i];
+          Int256& sum = key ? of_key : of_g;
+          sum = kModN.Add(sum, kModN.Multiply(term, kModN.Of(factor)));
+        }
+      }
+      Expect({Forcing(u1, u2, kModN.Divide(kModN.Subtract({}, of_g), of_key),
+                      kWidth)});
+    }
+  }
+}
+
+// The key is recovered from a chosen R, whose discrete logarithm nobody knows.
+TEST_P(Verifying, XAboveNIsReducedButNeverWrapped) {
+  const auto point_from = [](Int256 x) {
+    for (;; x = kModP.Add(x, {{1}})) {
+      if (auto point = PublicKey::Parse(AsBytes("\x02" + BytesOf(x))))
+        return *point;
+    }
+  };
+  for (const int width : kWidths) {
+    const auto claiming = [&](const PublicKey& point, const Int256& r) {
+      const Int256 e = kModN.Random(random_);
+      const Int256 s = kModN.Random(random_);
+      const PublicKey key = Combine(kModN.Divide(kModN.Subtract({}, e), r),
+                                    kModN.Divide(s, r), &point)
+                                .value();
+      return Make(key, {e}, {r, s}, width);
+    };
+    const PublicKey above = point_from(kModP.Add(kModN.modulus, {{1}}));
+    const PublicKey top = point_from(kModP.Of(-20));
+    const PublicKey small = point_from({{1}});
+    const std::vector<Case> cases = {
+        claiming(above, kModN.Add(above.x(), {})),
+        claiming(top, kModN.Add(top.x(), {})), claiming(small, small.x()),
+        claiming(small, kModP.Subtract(small.x(), kModN.modulus))};
+    ASSERT_TRUE(cases[0].want && cases[1].want && cases[2].want &&
+                !cases[3].want);
+    ExpectEverywhere(cases, width);
+  }
+}
+
+}  // namespace
+}  // namespace siglane::test

@@ -1,0 +1,314 @@
+#include <gtest/gtest.h>
+#include <openssl/evp.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <iostream>
+#include <latch>
+#include <set>
+#include <thread>
+#include <vector>
+
+#include "crypto/p256/kernels.h"
+#include "precompute/rfc6979.h"
+#include "precompute/signing_engine.h"
+#include "tests/crypto/backends.h"
+#include "tests/crypto/oracle.h"
+#include "tests/support/openssl_key.h"
+#include "tests/support/process.h"
+
+namespace siglane::test {
+namespace {
+
+const Backend& Fastest() { return *Backend::Select().value(); }
+
+// The published key of RFC 6979, appendix A.2.5.
+PrivateKey RfcKey(const Backend& backend = Fastest()) {
+  const Int256 d = FromHex(
+      "c9afa9d845ba75166b5c215767b1d6934e50c3db36e89b127b8a622b120f6721");
+  return PrivateKey::FromBytes(AsBytes(BytesOf(d)), backend).value();
+}
+
+std::unique_ptr<SigningEngine> Engine(const SigningOptions& options,
+                                      const Backend& backend = Fastest()) {
+  return SigningEngine::Create(backend, options).value();
+}
+
+std::vector<Signature> Sign(Signer& signer, const PrivateKey& key,
+                            const std::vector<Digest>& digests,
+                            Hash hash = Hash::kSha256) {
+  std::vector<Signature> signatures(digests.size());
+  EXPECT_EQ(signer.Sign(key, hash, digests, absl::MakeSpan(signatures)),
+            absl::OkStatus());
+  return signatures;
+}
+
+std::vector<Digest> SameDigests(size_t count) { return {count, Digest{{{1}}}}; }
+
+bool Fills(const SigningEngine& engine) {
+  return Eventually([&] {
+    const SigningStats stats = engine.stats();
+    return stats.pool_depth == stats.pool_capacity;
+  });
+}
+
+class Nonces : public BackendTest {};
+SIGLANE_ON_EVERY_BACKEND(Nonces);
+
+TEST_P(Nonces, DeterministicModeGivesTheAnswersOfRfc6979) {
+  const struct {
+    Hash hash;
+    const char* message;
+    const char* k;
+  } answers[] = {
+      {Hash::kSha224, "sample",
+       "103f90ee9dc52e5e7fb5132b7033c63066d194321491862059967c715985d473"},
+      {Hash::kSha256, "sample",
+       "a6e3c57dd01abe90086538398355dd4c3b17aa873382b0f24d6129493d8aad60"},
+      {Hash::kSha384, "sample",
+       "09f634b188cefd98e7ec88b1aa9852d734d0bc272f7d2a47decc6ebeb375aad4"},
+      {Hash::kSha512, "sample",
+       "5fa81c63109badb88c1f367b47da606da28cad69aa22c4fe6ad7df73a7173aa5"},
+      {Hash::kSha224, "test",
+       "669f4426f2688b8be0db3a6bd1989bdaefff84b649eeb84f3dd26080f667faa7"},
+      {Hash::kSha256, "test",
+       "d16b6ae827f17175e040871a1c7ec3500192c4c92677336ec2537acaee0008e0"},
+      {Hash::kSha384, "test",
+       "16aeffa357260b04b1dd199693960740066c1a8f3e8edd79070aa914d361b3b8"},
+      {Hash::kSha512, "test",
+       "6915d11632aca3c40d5d51c08daf9c555933819548784480e93499000d9f0b7f"},
+  };
+  const PrivateKey key = RfcKey(backend());
+  const auto engine = Engine({.mode = NonceMode::kDeterministic}, backend());
+  for (const auto& [hash, message, k] : answers) {
+    const Digest digest = Digest::OfMessage(hash, AsBytes(message));
+    const Signature want = SignatureOf(key.ExposeSecret(), FromHex(k), digest);
+    EXPECT_EQ(Sign(engine->signer(0), key, {digest}, hash)[0], want) << message;
+    std::vector<Digest> batch = SameDigests(11);
+    batch[9] = digest;
+    EXPECT_EQ(Sign(engine->signer(0), key, batch, hash)[9], want) << message;
+  }
+  EXPECT_EQ(engine->stats().pool_capacity, 0U);
+}
+
+TEST_P(Nonces, EveryModeSignsForOpenSsl) {
+  const PrivateKey key = PrivateKey::Generate(backend()).value();
+  for (const NonceMode mode :
+       {NonceMode::kPool, NonceMode::kDeterministic, NonceMode::kHedged}) {
+    const auto engine = Engine({.mode = mode, .pool_size = 40}, backend());
+    ASSERT_TRUE(Fills(*engine));
+    std::set<std::string> rs;
+    std::vector<Digest> digests;
+    for (const size_t size : {0, 1, 9, 530}) {
+      while (digests.size() < size) digests.push_back({{{digests.size()}}});
+      const std::vector<Signature> signatures =
+          Sign(engine->signer(0), key, digests);
+      for (size_t i = 0; i < size; ++i) {
+        rs.insert(BytesOf(signatures[i].r));
+        if (i < 10 || i % 16 == 0) {
+          ASSERT_TRUE(
+              OpenSslAccepts({&key.public_key(), digests[i], signatures[i]}));
+        }
+      }
+    }
+    EXPECT_EQ(rs.size(), mode == NonceMode::kDeterministic ? 530U : 540U);
+    EXPECT_EQ(engine->stats().pooled >= 40, mode == NonceMode::kPool);
+    EXPECT_EQ(engine->stats().faults, 0U);
+  }
+}
+
+// The RFC has no example of these two, so its steps are followed here with
+// OpenSSL's HMAC.
+TEST(Rfc6979, TakesAdditionalDataAndSkipsCandidates) {
+  const PrivateKey key = RfcKey();
+  const std::string extra(32, 'x');
+  const std::string seed = BytesOf(key.ExposeSecret()) + BytesOf({{5}}) + extra;
+  std::string k(32, 0);
+  std::string v(32, 1);
+  const auto mac = [&](const std::string& text) {
+    uint8_t out[32];
+    EVP_Q_mac(nullptr, "HMAC", nullptr, "SHA256", nullptr, k.data(), k.size(),
+              AsBytes(text).data(), text.size(), out, sizeof(out), nullptr);
+    return std::string(AsChars(out));
+  };
+  for (const char tag : {'\0', '\1'}) {
+    k = mac((v + tag).append(seed));
+    v = mac(v);
+  }
+  for (int skip = 0; skip < 3; ++skip) {
+    v = mac(v);
+    Int256 got;
+    // A digest above n counts as its remainder.
+    DeriveNonce(Hash::kSha256, key, {kModP.Add(kModN.modulus, {{5}})},
+                AsBytes(extra), skip, got);
+    EXPECT_EQ(BytesOf(got), v) << skip;
+    k = mac(v + '\0');
+    v = mac(v);
+  }
+}
+
+TEST(RejectionSampling, RedrawsOnlyWhatIsOutOfRange) {
+  std::vector<Nonce> nonces(4);
+  nonces[1].k = kModN.Of(-1);
+  nonces[2].k = kModN.modulus;
+  nonces[3].k = {{1}};
+  uint8_t fill = 0xff;  // Every other draw is out of range again.
+  const auto alternating = [&](absl::Span<uint8_t> bytes) {
+    std::ranges::fill(bytes, fill);
+    fill ^= 0xee;
+    return absl::OkStatus();
+  };
+  ASSERT_TRUE(RejectOutOfRange(absl::MakeSpan(nonces), alternating).ok());
+  EXPECT_EQ(nonces[0].k, FromHex(std::string(64, '1')));
+  EXPECT_EQ(nonces[1].k, kModN.Of(-1));
+  EXPECT_EQ(nonces[2].k, FromHex(std::string(64, '1')));
+  EXPECT_EQ(nonces[3].k, Int256{{1}});
+
+  nonces[0].k = {};
+  EXPECT_TRUE(absl::IsUnavailable(
+      RejectOutOfRange(absl::MakeSpan(nonces),
+                       [](absl::Span<uint8_t>) { return absl::OkStatus(); })));
+}
+
+TEST(NoncePool, FillsAtIdlePriorityAndRefills) {
+  std::atomic<pid_t> filler = 0;
+  const auto engine =
+      Engine({.pool_size = 1024,
+              .on_filler_start = [&](size_t) { filler = gettid(); }});
+  ASSERT_TRUE(Fills(*engine));
+  EXPECT_EQ(sched_getscheduler(filler), SCHED_IDLE);
+
+  Sign(engine->signer(0), RfcKey(), SameDigests(1000));
+  EXPECT_EQ(engine->stats().pooled, 1000U);
+  EXPECT_EQ(engine->stats().shortfall, 0U);
+  // The signer still holds its last block, with 24 nonces left in it.
+  EXPECT_TRUE(
+      Eventually([&] { return engine->stats().pool_depth == 768 + 24; }));
+}
+
+TEST(NoncePool, AStalledFillerDelaysNoSigner) {
+  std::latch release(1);
+  const auto engine =
+      Engine({.on_filler_start = [&](size_t) { release.wait(); }});
+  const PrivateKey key = RfcKey();
+  const std::vector<Signature> signatures =
+      Sign(engine->signer(0), key, SameDigests(300));
+  release.count_down();
+  EXPECT_TRUE(
+      OpenSslAccepts({&key.public_key(), SameDigests(1)[0], signatures[299]}));
+  EXPECT_EQ(engine->stats().shortfall, 300U);
+}
+
+TEST(NoncePool, NoNonceServesTwiceUnderContention) {
+  constexpr size_t kSigners = 4;
+  const auto engine =
+      Engine({.signers = kSigners, .fillers = 3, .pool_size = 200});
+  ASSERT_TRUE(Fills(*engine));
+  const PrivateKey key = RfcKey();
+  std::vector<Signature> made[kSigners];
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(kSigners);
+    for (size_t t = 0; t < kSigners; ++t) {
+      threads.emplace_back([&, t] {
+        std::mt19937_64 random(t);
+        for (int call = 0; call < 300; ++call) {
+          const auto more =
+              Sign(engine->signer(t), key, SameDigests(1 + random() % 30));
+          made[t].insert(made[t].end(), more.begin(), more.end());
+          // Now and then the fillers get a turn.
+          if (call % 4 == 0)
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        }
+      });
+    }
+  }
+  std::set<std::string> rs;
+  size_t count = 0;
+  for (const std::vector<Signature>& signatures : made) {
+    count += signatures.size();
+    for (const Signature& signature : signatures)
+      rs.insert(BytesOf(signature.r));
+  }
+  EXPECT_EQ(rs.size(), count);
+  EXPECT_EQ(engine->stats().pooled + engine->stats().shortfall, count);
+  EXPECT_GE(engine->stats().pooled, 100U);
+  // A nonce that two signers shared would have been found spent by the second.
+  EXPECT_EQ(engine->stats().faults, 0U);
+}
+
+TEST(Signer, ReplacesDamagedNoncesAndGivesUpOnAFaultyMachine) {
+  static int faults_left;
+  p256::Kernels faulty = p256::kPortableKernels;
+  faulty.complete_nonces = [](absl::Span<Nonce> nonces, ec::Arena arena) {
+    const size_t used = p256::kPortableKernels.complete_nonces(nonces, arena);
+    if (faults_left-- > 0) nonces.back().k_inverse.word[0] ^= 1;
+    return used;
+  };
+  const Backend backend("planted", faulty, faulty);
+  const PrivateKey key = RfcKey();
+  const std::vector<Digest> digests = SameDigests(3);
+  for (const NonceMode mode : {NonceMode::kPool, NonceMode::kDeterministic}) {
+    const auto engine = Engine({.mode = mode, .fillers = 0}, backend);
+    faults_left = 2;
+    std::vector<Signature> signatures = Sign(engine->signer(0), key, digests);
+    EXPECT_TRUE(OpenSslAccepts({&key.public_key(), digests[2], signatures[2]}));
+    EXPECT_EQ(engine->stats().faults, 2U);
+
+    faults_left = 100;
+    EXPECT_TRUE(absl::IsInternal(engine->signer(0).Sign(
+        key, Hash::kSha256, digests, absl::MakeSpan(signatures))));
+    EXPECT_EQ(signatures, std::vector<Signature>(3));
+  }
+}
+
+// Exits with 0 if it can sign within the limit, having described the pool.
+[[noreturn]] void SignWithinLockLimit(rlim_t kib, const SigningOptions& options,
+                                      bool waived = false) {
+  const rlimit limit = {kib << 10, kib << 10};
+  // Root may ignore the limit.
+  if (setrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
+      (geteuid() == 0 && setuid(65534) != 0)) {
+    _exit(2);
+  }
+  if (waived) AllowUnlockedSecrets();
+  const auto engine = SigningEngine::Create(Fastest(), options);
+  if (!engine.ok()) {
+    std::cerr << engine.status();
+    _exit(1);
+  }
+  const PrivateKey key = RfcKey();
+  const Signature signature =
+      Sign((*engine)->signer(0), key, SameDigests(100))[99];
+  std::cerr << "pool " << (*engine)->stats().pool_capacity << ", scratch "
+            << ((*engine)->scratch_locked() ? "locked" : "unlocked");
+  _exit(OpenSslAccepts({&key.public_key(), SameDigests(1)[0], signature}) ? 0
+                                                                          : 3);
+}
+
+TEST(LockLimit, TheDefaultsFitAndTheRestIsExplained) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  using testing::ExitedWithCode;
+  const SigningOptions two = {.signers = 2, .fillers = 2};
+  EXPECT_EXIT(SignWithinLockLimit(64, two), ExitedWithCode(0),
+              "pool [1-9][0-9][0-9], scratch unlocked");
+  EXPECT_EXIT(SignWithinLockLimit(0, two), ExitedWithCode(1),
+              "ulimit -l.*--allow-unlocked-memory");
+  EXPECT_EXIT(SignWithinLockLimit(0, two, true), ExitedWithCode(0),
+              "pool 65536");
+  EXPECT_EXIT(SignWithinLockLimit(64, {.pool_size = 4096}), ExitedWithCode(1),
+              "cannot lock 384 KiB");
+
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  if (limit.rlim_max < rlim_t{1} << 20)
+    GTEST_SKIP() << "the rest needs a limit of 1 MiB";
+  EXPECT_EXIT(SignWithinLockLimit(1024, two), ExitedWithCode(0),
+              "pool [1-9][0-9][0-9][0-9], scratch locked");
+}
+
+}  // namespace
+}  // namespace siglane::test
