@@ -47,8 +47,7 @@ absl::StatusOr<std::unique_ptr<Listener>> ClaimRpcAddress(
                                               ? PrepareDefaultAddress()
                                               : ParseAndResolve(options.listen);
   if (!address.ok()) return address.status();
-  const absl::Status safe =
-      CheckPlainTransport(*address, !options.keys.empty());
+  absl::Status safe = CheckPlainTransport(*address, !options.keys.empty());
   if (!safe.ok()) {
     if (!options.insecure) return safe;
     LogWarning("--insecure: calls are neither encrypted nor authenticated");

@@ -219,10 +219,11 @@ TEST_P(SignatureTest, OnlyMinimalDerIsWellFormed) {
       SignUntil(digest_, [](const auto& s) { return (s[0] & 0x80) > 0; }));
   const std::string content = good.substr(2);
   const std::string zero(1, 0);
+  const std::string open_length = "\x30\x80" + content + zero + zero;
   v1::VerifyBatchRequest request = VerifyRequest(key_, 0);
   for (const std::string& bad : {
-           "\x30\x81" + good.substr(1),                      // A long length.
-           "\x30\x80" + content + zero + zero,               // An open length.
+           "\x30\x81" + good.substr(1),  // A long length.
+           open_length,
            Sequence("\x02\x22" + zero + content.substr(2)),  // Padded r.
            Sequence("\x02\x20" + content.substr(3)),         // Negative r.
            Sequence(content + zero),
@@ -362,9 +363,9 @@ TEST_P(SignatureTest, ABadItemChangesOnlyItsOwnVerdict) {
 
 TEST_P(SignatureTest, ConcurrentCallersGetTheirOwnAnswers) {
   Start();
-  std::vector<std::jthread> callers;
+  std::vector<std::jthread> callers(4);
   for (int caller = 0; caller < 4; ++caller) {
-    callers.emplace_back([this, caller] {
+    callers[caller] = std::jthread([this, caller] {
       const SignatureClient client(*server_);
       // Everyone's key has index 0.
       v1::VerifyBatchRequest request = VerifyRequest(OpenSslKey(), 600);
