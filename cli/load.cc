@@ -62,7 +62,7 @@ absl::StatusOr<std::vector<client::Connection>> Connect(const Flags& flags) {
         {.address = flags.server, .own_connection = true});
     if (!connection.ok()) return connection.status();
     // No timed call should pay for connecting.
-    const absl::Status status =
+    absl::Status status =
         loadtest::FindSigningKey(*connection, "", Seconds(flags.timeout))
             .status();
     if (absl::IsUnavailable(status)) return status;

@@ -251,7 +251,7 @@ absl::StatusOr<std::unique_ptr<Workload>> MakeSignatureWorkload(
   auto workload = std::make_unique<SignatureWorkload>(mix);
   if (mix.sign_percent > 0) workload->PrepareSigning();
   if (mix.sign_percent < 100) {
-    const absl::Status status = workload->PrepareVerifying(on_progress);
+    absl::Status status = workload->PrepareVerifying(on_progress);
     if (!status.ok()) return status;
   }
   return workload;
