@@ -29,7 +29,7 @@ absl::StatusOr<Address> ChooseAddress(const std::string& text) {
     return absl::InvalidArgumentError(
         absl::StrCat("SIGLANE_SERVER: ", address.status().message()));
   }
-  const absl::Status folder = CheckDefaultFolder();
+  absl::Status folder = CheckDefaultFolder();
   if (absl::IsNotFound(folder)) {
     return absl::UnavailableError(
         absl::StrCat("no server at ", DefaultAddress().ToString(), kAdvice));

@@ -22,6 +22,7 @@ constexpr size_t kMaxOriginSize = kNlriOffset + bgpsec::Prefix::kMaxNlriSize;
 
 template <class T>
 T* Allocate(size_t count = 1) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer.
   void* block = std::calloc(count, sizeof(T));
   if (block == nullptr) throw std::bad_alloc();
   return static_cast<T*>(block);

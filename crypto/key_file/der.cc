@@ -211,7 +211,7 @@ std::optional<Entry> ReadSigned(const Element& signed_part) {
 }
 
 std::optional<Entry> ReadObject(const Element& object) {
-  const Entry parameters{.problem = "curve parameters, but no key"};
+  Entry parameters{.problem = "curve parameters, but no key"};
   if (object.tag() == kOid && Nid(object) != NID_undef) return parameters;
   if (object.tag() != kSequence) return std::nullopt;
 
