@@ -56,6 +56,17 @@ void DeclareSigning(CLI::App& app, Options& options) {
                  "File with the passphrase of encrypted keys")
       ->type_name("FILE")
       ->needs(keys);
+  app.add_option("--bind-key", options.bind_key,
+                 "Let a key sign only paths, and only for these AS numbers "
+                 "(repeatable)")
+      ->type_name("KEY_ID=AS[,AS...]")
+      ->allow_extra_args(false)
+      ->needs(keys);
+  app.add_option("--allow-raw-signing", options.allow_raw_signing,
+                 "Let a bound key sign any digest too (repeatable)")
+      ->type_name("KEY_ID")
+      ->allow_extra_args(false)
+      ->needs(keys);
   static const std::map<std::string, NonceMode> kModes = {
       {"pool", NonceMode::kPool},
       {"deterministic", NonceMode::kDeterministic},
@@ -77,6 +88,25 @@ void DeclareSigning(CLI::App& app, Options& options) {
       ->check(CLI::Range(size_t{0}, SigningOptions::kMaxPoolSize));
   app.add_flag("--allow-unlocked-memory", options.allow_unlocked_memory,
                "Start even if secrets cannot be locked out of swap");
+}
+
+void DeclareRouterKeys(CLI::App& app, Options& options) {
+  app.add_option("--rtr", options.rtr,
+                 "An RTR cache to take router keys from; repeat it for "
+                 "failover, the preferred one first")
+      ->type_name("HOST:PORT")
+      ->allow_extra_args(false)
+      ->check(RefuseEmpty);
+  app.add_option("--router-keys", options.router_keys,
+                 "Router keys in the JSON of rpki-client, StayRTR or "
+                 "Routinator; reloaded when it changes")
+      ->type_name("FILE")
+      ->check(RefuseEmpty);
+  app.add_option("--slurm", options.slurm,
+                 "Local exceptions to the router keys (RFC 8416); reloaded "
+                 "when it changes")
+      ->type_name("FILE")
+      ->check(RefuseEmpty);
 }
 
 void DeclareResources(CLI::App& app, Options& options) {
@@ -103,6 +133,7 @@ Action Declare(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   DeclareAddresses(app, *options);
   DeclareSigning(app, *options);
+  DeclareRouterKeys(app, *options);
   DeclareResources(app, *options);
   return [options] { return Run(*options); };
 }

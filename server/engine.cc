@@ -74,7 +74,11 @@ absl::Status Engine::StartSigning(const Options& options,
         "--allow-unlocked-memory: keys and nonces that cannot be locked may "
         "be written to swap");
   }
-  auto store = KeyStore::Load(options.keys, options.passphrase_file, *backend_);
+  const absl::StatusOr<KeyBindings> bindings =
+      ParseKeyBindings(options.bind_key, options.allow_raw_signing);
+  if (!bindings.ok()) return bindings.status();
+  auto store = KeyStore::Load(options.keys, options.passphrase_file, *backend_,
+                              *bindings);
   if (!store.ok()) return store.status();
   keys_ = *std::move(store);
 
@@ -83,7 +87,8 @@ absl::Status Engine::StartSigning(const Options& options,
     keys.push_back(&stored->key);
     LogInfo(absl::StrCat(
         "key ", Quoted(id), ", SKI ",
-        absl::BytesToHexString(std::string(AsChars(stored->ski)))));
+        absl::BytesToHexString(std::string(AsChars(stored->ski))),
+        stored->binding.asns.empty() ? "" : ", " + stored->binding.Describe()));
   }
   auto signing = SigningEngine::Create(
       *backend_,

@@ -96,17 +96,27 @@ absl::StatusOr<std::map<std::string, fs::path>> FindKeyFiles(
 
 absl::StatusOr<KeyStore> KeyStore::Load(const fs::path& folder,
                                         const fs::path& passphrase_file,
-                                        const Backend& backend) {
+                                        const Backend& backend,
+                                        const KeyBindings& bindings) {
   const auto files = FindKeyFiles(folder, passphrase_file);
   if (!files.ok()) return files.status();
+  for (const auto& [id, binding] : bindings) {
+    if (files->contains(id)) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        binding.asns.empty() ? "--allow-raw-signing" : "--bind-key",
+        ": no key in ", folder.string(), " has the id ", Quoted(id)));
+  }
   KeyStore store;
   for (const auto& [id, file] : *files) {
     absl::StatusOr<PrivateKey> key =
         LoadPrivateKey(file, passphrase_file, backend);
     if (!key.ok()) return key.status();
     const Ski ski = key->public_key().ComputeSki();
+    const auto bound = bindings.find(id);
     store.keys_.emplace(
-        id, std::make_shared<const StoredKey>(StoredKey{*std::move(key), ski}));
+        id, std::make_shared<const StoredKey>(StoredKey{
+                *std::move(key), ski,
+                bound == bindings.end() ? KeyBinding{} : bound->second}));
   }
   return store;
 }

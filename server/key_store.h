@@ -10,12 +10,14 @@
 
 #include "absl/status/statusor.h"
 #include "crypto/private_key.h"
+#include "server/key_binding.h"
 
 namespace siglane::server {
 
 struct StoredKey {
   PrivateKey key;
   Ski ski;
+  KeyBinding binding;
 };
 
 // The signing keys, by id. Immutable. A call holds on to the key that it found,
@@ -28,10 +30,12 @@ class KeyStore {
   // Keeps the response of ListKeys under 4 MiB, even with the longest ids.
   static constexpr size_t kMaxKeys = 8192;
 
-  // Every key in `folder`, or an error if one fails or there are none.
+  // Every key in `folder`, or an error if one fails or there are none, or
+  // if `bindings` names one that is not there.
   static absl::StatusOr<KeyStore> Load(
       const std::filesystem::path& folder,
-      const std::filesystem::path& passphrase_file, const Backend& backend);
+      const std::filesystem::path& passphrase_file, const Backend& backend,
+      const KeyBindings& bindings = {});
 
   // NOT_FOUND for an unknown id.
   absl::StatusOr<std::shared_ptr<const StoredKey>> Find(

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "precompute/signer.h"
 
@@ -18,6 +19,12 @@ struct Options {
   std::string listen;
   std::string metrics_listen = "127.0.0.1:7444";
   bool insecure = false;
+
+  std::vector<std::string> bind_key;
+  std::vector<std::string> allow_raw_signing;
+  std::vector<std::string> rtr;
+  std::filesystem::path router_keys;
+  std::filesystem::path slurm;
 
   std::optional<size_t> workers;
   std::string cpus;

@@ -22,6 +22,8 @@ class ParsedKeys {
  public:
   static constexpr size_t kCapacity = 4096;
 
+  explicit ParsedKeys(const Backend& backend) : backend_(&backend) {}
+
   // Starts a slice of at most `items` lookups, up to kCapacity, among a
   // request's `encoded` keys. Earlier results become invalid.
   void BeginSlice(absl::Span<const std::string_view> encoded, size_t items);
@@ -46,6 +48,7 @@ class ParsedKeys {
 
   const PublicKey* Parse(std::string_view bytes);
 
+  const Backend* backend_;
   absl::Span<const std::string_view> encoded_;
   uint64_t slice_ = 0;
   std::vector<Recent> by_index_;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "server/bgpsec_service.h"
 #include "server/cpus.h"
 #include "server/engine.h"
 #include "server/health.h"
@@ -18,6 +19,8 @@
 #include "server/log.h"
 #include "server/metrics.h"
 #include "server/process.h"
+#include "server/router_key_sources.h"
+#include "server/router_key_store.h"
 #include "server/rpc/rpc_server.h"
 #include "server/signature_service.h"
 
@@ -67,7 +70,7 @@ absl::StatusOr<std::unique_ptr<Listener>> OpenMetricsListener(
   return listener;
 }
 
-// The main thread's part: start-up, signals, timers and HTTP.
+// The main thread's part: start-up, signals, timers, HTTP and RTR.
 class Server {
  public:
   absl::Status Start(const Options& options) {
@@ -90,7 +93,14 @@ class Server {
     ExportProcess(metrics_);
     LogInfo(placement->Describe());
 
+    health_.Set(kBgpsecServiceName, false);
+    if (absl::Status status = sources_.Load(options, io_); !status.ok()) {
+      return status;
+    }
+    sources_.Export(metrics_);
+
     if (absl::Status status = StartRpc(*placement); !status.ok()) return status;
+    sources_.Follow();
     if (metrics_listener_) StartHttp();
     LogInfo("serving on " + rpc_->address().ToString());
     return absl::OkStatus();
@@ -106,6 +116,7 @@ class Server {
     std::vector<Service> services = {SignatureService(*engine_)};
     health_.Set(services.back().name, true);
     health_.Set(Health::kWholeServer, true);
+    services.push_back(BgpsecService(*engine_, router_keys_));
     services.push_back(health_.AsService());
 
     auto rpc = RpcServer::Start(
@@ -159,7 +170,8 @@ class Server {
     io_.stop();
   }
 
-  // In the order of need: the workers stop first, and then the secrets go.
+  // In the order of need: the sources stop first, then the workers that they
+  // notify, and then the secrets go.
   asio::io_context io_{1};
   asio::signal_set signals_{io_, SIGTERM, SIGINT};
   asio::steady_timer drain_timer_{io_};
@@ -171,7 +183,11 @@ class Server {
   Health health_{[this] {
     if (rpc_) rpc_->NotifyStreams();
   }};
+  // Setting the health also wakes the watchers of the keys.
+  RouterKeyStore router_keys_{
+      [this](bool available) { health_.Set(kBgpsecServiceName, available); }};
   std::unique_ptr<RpcServer> rpc_;
+  RouterKeySources sources_{router_keys_};
 };
 
 }  // namespace

@@ -15,11 +15,12 @@ namespace {
 // One worker's memory for a slice. Only good items reach the arithmetic, so
 // these arrays are denser than the slice.
 struct alignas(64) Scratch {
-  explicit Scratch(size_t items)
+  Scratch(const Backend& backend, size_t items)
       : digests(items),
         signatures(items),
         verify_items(items),
-        flags(std::make_unique<bool[]>(items)) {}
+        flags(std::make_unique<bool[]>(items)),
+        keys(backend) {}
 
   std::vector<Digest> digests;
   std::vector<Signature> signatures;
@@ -31,7 +32,7 @@ struct alignas(64) Scratch {
 struct Context {
   explicit Context(Engine& shared) : engine(shared) {
     for (size_t i = 0; i < engine.workers(); ++i) {
-      scratch.emplace_back(engine.backend().slice_size());
+      scratch.emplace_back(engine.backend(), engine.backend().slice_size());
     }
   }
 
@@ -60,6 +61,8 @@ class SignWork final : public SlicedWork {
     if (!request.ok()) return request.status();
     auto key = context.engine.keys().Find(request->key_id);
     if (!key.ok()) return key.status();
+    absl::Status allowed = (*key)->binding.CheckRaw(request->key_id);
+    if (!allowed.ok()) return allowed;
 
     Plan plan;
     const Ski& ski = (*key)->ski;

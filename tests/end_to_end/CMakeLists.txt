@@ -6,5 +6,7 @@ target_link_libraries(siglane_test_server PUBLIC siglane_test_support siglane_pr
 add_dependencies(siglane_test_server siglane)
 
 siglane_test(end_to_end_test
-  SOURCES signature_test.cc operation_test.cc start_up_test.cc
-  LIBRARIES siglane_test_server siglane_health_proto)
+  SOURCES signature_test.cc operation_test.cc start_up_test.cc paths_test.cc
+          router_keys_test.cc ../bgpsec/oracle.cc
+  LIBRARIES siglane_test_server siglane_health_proto siglane_bgpsec
+            nlohmann_json::nlohmann_json)

@@ -8,38 +8,19 @@
 #include <sstream>
 
 #include "google/protobuf/descriptor.pb.h"
-#include "grpc/health/v1/health.grpc.pb.h"
 #include "proto/limits.h"
 #include "proto/wire.h"
+#include "siglane/v1/bgpsec.pb.h"
+#include "tests/end_to_end/checks.h"
 #include "tests/end_to_end/signature_client.h"
 #include "tests/server/raw_call.h"
 
 namespace siglane::test {
 namespace {
 
-using grpc::health::v1::Health;
-using grpc::health::v1::HealthCheckRequest;
-using grpc::health::v1::HealthCheckResponse;
 using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
-
-void ExpectRefusal(const grpc::Status& status, grpc::StatusCode code,
-                   const std::string& cause) {
-  EXPECT_EQ(status.error_code(), code);
-  EXPECT_THAT(status.error_message(), HasSubstr(cause));
-}
-
-// The status, or minus the gRPC error.
-int CheckHealth(const RunningServer& server, const std::string& service) {
-  grpc::ClientContext context;
-  HealthCheckRequest request;
-  request.set_service(service);
-  HealthCheckResponse response;
-  const grpc::Status status =
-      Health::NewStub(server.Connect())->Check(&context, request, &response);
-  return status.ok() ? response.status() : -status.error_code();
-}
 
 class OperationTest : public testing::Test {
  protected:
@@ -127,7 +108,8 @@ TEST_F(OperationTest, ReflectionListsAndDescribesTheServices) {
   constexpr int kFileContainingSymbol = 4;
   constexpr int kListServices = 7;
   for (const google::protobuf::Descriptor* message :
-       {v1::SignItem::descriptor(), HealthCheckRequest::descriptor()}) {
+       {v1::SignItem::descriptor(), v1::Route::descriptor(),
+        HealthCheckRequest::descriptor()}) {
     const std::string service(message->file()->service(0)->full_name());
     EXPECT_THAT(ask(kListServices, "*"), HasSubstr(service));
     google::protobuf::FileDescriptorProto file;

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <sched.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -211,6 +212,32 @@ TEST(StartUpTest, AWorkerAndItsFillerShareTheirCpu) {
           });
     })) << name;
   }
+}
+
+TEST(StartUpTest, RefusesABadBinding) {
+  ExpectRefusal(WithKey({"--bind-key", "b=1"}), kBadInput, "has the id \"b\"");
+  ExpectRefusal(WithKey({"--allow-raw-signing", "b"}), kBadInput,
+                "--allow-raw-signing: no key");
+  ExpectRefusal(WithKey({"--bind-key", "a"}), kBadInput, "expected KEY_ID=AS");
+  for (const char* bad :
+       {"a=", "a=0", "a=1,", "a=-1", "a=1.5", "a=4294967297"}) {
+    ExpectRefusal(WithKey({"--bind-key", bad}), kBadInput, "not an AS number");
+  }
+  ExpectRefusal({.flags = {"--bind-key", "a=1"}}, kBadInput, "--keys");
+}
+
+TEST(StartUpTest, RefusesABadSourceOfRouterKeys) {
+  const TempFolder files;
+  WriteFile(files / "cut", "{\n");
+  ASSERT_EQ(mkfifo((files / "pipe").c_str(), 0600), 0);
+  for (const char* flag : {"--router-keys", "--slurm"}) {
+    ExpectRefusal({.flags = {flag, files / "cut"}}, kBadInput, "cut: line ");
+    ExpectRefusal({.flags = {flag, files / "none"}}, kBadInput, "No such file");
+    ExpectRefusal({.flags = {flag, files / "pipe"}}, kBadInput,
+                  "not a regular file");
+  }
+  ExpectRefusal({.flags = {"--rtr", "127.0.0.1"}}, kBadInput, "--rtr: ");
+  ExpectRefusal({.flags = {"--rtr", "127.0.0.1:0"}}, kBadInput, "above 0");
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "crypto/backend.h"
 #include "google/protobuf/unknown_field_set.h"
 #include "proto/wire.h"
 #include "server/parsed_keys.h"
@@ -179,7 +180,7 @@ TEST(ParsedKeysTest, FindsKeysByTheirBytesWhateverTheIndex) {
   const test::OpenSslKey a;
   const test::OpenSslKey b;
   const std::string spkis[] = {a.Spki(), b.Spki()};
-  ParsedKeys keys;
+  ParsedKeys keys(*Backend::Select().value());
   const std::string_view first[] = {spkis[0], spkis[1], spkis[0], "bad"};
   keys.BeginSlice(first, 4);
   EXPECT_EQ(*keys.Find(0), a.public_key());
@@ -195,7 +196,7 @@ TEST(ParsedKeysTest, FindsKeysByTheirBytesWhateverTheIndex) {
 
 TEST(ParsedKeysTest, ResultsLastTheSliceWhenItFillsUp) {
   const test::OpenSslKey key;
-  ParsedKeys keys;
+  ParsedKeys keys(*Backend::Select().value());
   for (size_t slice = 0; slice < 3 * ParsedKeys::kCapacity / 500; ++slice) {
     std::vector<std::string> owned = {key.Spki()};
     while (owned.size() < 500) {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "server/engine.h"
+#include "server/router_key_store.h"
+#include "server/rpc/service.h"
+
+namespace siglane::server {
+
+inline constexpr char kBgpsecServiceName[] = "siglane.v1.BgpsecService";
+
+// `engine` and `router_keys` outlive it.
+Service BgpsecService(Engine& engine, const RouterKeyStore& router_keys);
+
+}  // namespace siglane::server
