@@ -1,0 +1,89 @@
+#include <istream>
+
+#include "absl/strings/str_cat.h"
+#include "bgpsec/key_files.h"
+#include "cli/bgpsec_input.h"
+#include "cli/bgpsec_judge.h"
+#include "cli/messages.h"
+#include "precompute/verifier.h"
+
+namespace siglane::cli {
+namespace {
+
+constexpr size_t kKeyCacheBytes = size_t{128} << 20;
+
+class LocalJudge : public Judge {
+ public:
+  LocalJudge(std::shared_ptr<const bgpsec::RouterKeySet> keys,
+             std::unique_ptr<KeyCache> cache)
+      : keys_(std::move(keys)), cache_(std::move(cache)) {}
+
+  absl::StatusOr<std::vector<bgpsec::PathResult>> Validate(
+      const bgpsec::ValidationOptions& options,
+      absl::Span<const bgpsec::Route> routes) override {
+    std::vector<bgpsec::PathResult> results(routes.size());
+    validator_.Validate(options, *keys_, routes, absl::MakeSpan(results));
+    return results;
+  }
+
+  absl::StatusOr<bgpsec::Explanation> Explain(
+      const bgpsec::ValidationOptions& options,
+      const bgpsec::Route& route) override {
+    return bgpsec::Explain(verifier_, options, *keys_, route);
+  }
+
+ private:
+  std::shared_ptr<const bgpsec::RouterKeySet> keys_;
+  std::unique_ptr<KeyCache> cache_;
+  Verifier verifier_{*cache_};
+  bgpsec::PathValidator validator_{verifier_};
+};
+
+template <class Content>
+absl::StatusOr<Content> Load(const std::string& name,
+                             absl::StatusOr<Content> (*read)(std::istream&)) {
+  UnpackedFile file(name);
+  std::istream in(&file);
+  absl::StatusOr<Content> content = read(in);
+  const absl::Status fault =
+      file.status().ok() ? content.status() : file.status();
+  if (fault.ok()) return content;
+  return InFile(name, fault);
+}
+
+void WarnOfSkipped(const std::string& name,
+                   const bgpsec::SkippedRecords& skipped) {
+  for (const std::string& example : skipped.examples) {
+    PrintError(absl::StrCat(Printable(name), ": skipped ", example));
+  }
+  if (const size_t more = skipped.count - skipped.examples.size(); more > 0) {
+    PrintError(absl::StrCat(Printable(name), ": skipped ", more, " more"));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Judge>> MakeLocalJudge(
+    const std::string& router_keys_file, const std::string& slurm_file) {
+  const auto list = Load(router_keys_file, bgpsec::ReadRouterKeys);
+  if (!list.ok()) return list.status();
+  const auto slurm = slurm_file.empty() ? bgpsec::Slurm()
+                                        : Load(slurm_file, bgpsec::ReadSlurm);
+  if (!slurm.ok()) return slurm.status();
+  WarnOfSkipped(router_keys_file, list->skipped);
+  WarnOfSkipped(slurm_file, slurm->assertions.skipped);
+
+  auto keys = bgpsec::MergeRouterKeys({&*list}, *slurm);
+  if (!keys.ok()) return InFile(router_keys_file, keys.status());
+  if ((*keys)->size() == 0) {
+    PrintError("there are no router keys, so no route can be valid");
+  }
+
+  const absl::StatusOr<const Backend*> backend = Backend::Select();
+  if (!backend.ok()) return absl::InternalError(backend.status().message());
+  auto cache = KeyCache::Create(**backend, kKeyCacheBytes);
+  if (!cache.ok()) return absl::InternalError(cache.status().message());
+  return std::make_unique<LocalJudge>(*std::move(keys), *std::move(cache));
+}
+
+}  // namespace siglane::cli
