@@ -14,6 +14,7 @@
 #include "loadtest/report.h"
 #include "loadtest/run.h"
 #include "loadtest/signature_workload.h"
+#include "loadtest/table_report.h"
 #include "proto/limits.h"
 
 namespace siglane::cli {
@@ -41,6 +42,13 @@ struct Flags {
   std::string key;
   std::optional<size_t> key_count;
   std::string popularity = "uniform";
+
+  bool table = false;
+  std::string router_keys;
+  std::optional<std::string> paths;
+  size_t routes = loadtest::kFullTableRoutes;
+  std::optional<size_t> ases;
+  uint32_t local_as = 64496;
 
   std::optional<pid_t> server_pid;
   bool openssl = false;
@@ -94,7 +102,7 @@ absl::StatusOr<std::unique_ptr<loadtest::Workload>> Prepare(
   });
 }
 
-absl::StatusOr<loadtest::Report> Measure(const Flags& flags) {
+absl::StatusOr<loadtest::RunOptions> RunOptionsOf(const Flags& flags) {
   loadtest::RunOptions options = {
       .drive = {.concurrency = flags.concurrency.value_or(
                     flags.connections * (flags.rate ? 256 : 4)),
@@ -103,7 +111,7 @@ absl::StatusOr<loadtest::Report> Measure(const Flags& flags) {
                 .timeout = Seconds(flags.timeout)},
       .warmup_calls = flags.warmup_calls,
       .time_openssl = flags.openssl};
-  if (flags.duration || !flags.calls) {
+  if (flags.duration || !(flags.calls || flags.table)) {
     options.drive.duration = Seconds(flags.duration.value_or(kDefaultSeconds));
   }
   if (flags.server_pid) {
@@ -111,11 +119,13 @@ absl::StatusOr<loadtest::Report> Measure(const Flags& flags) {
     if (!clock.ok()) return clock.status();
     options.server_clock = *clock;
   }
+  return options;
+}
 
-  const auto connections = Connect(flags);
-  if (!connections.ok()) return connections.status();
-  AllowUnlockedSecrets();  // This process has only throwaway keys.
-  const auto workload = Prepare(flags, connections->front());
+absl::StatusOr<loadtest::Report> Measure(
+    const Flags& flags, absl::Span<const client::Connection> connections,
+    loadtest::RunOptions options) {
+  const auto workload = Prepare(flags, connections.front());
   if (!workload.ok()) return workload.status();
 
   Progress warming("warming up", "calls", flags.warmup_calls);
@@ -126,35 +136,88 @@ absl::StatusOr<loadtest::Report> Measure(const Flags& flags) {
     if (!timing) timing.emplace("measuring", "calls", flags.calls.value_or(0));
     timing->Update(calls);
   };
-  return RunLoad(*connections, **workload, options);
+  return RunLoad(connections, **workload, options);
 }
 
-ExitCode Run(const Flags& flags) {
-  const absl::StatusOr<loadtest::Report> report = Measure(flags);
-  if (!report.ok()) {
-    std::cerr << "siglane: " << report.status().message() << '\n';
-    switch (report.status().code()) {
-      case absl::StatusCode::kInvalidArgument:
-      case absl::StatusCode::kNotFound:
-        return kBadInput;
-      case absl::StatusCode::kUnavailable:
-      case absl::StatusCode::kPermissionDenied:
-        return kUnavailable;
-      default:
-        return kFailure;
-    }
+absl::StatusOr<loadtest::TableReport> MeasureTable(
+    const Flags& flags, absl::Span<const client::Connection> connections,
+    const loadtest::RunOptions& options) {
+  using loadtest::AsPaths;
+  if (flags.batch_sizes.size() != 1 || flags.batch_sizes[0] == 0) {
+    return absl::InvalidArgumentError(
+        "--table takes one --batch-size, of at least 1");
   }
-  std::cout << (flags.json ? ReportJson(*report) : ReportText(*report))
-            << std::flush;
-  if (report->checks.wrong > 0) {
-    std::cerr << "siglane: " << report->checks.first_wrong << '\n';
+  const size_t ases = flags.ases.value_or(std::max<size_t>(
+      2, flags.routes * loadtest::kFullTableAses / loadtest::kFullTableRoutes));
+  const absl::StatusOr<AsPaths> paths =
+      flags.paths ? AsPaths::Read(*flags.paths, flags.local_as, flags.routes)
+                  : AsPaths::Model(flags.local_as, flags.routes, ases);
+  if (!paths.ok()) return paths.status();
+
+  std::string shown;
+  std::optional<Progress> progress;
+  const auto show = [&](const std::string& activity, const char* unit,
+                        uint64_t done, uint64_t total) {
+    if (activity != shown) progress.emplace(shown = activity, unit, total);
+    progress->Update(done);
+  };
+  return RunTable(connections, *paths,
+                  {.router_key_file = flags.router_keys,
+                   .key_id = flags.key,
+                   .batch_size = flags.batch_sizes[0],
+                   .run = options,
+                   .on_progress = show});
+}
+
+ExitCode Refuse(const absl::Status& status) {
+  std::cerr << "siglane: " << status.message() << '\n';
+  switch (status.code()) {
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kNotFound:
+      return kBadInput;
+    case absl::StatusCode::kUnavailable:
+    case absl::StatusCode::kPermissionDenied:
+      return kUnavailable;
+    default:
+      return kFailure;
+  }
+}
+
+// A wrong result in any of `passes` outranks a failed call.
+ExitCode Conclude(const std::string& text,
+                  std::initializer_list<const loadtest::Report*> passes) {
+  std::cout << text << std::flush;
+  for (const loadtest::Report* pass : passes) {
+    if (pass->checks.wrong == 0) continue;
+    std::cerr << "siglane: " << pass->checks.first_wrong << '\n';
     return kNotValid;
   }
-  if (!report->timed.failures.empty()) {
-    std::cerr << "siglane: " << report->timed.first_failure << '\n';
+  for (const loadtest::Report* pass : passes) {
+    if (pass->timed.failures.empty()) continue;
+    std::cerr << "siglane: " << pass->timed.first_failure << '\n';
     return kUnavailable;
   }
   return std::cout ? kSuccess : kFailure;
+}
+
+ExitCode Run(const Flags& flags) {
+  const auto options = RunOptionsOf(flags);
+  if (!options.ok()) return Refuse(options.status());
+  const auto connections = Connect(flags);
+  if (!connections.ok()) return Refuse(connections.status());
+  AllowUnlockedSecrets();  // This process has only throwaway keys.
+
+  const auto format = [&](const auto& report) {
+    return flags.json ? ReportJson(report) : ReportText(report);
+  };
+  if (flags.table) {
+    const auto report = MeasureTable(flags, *connections, *options);
+    if (!report.ok()) return Refuse(report.status());
+    return Conclude(format(*report), {&report->validation, &report->signing});
+  }
+  const auto report = Measure(flags, *connections, *options);
+  if (!report.ok()) return Refuse(report.status());
+  return Conclude(format(*report), {&*report});
 }
 
 // CLI::Range lets "nan" through.
@@ -196,6 +259,42 @@ void DeclareWorkload(CLI::App& app, Flags& flags) {
       ->check(CLI::IsMember(Popularities()));
 }
 
+// After the flags that it excludes.
+void DeclareTable(CLI::App& app, Flags& flags) {
+  app.option_defaults()->group("A full BGP table");
+  CLI::Option* table = app.add_flag(
+      "--table", flags.table,
+      "Validate a table of BGPsec routes once, then sign it onward");
+  for (const char* other :
+       {"--sign-percent", "--key-count", "--popularity", "--rate", "--duration",
+        "--calls", "--warmup-calls"}) {
+    table->excludes(other);
+  }
+  table->needs(app.add_option("--router-keys", flags.router_keys,
+                              "The file to write the table's keys to, which "
+                              "the server watches")
+                   ->needs(table));
+  CLI::Option* paths =
+      app.add_option("--paths", flags.paths,
+                     "A file of AS paths, plain or xz (default: a model)")
+          ->needs(table);
+  app.add_option("--routes", flags.routes,
+                 "Routes in the model, or the most to take from the file "
+                 "(default and limit: 1260000)")
+      ->check(Count(2, loadtest::kFullTableRoutes))
+      ->needs(table);
+  app.add_option("--ases", flags.ases,
+                 "ASes in the model (default: 79000, or fewer in proportion "
+                 "to --routes)")
+      ->check(Count(2, loadtest::kFullTableAses))
+      ->needs(table)
+      ->excludes(paths);
+  app.add_option("--local-as", flags.local_as,
+                 "The AS that receives and signs the table (default: 64496)")
+      ->check(Count(1, UINT32_MAX))
+      ->needs(table);
+}
+
 void DeclarePace(CLI::App& app, Flags& flags) {
   app.option_defaults()->group("Pace");
   app.add_option("--connections", flags.connections,
@@ -227,6 +326,7 @@ Action Declare(CLI::App& app) {
   app.add_option("--server", flags->server, client::kServerFlagHelp);
   DeclareWorkload(app, *flags);
   DeclarePace(app, *flags);
+  DeclareTable(app, *flags);
   app.option_defaults()->group("Report");
   app.add_option("--server-pid", flags->server_pid,
                  "Report this process's CPU time for each item")

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <cstring>
 #include <random>
-#include <thread>
 
+#include "loadtest/parallel.h"
 #include "precompute/signing_engine.h"
 
 namespace siglane::loadtest {
@@ -92,8 +92,7 @@ absl::StatusOr<Corpus> Corpus::Make(absl::Span<const uint32_t> signers,
   const absl::StatusOr<const Backend*> backend = Backend::Select();
   if (!backend.ok()) return backend.status();
   const size_t threads =
-      std::clamp<size_t>(signers.size() / kMinItemsPerThread, 1,
-                         std::max(1U, std::thread::hardware_concurrency()));
+      std::clamp<size_t>(signers.size() / kMinItemsPerThread, 1, UsableCpus());
   const auto engine =
       SigningEngine::Create(**backend, {.signers = threads, .fillers = 0});
   if (!engine.ok()) return engine.status();
@@ -107,27 +106,16 @@ absl::StatusOr<Corpus> Corpus::Make(absl::Span<const uint32_t> signers,
     corpus.items.push_back({.digest = digest});
   }
 
-  std::atomic<size_t> next_key = 0;
   std::atomic<size_t> done = 0;
-  std::vector<absl::Status> statuses(threads);
-  const auto work = [&](size_t thread) {
-    while (statuses[thread].ok()) {
-      const size_t key = next_key++;
-      if (key >= groups.size()) return;
-      statuses[thread] = SignWithNewKey(**backend, (*engine)->signer(thread),
-                                        key, groups[key], corpus);
-      done += groups[key].size();
-      if (thread == 0 && on_progress) on_progress(done, signers.size());
-    }
-  };
-  {
-    std::vector<std::jthread> others;
-    for (size_t i = 1; i < threads; ++i) others.emplace_back(work, i);
-    work(0);
-  }
-  for (const absl::Status& status : statuses) {
-    if (!status.ok()) return status;
-  }
+  absl::Status status =
+      RunInParallel(threads, groups.size(), [&](size_t thread, size_t key) {
+        absl::Status outcome = SignWithNewKey(
+            **backend, (*engine)->signer(thread), key, groups[key], corpus);
+        done += groups[key].size();
+        if (thread == 0 && on_progress) on_progress(done, signers.size());
+        return outcome;
+      });
+  if (!status.ok()) return status;
   return corpus;
 }
 

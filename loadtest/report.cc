@@ -62,6 +62,8 @@ void AppendCosts(const Report& report, std::string& text) {
   }
 }
 
+}  // namespace
+
 void AppendOutcome(const Report& report, std::string& text) {
   const Checks& checks = report.checks;
   if (checks.verdicts > 0) {
@@ -86,8 +88,6 @@ void AppendOutcome(const Report& report, std::string& text) {
         report.timed.unsent);
   }
 }
-
-}  // namespace
 
 std::string ReportText(const Report& report) {
   const double seconds = report.timed.elapsed.count();

@@ -11,4 +11,7 @@ namespace siglane::loadtest {
 std::string ReportText(const Report& report);
 std::string ReportJson(const Report& report);
 
+// The text's lines on checked results and failed calls.
+void AppendOutcome(const Report& report, std::string& text);
+
 }  // namespace siglane::loadtest

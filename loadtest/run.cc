@@ -1,6 +1,9 @@
 #include "loadtest/run.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -38,10 +41,28 @@ absl::Status WarmUp(absl::Span<const client::Connection> connections,
              : absl::UnavailableError(result->first_failure);
 }
 
+bool AnyThreadRuns(pid_t pid) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator task(
+           absl::StrCat("/proc/", pid, "/task"), error);
+       task != std::filesystem::directory_iterator(); task.increment(error)) {
+    std::ifstream stat(task->path() / "stat");
+    std::string line;
+    std::getline(stat, line);
+    // The state follows the thread's name, which may hold any character.
+    const size_t name_end = line.rfind(')');
+    if (name_end != line.npos && line.compare(name_end, 3, ") R") == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::StatusOr<ProcessClock> ProcessClock::Of(pid_t pid) {
   ProcessClock clock;
+  clock.pid_ = pid;
   if (clock_getcpuclockid(pid, &clock.clock_) != 0) {
     return absl::NotFoundError(absl::StrCat("there is no process ", pid));
   }
@@ -53,6 +74,16 @@ std::optional<double> ProcessClock::Read() const {
   return seconds > 0 ? std::optional(seconds) : std::nullopt;
 }
 
+bool ProcessClock::AwaitRest(Seconds timeout) const {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  // One look could miss work that is passing from one thread to another.
+  for (int quiet = 0; quiet < 3; quiet = AnyThreadRuns(pid_) ? 0 : quiet + 1) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return true;
+}
+
 absl::StatusOr<Report> RunLoad(absl::Span<const client::Connection> connections,
                                Workload& workload, const RunOptions& options) {
   // Before the warm-up, as a pause after it would let the nonce pool refill.
@@ -62,7 +93,11 @@ absl::StatusOr<Report> RunLoad(absl::Span<const client::Connection> connections,
   if (status.ok()) status = WarmUp(connections, workload, options);
   if (!status.ok()) return status;
 
+  bool rested = true;
   const auto server_cpu = [&] {
+    if (options.server_clock && options.from_rest_to_rest) {
+      rested &= options.server_clock->AwaitRest(options.drive.timeout);
+    }
     return options.server_clock ? options.server_clock->Read() : std::nullopt;
   };
   const std::optional<double> server_before = server_cpu();
@@ -78,7 +113,8 @@ absl::StatusOr<Report> RunLoad(absl::Span<const client::Connection> connections,
   }
 
   Report report = {.timed = *std::move(timed),
-                   .client_cpu_seconds = client_after - client_before};
+                   .client_cpu_seconds = client_after - client_before,
+                   .server_rested = rested};
   if (server_before && server_after) {
     report.server_cpu_seconds = *server_after - *server_before;
   }

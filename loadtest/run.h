@@ -26,7 +26,12 @@ class ProcessClock {
   // Nothing once the process has gone.
   std::optional<double> Read() const;
 
+  // Waits until no thread is running or waiting for a CPU. The clock cannot
+  // tell that: it also stands still while a filler starves.
+  bool AwaitRest(Seconds timeout) const;
+
  private:
+  pid_t pid_ = 0;
   clockid_t clock_ = {};
 };
 
@@ -37,6 +42,9 @@ struct RunOptions {
   std::function<void(uint64_t calls)> on_warmup_progress;
 
   std::optional<ProcessClock> server_clock;
+  // Reads that clock only with the server at rest, which leaves out the nonces
+  // made before the calls and counts those made to replace them.
+  bool from_rest_to_rest = false;
   bool time_openssl = false;
 };
 
@@ -51,6 +59,7 @@ struct Report {
   Checks checks;
   double client_cpu_seconds = 0;
   std::optional<double> server_cpu_seconds;
+  bool server_rested = true;  // Whenever it was waited for.
   std::optional<OpenSslCost> openssl;
 };
 

@@ -1,12 +1,14 @@
 """The measurements. Each section returns plain data for the tables and plots."""
 
 import json
+import os
 import statistics
 import subprocess
 import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 
 from .server import Json, MeasurementError, Server, report_of, serve, wait_until
 
@@ -14,6 +16,7 @@ BENCH = "build/bin/siglane_bench"
 KEY_CACHE_MIB = 512
 LARGEST_BATCH = 16384
 LATENCY_BATCH = 64
+REAL_TABLE = "../shared/data/as-paths-2010.txt.xz"
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Effort:
     def seconds(self, full: float) -> float:
         return full / 10 if self.quick else full
 
-    def serve(self, **options: int) -> AbstractContextManager[Server]:
+    def serve(self, **options: int | Path) -> AbstractContextManager[Server]:
         # A quick run may share the machine, and then the fillers starve.
         return serve(**options, **({"nonce_pool_size": 4096} if self.quick else {}))
 
@@ -229,7 +232,41 @@ def latency(effort: Effort) -> Json:
     return figures
 
 
+def table(effort: Effort) -> Json:
+    sources: dict[str, Json] = {"model": {}}
+    real = Path(os.environ.get("SIGLANE_AS_PATHS", REAL_TABLE))
+    if real.exists() or "SIGLANE_AS_PATHS" in os.environ:
+        sources = {"real": {"paths": real}, **sources}
+    limits = {"routes": 4096, "timeout": 10} if effort.quick else {}
+    figures = {}
+    for name, source in sources.items():
+        with tempfile.TemporaryDirectory() as folder:
+            keys = Path(folder) / "router-keys.json"
+            keys.write_text('{"roas": []}')
+            with effort.serve(router_keys=keys) as server:
+                report = server.load(table=True, router_keys=keys, **source, **limits)
+        rested = (
+            "key_loading_cpu_seconds" in report["validate"]
+            and report["validate"]["server_rested"]
+            and report["sign"]["server_rested"]
+        )
+        if not rested and not effort.quick:
+            raise MeasurementError("the server did not come to rest between passes")
+        figures[name] = report
+    return figures
+
+
 SECTIONS: dict[str, Callable[[Effort], Json]] = {
     section.__name__: section
-    for section in (core, grpc, round_trip, scaling, flood, footprint, memory, latency)
+    for section in (
+        core,
+        grpc,
+        round_trip,
+        scaling,
+        flood,
+        footprint,
+        memory,
+        latency,
+        table,
+    )
 }

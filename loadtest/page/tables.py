@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from .server import Json
-from .targets import BACK_ENDS, WORKS, targets
+from .targets import BACK_ENDS, TABLE_RATES, WORKS, targets
 
 OPERATIONS = {
     "field_mul": "Field multiplication",
@@ -141,6 +141,44 @@ def service(results: Json) -> str:
     return table(["What", "Measured"], rows)
 
 
+def full_table_row(results: Json, source: str, work: str) -> list[str]:
+    report = results["table"][source]
+    measured = report[work]
+    cpu = measured["server_cpu_seconds"]
+    cpu_text = f"{figure(cpu)} s"
+    if work == "validate":
+        cpu += measured["key_loading_cpu_seconds"]
+        cpu_text += f" + {figure(measured['key_loading_cpu_seconds'])} s for keys"
+    if source != "real":
+        target = "none"
+    elif "ifma" in results["back_ends"]:
+        target = f"≥ {TABLE_RATES[work]}×"
+    else:
+        target = "none on this CPU"
+    return [
+        f"{source.capitalize()}: {report['routes']:,} routes, {report['ases']:,} ASes",
+        work.capitalize(),
+        f"{measured['signatures']:,}",
+        f"{figure(measured['seconds'])} s",
+        cpu_text,
+        f"{figure(measured['openssl_cpu_seconds'])} s",
+        f"{figure(measured['openssl_cpu_seconds'] / cpu)}×",
+        target,
+    ]
+
+
+def full_table(results: Json) -> str:
+    header = "Table|Work|Signatures|Wall time|Server's CPU|OpenSSL's CPU|Ratio|Target"
+    return table(
+        header.split("|"),
+        (
+            full_table_row(results, source, work)
+            for source in results["table"]
+            for work in TABLE_RATES
+        ),
+    )
+
+
 def image(section: str, title: str, name: str) -> Callable[[Json], str]:
     def part(results: Json) -> str:
         if section not in results:
@@ -153,6 +191,7 @@ def image(section: str, title: str, name: str) -> Callable[[Json], str]:
 PARTS: dict[str, Callable[[Json], str]] = {
     "machine": machine,
     "targets": target_table,
+    "table": full_table,
     "batches": batches,
     "throughput": image("core", "Throughput by batch size", "throughput"),
     "arithmetic": arithmetic,

@@ -41,6 +41,9 @@ RATES: dict[tuple[str, str, int], dict[str, float]] = {
     ("ifma", "openssl", 1): {"sign_hedged": 1, "verify_cached": 7, "verify_new": 1},
 }
 
+# For the real table on IFMA, the least multiple of OpenSSL's rate.
+TABLE_RATES = {"validate": 20, "sign": 13}
+
 RELATIONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
 
 
@@ -146,7 +149,28 @@ def memory_targets(results: Json, keys: int) -> Iterator[Target]:
     )
 
 
+def table_targets(results: Json) -> Iterator[Target]:
+    def target(what: str, limit: float, work: str, ratio: str) -> Target:
+        return Target(
+            f"{what} through gRPC: IFMA / OpenSSL",
+            "≥",
+            limit,
+            "×",
+            lambda: results["table"]["real"][work][ratio],
+            "ifma",
+        )
+
+    yield target(
+        "Validate the real table from cold",
+        TABLE_RATES["validate"],
+        "validate",
+        "vs_openssl_with_key_loading",
+    )
+    yield target("Sign the real table", TABLE_RATES["sign"], "sign", "vs_openssl")
+
+
 def targets(results: Json) -> Iterator[Target]:
+    yield from table_targets(results)
     for back_end in ("adx", "ifma"):
         for key, works in RATES.items():
             if key[0] == back_end:
