@@ -55,9 +55,10 @@ struct SlicedRoutes {
 // Proto3 leaves out a field that is zero.
 template <class Value>
 uint8_t* WriteVarintField(uint32_t number, Value value, uint8_t* out) {
-  if (value == Value{}) return out;
+  const auto varint = static_cast<uint32_t>(value);
+  if (varint == 0) return out;
   *out++ = wire::VarintTag(number);
-  return Coded::WriteVarint32ToArray(static_cast<uint32_t>(value), out);
+  return Coded::WriteVarint32ToArray(varint, out);
 }
 
 // Fills `output` with the results, which `write` encodes in `room` bytes at

@@ -96,7 +96,7 @@ WatchedFile::WatchedFile(const std::string& flag, std::filesystem::path path,
 
 absl::Status WatchedFile::Load() {
   const absl::Status status = Read({});
-  if (status.ok()) return status;
+  if (status.ok()) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat(name_, ": ", status.message()));
 }

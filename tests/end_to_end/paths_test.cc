@@ -44,7 +44,7 @@ class PathsTest : public testing::Test {
 
   // Signs `path`, checks by OpenSSL that the result is `path` and `hop`, and
   // gives that.
-  TestPath ExpectExtended(v1::SignPathsRequest request, TestPath path,
+  TestPath ExpectExtended(const v1::SignPathsRequest& request, TestPath path,
                           bgpsec::TestHop hop) const {
     const std::string value =
         client_.Sign(request).results().at(0).bgpsec_path();
