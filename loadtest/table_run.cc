@@ -5,6 +5,7 @@
 #include "loadtest/key_handover.h"
 #include "loadtest/signed_table.h"
 #include "loadtest/table_workloads.h"
+#include "siglane/v1/bgpsec.pb.h"
 
 namespace siglane::loadtest {
 namespace {
@@ -12,6 +13,18 @@ namespace {
 // The peer that the table is signed to: an AS for documentation (RFC 5398).
 uint32_t TargetOf(uint32_t local_as) {
   return local_as == 64511 ? 64510 : 64511;
+}
+
+// The key may be bound to other ASes.
+absl::Status TrySigning(const client::Connection& connection,
+                        const SigningKey& key, uint32_t local_as,
+                        Seconds timeout) {
+  v1::SignPathsRequest request;
+  request.set_key_id(key.id);
+  request.set_local_as(local_as);
+  request.set_target_as(TargetOf(local_as));
+  return CallOnce(connection, kSignPaths, request.SerializeAsString(), timeout)
+      .status();
 }
 
 // Returns the id of the set.
@@ -47,6 +60,10 @@ absl::StatusOr<TableReport> RunTable(
   const absl::StatusOr<SigningKey> signing_key =
       FindSigningKey(connections[0], options.key_id, options.run.drive.timeout);
   if (!signing_key.ok()) return signing_key.status();
+  absl::Status allowed =
+      TrySigning(connections[0], *signing_key, paths.local_as(),
+                 options.run.drive.timeout);
+  if (!allowed.ok()) return allowed;
   const absl::StatusOr<TableKeys> keys = TableKeys::Make(paths.asns());
   if (!keys.ok()) return keys.status();
   TableReport report = {.table = paths.facts()};

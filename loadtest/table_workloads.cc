@@ -106,8 +106,7 @@ class Signing : public TablePass {
   // Moving a vector leaves its elements where the base class sees them.
   Signing(std::vector<RouteBatch> batches, const SigningKey& key,
           uint32_t local_as, uint32_t target_as)
-      : TablePass("/siglane.v1.BgpsecService/SignPaths", Operation::kSign,
-                  batches),
+      : TablePass(kSignPaths, Operation::kSign, batches),
         owned_(std::move(batches)),
         key_(key.public_key) {
     sent_.set_key_id(key.id);
