@@ -89,7 +89,8 @@ class BatchVerifier {
 
   void RunVartime(Arena arena) {
     const size_t groups = Groups<F>(jobs_.size());
-    const size_t chunks = (groups + kChunkGroups - 1) / kChunkGroups;
+    const size_t most = kChunkRows / std::max(terms_, kFewestRows);
+    const size_t chunks = (groups + most - 1) / most;
     const size_t chunk_groups = (groups + chunks - 1) / chunks;
     const size_t step = chunk_groups * F::kLanes;
     TermList<F> current(chunk_groups * terms_, arena);
@@ -109,8 +110,11 @@ class BatchVerifier {
  private:
   using F = typename C::Field;
 
-  // Enough to share the inversions; more would overflow the L2 cache.
-  static constexpr size_t kChunkGroups = F::kLanes == 1 ? 32 : 11;
+  // The terms in a chunk: enough to share the inversions, while more would
+  // overflow the L2 cache. A group without tables has few terms, but needs as
+  // much room for its ladder.
+  static constexpr size_t kFewestRows = 52;
+  static constexpr size_t kChunkRows = kFewestRows * (F::kLanes == 1 ? 32 : 11);
 
   Prefetcher Locate(absl::Span<Job* const> jobs, TermList<F>& list) const {
     const size_t groups = Groups<F>(jobs.size());

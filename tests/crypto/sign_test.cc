@@ -1,3 +1,5 @@
+#include "crypto/ec/sign.h"
+
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -7,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "crypto/huge_pages.h"
 #include "crypto/p256/kernels.h"
+#include "crypto/p256/words_portable.h"
 #include "crypto/self_test.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
@@ -189,6 +192,24 @@ TEST_P(Signing, SelfTestPassesAndCatchesFaultsInTheLastLane) {
     if (jobs.size() > 7 && jobs[7]->table != nullptr) *jobs[7]->valid = true;
   };
   EXPECT_TRUE(verdict(faulty).ends_with("verifying with a table"));
+}
+
+TEST(CurveCheck, CatchesAFlippedBitInTheSigningTable) {
+  using Curve = p256::Curve<p256::PortableResidue>;
+  const OwnedTable multiples(*Backend::Select("portable").value(),
+                             TimesG({{1}}), 7);
+  const auto table =
+      std::make_unique<ec::SecretTable<Curve>>(multiples.table());
+  const HugePages scratch = HugePages::Require(Backend::kMinNonceScratch);
+  // Of these two, only the first has the digit 1 in its lowest window.
+  Nonce nonces[2] = {};
+  nonces[0].k = {{129}};
+  nonces[1].k = {{131}};
+  table->row[0][0].y.value.word[1] ^= 8;
+  ec::CompleteNonces(*table, absl::MakeSpan(nonces),
+                     ec::Arena(scratch.bytes()));
+  EXPECT_EQ(nonces[0].r, Int256{});
+  EXPECT_EQ(nonces[1].r, TimesG(nonces[1].k).x());
 }
 
 TEST(SelectBackend, RefusesAnUnknownNameAndPrefersTheFastest) {
