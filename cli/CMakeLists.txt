@@ -1,10 +1,8 @@
+# Each command's file registers it with main.cc.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(siglane ${sources})
 target_compile_definitions(siglane PRIVATE SIGLANE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(siglane PRIVATE siglane_crypto siglane_proto CLI11::CLI11
-                                      nlohmann_json::nlohmann_json absl::str_format)
-foreach(layer IN ITEMS bgpsec server client loadtest)
-  if(TARGET siglane_${layer})
-    target_link_libraries(siglane PRIVATE siglane_${layer})
-  endif()
-endforeach()
+target_link_libraries(siglane PRIVATE
+  siglane_crypto siglane_proto siglane_bgpsec siglane_server siglane_client
+  siglane_loadtest CLI11::CLI11 nlohmann_json::nlohmann_json absl::str_format
+  ZLIB::ZLIB BZip2::BZip2)

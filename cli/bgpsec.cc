@@ -2,8 +2,7 @@
 
 #include <memory>
 
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
+#include "cli/as_flag.h"
 #include "cli/bgpsec_commands.h"
 #include "cli/call_flags.h"
 #include "cli/messages.h"
@@ -18,21 +17,6 @@ struct BgpsecFlags {
   ExplainFlags explain;
   ValidateFlags validate;
 };
-
-template <class Number>
-CLI::Option* DeclareAs(CLI::App& app, const char* flag, Number& number,
-                       const char* help) {
-  const auto parse = [flag, &number](const std::string& text) {
-    uint32_t asn = 0;
-    const size_t start = absl::StartsWithIgnoreCase(text, "AS") ? 2 : 0;
-    if (!absl::SimpleAtoi(text.substr(start), &asn) || asn == 0) {
-      throw CLI::ValidationError(flag, "expected an AS from 1 to 4294967295");
-    }
-    number = asn;
-  };
-  return app.add_option_function<std::string>(flag, parse, help)
-      ->type_name("ASN");
-}
 
 void DeclarePeerFlags(CLI::App& app, bgpsec::ValidationOptions& session,
                       const char* peer_help) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cli/bgpsec_judge.h"
-#include "client/bgpsec_client.h"
+#include "client/client.h"
 
 namespace siglane::cli {
 namespace {
@@ -166,7 +166,7 @@ class ServerJudge : public Judge {
     return absl::OkStatus();
   }
 
-  client::BgpsecClient client_;
+  client::Client client_;
   uint64_t key_set_id_ = 0;  // Of the last response.
 };
 

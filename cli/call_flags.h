@@ -9,8 +9,8 @@
 #include <string>
 
 #include "cli/items.h"
+#include "client/client.h"
 #include "client/connection.h"
-#include "client/signature_client.h"
 
 namespace siglane::cli {
 

@@ -6,12 +6,11 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <memory>
 #include <optional>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "cli/as_flag.h"
 #include "cli/command.h"
 #include "cli/messages.h"
 #include "crypto/backend.h"
@@ -30,17 +29,6 @@ struct KeygenFlags {
   uint32_t asn = 0;
   std::optional<uint32_t> router_id;
 };
-
-uint32_t ParseAsn(const std::string& text) {
-  const char* end = text.data() + text.size();
-  const size_t prefix = absl::StartsWithIgnoreCase(text, "AS") ? 2 : 0;
-  uint32_t asn = 0;
-  if (std::from_chars(text.data() + prefix, end, asn).ptr != end || asn == 0) {
-    throw CLI::ValidationError("--asn",
-                               "expected a number from 1 to 4294967295");
-  }
-  return asn;
-}
 
 uint32_t ParseRouterId(const std::string& text) {
   in_addr address{};
@@ -114,11 +102,7 @@ Action DeclareKeygen(CLI::App& app) {
       add_file("--csr", flags->request_file,
                "Also write a BGPsec router certificate request");
   CLI::Option* asn =
-      app.add_option_function<std::string>(
-             "--asn",
-             [flags](const std::string& text) { flags->asn = ParseAsn(text); },
-             "The request's AS number")
-          ->type_name("ASN")
+      DeclareAs(app, "--asn", flags->asn, "The request's AS number")
           ->needs(request);
   request->needs(asn);
   app.add_option_function<std::string>(

@@ -50,7 +50,7 @@ void PrintJson(const v1::ListKeysResponse& list) {
 }
 
 absl::Status PrintKeys(const KeysFlags& flags) {
-  client::SignatureClient client(flags.call);
+  client::Client client(flags.call);
   absl::StatusOr<v1::ListKeysResponse> list = v1::ListKeysResponse();
   if (flags.id.empty() && !flags.pem) {
     list = client.ListKeys();

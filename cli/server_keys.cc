@@ -5,7 +5,7 @@
 
 namespace siglane::cli {
 
-absl::StatusOr<v1::KeyInfo> FindServerKey(client::SignatureClient& client,
+absl::StatusOr<v1::KeyInfo> FindServerKey(client::Client& client,
                                           const std::string& id) {
   const absl::StatusOr<v1::ListKeysResponse> list = client.ListKeys();
   if (!list.ok()) return list.status();

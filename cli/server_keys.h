@@ -6,12 +6,12 @@
 
 #include "absl/status/statusor.h"
 #include "cli/items.h"
-#include "client/signature_client.h"
+#include "client/client.h"
 
 namespace siglane::cli {
 
 // An empty `id` stands for the server's only key. An error names those it has.
-absl::StatusOr<v1::KeyInfo> FindServerKey(client::SignatureClient& client,
+absl::StatusOr<v1::KeyInfo> FindServerKey(client::Client& client,
                                           const std::string& id);
 
 template <class Request>

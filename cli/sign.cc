@@ -154,7 +154,7 @@ class SignCommand {
   }
 
   const SignFlags& flags_;
-  client::SignatureClient client_;
+  client::Client client_;
   v1::KeyInfo key_;
   std::set<FileIdentity> inputs_;
   Tally tally_;

@@ -201,7 +201,7 @@ class VerifyCommand {
   }
 
   const VerifyFlags& flags_;
-  client::SignatureClient client_;
+  client::Client client_;
   std::optional<std::string> trusted_key_;
   // By their text, for one batch.
   absl::flat_hash_map<std::string, absl::StatusOr<PublicKey>> parsed_keys_;

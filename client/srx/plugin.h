@@ -10,7 +10,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
-#include "client/signature_client.h"
+#include "client/client.h"
 #include "client/srx/abi.h"
 #include "client/srx/hash_message.h"
 #include "client/srx/router_keys.h"
@@ -46,7 +46,7 @@ class Plugin {
   auto Ask(const Call& call) -> decltype(call());
 
   RouterKeys keys_;
-  client::SignatureClient client_;
+  client::Client client_;
   std::atomic<Clock::time_point> resume_at_;
   std::atomic<bool> server_lost_ = false;
   std::mutex mutex_;

@@ -125,7 +125,7 @@ template <class F>
 }
 
 template <class F>
-const Jacobian<F>& ToJacobian(const Jacobian<F>& p) {
+Jacobian<F> ToJacobian(const Jacobian<F>& p) {
   return p;
 }
 

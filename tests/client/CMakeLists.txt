@@ -1,4 +1,4 @@
-siglane_test(client_test SOURCES signature_client_test.cc LIBRARIES siglane_client)
+siglane_test(client_test SOURCES client_test.cc LIBRARIES siglane_client)
 
 add_library(siglane_test_keyed_server STATIC keyed_server.cc)
 target_link_libraries(siglane_test_keyed_server PUBLIC siglane_test_support)

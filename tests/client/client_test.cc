@@ -1,6 +1,6 @@
 // The client against a scripted server, for what the real one will not do.
 
-#include "client/signature_client.h"
+#include "client/client.h"
 
 #include <gmock/gmock.h>
 #include <grpcpp/security/server_credentials.h>
@@ -56,7 +56,7 @@ class SignatureClientTest : public testing::Test {
   const std::string address_ = "unix:" + (folder_ / "siglane.sock").string();
   ScriptedService service_;
   std::unique_ptr<grpc::Server> server_;
-  SignatureClient client_{{.address = address_}};
+  Client client_{{.address = address_}};
 };
 
 TEST_F(SignatureClientTest, RetriesAnOverloadedServer) {
@@ -74,7 +74,7 @@ TEST_F(SignatureClientTest, RetriesNothingElseAndEscapesTheServersText) {
 }
 
 TEST_F(SignatureClientTest, GivesUpAtTheDeadline) {
-  SignatureClient client({.address = address_, .timeout = milliseconds(200)});
+  Client client({.address = address_, .timeout = milliseconds(200)});
   service_.failures = 1'000'000;
   EXPECT_FALSE(client.Verify({}).ok());
   EXPECT_LT(service_.calls, 10);
@@ -91,7 +91,7 @@ TEST_F(SignatureClientTest, RefusesAResponseOfTheWrongLength) {
 }
 
 TEST_F(SignatureClientTest, WaitsForARestartOnlyIfAsked) {
-  SignatureClient patient({.address = address_, .wait_for_restart = true});
+  Client patient({.address = address_, .wait_for_restart = true});
   ASSERT_TRUE(patient.Verify({}).ok());
   ASSERT_TRUE(client_.Verify({}).ok());
   Stop();

@@ -1,4 +1,4 @@
-#include "client/signature_client.h"
+#include "client/client.h"
 
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
@@ -6,15 +6,18 @@
 #include <algorithm>
 #include <random>
 #include <thread>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "client/connection.h"
+#include "siglane/v1/bgpsec.grpc.pb.h"
 #include "siglane/v1/signature.grpc.pb.h"
 
 namespace siglane::client {
 namespace {
 
-using Stub = v1::SignatureService::Stub;
+using Signatures = v1::SignatureService::Stub;
+using Paths = v1::BgpsecService::Stub;
 using std::chrono::milliseconds;
 using std::chrono::system_clock;
 
@@ -33,20 +36,20 @@ absl::Status WrongCount(int results, int items) {
 
 }  // namespace
 
-struct SignatureClient::Link {
+struct Client::Link {
   explicit Link(Connection opened)
-      : connection(std::move(opened)), stub(connection.channel) {}
+      : connection(std::move(opened)),
+        stubs(connection.channel, connection.channel) {}
 
   Connection connection;
-  Stub stub;
+  std::tuple<Signatures, Paths> stubs;
   std::atomic<bool> used = false;
   std::atomic<bool> broken = false;
 };
 
 // A broken channel is replaced: gRPC would fail calls on it until its next
 // attempt to connect, though the server may be back already.
-absl::StatusOr<std::shared_ptr<SignatureClient::Link>>
-SignatureClient::CurrentLink() {
+absl::StatusOr<std::shared_ptr<Client::Link>> Client::CurrentLink() {
   const std::lock_guard lock(mutex_);
   if (link_ == nullptr || link_->broken) {
     absl::StatusOr<Connection> connection =
@@ -57,9 +60,11 @@ SignatureClient::CurrentLink() {
   return link_;
 }
 
-template <class Response, class Method, class Request>
-absl::StatusOr<Response> SignatureClient::Call(Method method,
-                                               const Request& request) {
+template <class Stub, class Request, class Response>
+absl::StatusOr<Response> Client::Call(
+    grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                 Response*),
+    const Request& request) {
   const auto deadline = system_clock::now() + options_.timeout;
   absl::Status failure;
   for (milliseconds pause(10);;
@@ -71,7 +76,7 @@ absl::StatusOr<Response> SignatureClient::Call(Method method,
     context.set_deadline(deadline);
     Response response;
     const grpc::Status status =
-        (link.stub.*method)(&context, request, &response);
+        (std::get<Stub>(link.stubs).*method)(&context, request, &response);
     if (status.ok()) {
       link.used = true;
       answered_ = true;
@@ -95,26 +100,35 @@ absl::StatusOr<Response> SignatureClient::Call(Method method,
   }
 }
 
-absl::StatusOr<v1::SignBatchResponse> SignatureClient::Sign(
+absl::StatusOr<v1::SignBatchResponse> Client::Sign(
     const v1::SignBatchRequest& request) {
-  auto response = Call<v1::SignBatchResponse>(&Stub::SignBatch, request);
+  auto response = Call(&Signatures::SignBatch, request);
   if (response.ok() && response->results_size() != request.items_size()) {
     return WrongCount(response->results_size(), request.items_size());
   }
   return response;
 }
 
-absl::StatusOr<v1::VerifyBatchResponse> SignatureClient::Verify(
+absl::StatusOr<v1::VerifyBatchResponse> Client::Verify(
     const v1::VerifyBatchRequest& request) {
-  auto response = Call<v1::VerifyBatchResponse>(&Stub::VerifyBatch, request);
+  auto response = Call(&Signatures::VerifyBatch, request);
   if (response.ok() && response->verdicts_size() != request.items_size()) {
     return WrongCount(response->verdicts_size(), request.items_size());
   }
   return response;
 }
 
-absl::StatusOr<v1::ListKeysResponse> SignatureClient::ListKeys() {
-  return Call<v1::ListKeysResponse>(&Stub::ListKeys, v1::ListKeysRequest());
+absl::StatusOr<v1::ListKeysResponse> Client::ListKeys() {
+  return Call(&Signatures::ListKeys, v1::ListKeysRequest());
+}
+
+absl::StatusOr<v1::ValidatePathsResponse> Client::Validate(
+    const v1::ValidatePathsRequest& request) {
+  auto response = Call(&Paths::ValidatePaths, request);
+  if (response.ok() && response->results_size() != request.routes_size()) {
+    return WrongCount(response->results_size(), request.routes_size());
+  }
+  return response;
 }
 
 }  // namespace siglane::client
