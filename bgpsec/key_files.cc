@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "bgpsec/asn.h"
 #include "bgpsec/json_reader.h"
 #include "bgpsec/text.h"
 
@@ -33,15 +34,6 @@ absl::Status Invalid(const Parts&... parts) {
 absl::Status TooManyRecords() {
   return absl::ResourceExhaustedError(
       absl::StrCat("there are more than ", kMaxRouterKeys, " records"));
-}
-
-// 64496 or "AS64496".
-std::optional<uint32_t> ParseAsn(const std::string& text) {
-  absl::string_view digits = absl::StripAsciiWhitespace(text);
-  if (absl::StartsWithIgnoreCase(digits, "AS")) digits.remove_prefix(2);
-  uint32_t asn = 0;
-  if (!absl::SimpleAtoi(digits, &asn)) return std::nullopt;
-  return asn;
 }
 
 // Either alphabet, padded or not.

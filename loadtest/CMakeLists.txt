@@ -2,8 +2,6 @@
 add_library(siglane_measure STATIC corpus.cc openssl_peer.cc race.cc)
 target_link_libraries(siglane_measure PUBLIC siglane_precompute Threads::Threads)
 
-find_package(LibLZMA REQUIRED)
-
 add_library(siglane_loadtest STATIC
   as_paths.cc driver.cc histogram.cc key_handover.cc line_reader.cc report.cc
   run.cc signature_audit.cc signature_workload.cc signed_table.cc

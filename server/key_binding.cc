@@ -1,22 +1,12 @@
 #include "server/key_binding.h"
 
-#include <charconv>
-
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "bgpsec/asn.h"
 #include "server/log.h"
 
 namespace siglane::server {
 namespace {
-
-// 0 unless it is a number such as 64496 or AS64496.
-uint32_t ParseAsn(absl::string_view text) {
-  if (absl::StartsWithIgnoreCase(text, "AS")) text.remove_prefix(2);
-  uint32_t asn = 0;
-  const char* end = text.data() + text.size();
-  return std::from_chars(text.data(), end, asn).ptr == end ? asn : 0;
-}
 
 // Short enough for a gRPC status, however many there are.
 std::string ListOf(const std::set<uint32_t>& asns) {
@@ -68,7 +58,7 @@ absl::StatusOr<KeyBindings> ParseKeyBindings(
     KeyBinding& binding = bindings[text.substr(0, equals)];
     for (const absl::string_view item :
          absl::StrSplit(absl::string_view(text).substr(equals + 1), ',')) {
-      const uint32_t asn = ParseAsn(item);
+      const uint32_t asn = bgpsec::ParseAsn(item).value_or(0);
       if (asn == 0) {
         return refuse(Quoted(std::string(item)) +
                       " is not an AS number from 1 to 4294967295");

@@ -63,7 +63,8 @@ class Verifying : public Contender {
       if (stream_.next == corpus.items.size()) stream_.next = 0;
       const SignedItem& item = corpus.items[stream_.next++];
       if (stream_.parsed_keys.empty()) {
-        keys_[i] = PublicKey::Parse(corpus.keys[item.key]);
+        keys_[i] =
+            PublicKey::Parse(corpus.keys[item.key], stream_.cache->backend());
         items_[i] = ParseItem(item, keys_[i].value());
       } else {
         items_[i] = ParseItem(item, stream_.parsed_keys[item.key]);

@@ -78,7 +78,7 @@ TEST(SignatureEncoding, AnOversizedIntegerIsWellFormedAndOutOfRange) {
   const std::string huge = "02420" + std::string(131, '1');
   for (const std::string& hex :
        {"3026022101" + std::string(63, '0') + "1020101",
-        "308188" + huge + huge}) {
+        std::string("308188").append(huge).append(huge)}) {
     const std::optional<Signature> signature = ParseDer(hex);
     ASSERT_TRUE(signature) << hex;
     EXPECT_FALSE(signature->InRange());

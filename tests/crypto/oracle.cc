@@ -140,7 +140,9 @@ std::optional<PublicKey> Combine(const Int256& a, const Int256& b,
   uint8_t bytes[65];
   Require(EC_POINT_point2oct(kGroup, sum.get(), POINT_CONVERSION_UNCOMPRESSED,
                              bytes, 65, Context()) == 65);
-  return PublicKey::Parse(bytes).value();
+  std::optional<PublicKey> key = PublicKey::Parse(bytes);
+  Require(key.has_value());
+  return key;
 }
 
 Signature SignatureOf(const Int256& d, const Int256& k, const Digest& digest) {

@@ -138,6 +138,7 @@ TEST_P(Verifying, OneBadItemLeavesItsNeighboursValid) {
 
 TEST_P(Verifying, LongBatchesOfMixedWidths) {
   std::vector<Case> some;
+  some.reserve(64 + 150);
   for (int i = 0; i < 64; ++i)
     some.push_back(Ordinary(i == 0 ? 0 : kWidths[1 + i % 3]));
   for (int i = 0; i < 150; ++i) some.push_back(Ordinary(0));
@@ -251,6 +252,7 @@ TEST_P(Verifying, APartialSumMeetsTheNextTerm) {
       const size_t size = groups * backend().lanes();
       for (size_t first = 0; first < cases.size(); first += size) {
         std::vector<Case> batch;
+        batch.reserve(size);
         for (size_t i = 0; i < size; ++i)
           batch.push_back(cases[(first + i) % cases.size()]);
         Expect(batch);
