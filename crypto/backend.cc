@@ -53,7 +53,10 @@ size_t Backend::Sign(const PrivateKey& key, absl::Span<const Digest> digests,
   RequireEqualSizes(digests.size(), signatures.size());
   if (digests.empty()) return 0;
   const Int256& secret = key.ExposeSecret();
-  KernelsFor(digests.size()).compute_s(secret, digests, nonces, signatures);
+  // So little is left to do that a part of a group would not pay for wiping
+  // the vector kernel's deeper stack.
+  const p256::Kernels& kernels = digests.size() < lanes() ? narrow_ : wide_;
+  kernels.compute_s(secret, digests, nonces, signatures);
 
   // With a key that fork has wiped, s = e/k would give away k.
   const uint64_t key_lost = MaskIfZero(secret);
@@ -70,8 +73,7 @@ size_t Backend::Sign(const PrivateKey& key, absl::Span<const Digest> digests,
     }
   }
   Wipe(nonces.data(), nonces.size() * sizeof(Nonce));
-  // This kernel is shallow, and from a full pool the wipe is much of a call.
-  WipeStackTo(digests.size() > 1 ? 24 << 10 : 4 << 10);
+  WipeStackTo(kernels.lanes > 1 ? 24 << 10 : 4 << 10);
   return failures;
 }
 

@@ -49,8 +49,22 @@ void Wipe(void* data, size_t size) {
   if (size != 0) explicit_bzero(data, size);
 }
 
-[[gnu::noinline, gnu::no_sanitize_address]] void WipeStackTo(size_t depth) {
+[[gnu::noinline, gnu::no_sanitize_address, gnu::no_stack_protector]] void
+WipeStackTo(size_t depth) {
+#if defined(__x86_64__)
+  // With no frame of its own, whose padding would keep what lay there before.
+  asm volatile(
+      "movq %%rsp, %%rdx\n\t"
+      "subq %%rcx, %%rsp\n\t"
+      "movq %%rsp, %%rdi\n\t"
+      "rep stosb\n\t"
+      "movq %%rdx, %%rsp"
+      : "+c"(depth)
+      : "a"(0)
+      : "rdx", "rdi", "memory", "cc");
+#else
   explicit_bzero(alloca(depth), depth);
+#endif
 }
 
 void AllowUnlockedSecrets() { unlocked_allowed = true; }

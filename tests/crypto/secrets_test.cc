@@ -43,7 +43,9 @@ std::string FlagsAt(const void* address) {
 std::string LeftOnStack(absl::Span<uint8_t> stack,
                         const std::function<void()>& work) {
   std::ranges::fill(stack, 0);
-  std::string left(stack.size(), 0);
+  // Always the same buffer, as its address may be saved on that stack.
+  static std::string left;
+  left.assign(stack.size(), 0);
   std::function<void()> run = [&] {
     const auto* frame = static_cast<const uint8_t*>(__builtin_frame_address(0));
     work();
@@ -144,7 +146,12 @@ TEST_P(Secrets, NothingOfThemStaysOnTheStack) {
       left.back() += LeftOnStack(stack.bytes(), steps[1]);
     }
     EXPECT_EQ(failures, 0U);
-    EXPECT_TRUE(left[1] == left[2]) << size;
+    for (size_t at = 0; at < left[1].size(); at += 8) {
+      ASSERT_EQ(left[1].compare(at, 8, left[2], at, 8), 0)
+          << "batch of " << size << ", step " << at / stack.bytes().size()
+          << ", " << stack.bytes().size() - at % stack.bytes().size()
+          << " bytes deep";
+    }
   }
 }
 
