@@ -332,7 +332,7 @@ Action Declare(CLI::App& app) {
                  "Report this process's CPU time for each item")
       ->check(CLI::Range(1, 1 << 22).description(""));
   app.add_flag("--openssl", flags->openssl,
-               "Time OpenSSL on one core, before and after the load");
+               "Time OpenSSL beside the load, on a tenth of one core");
   app.add_flag("--json", flags->json, "Report in JSON");
   return [flags] { return Run(*flags); };
 }

@@ -13,18 +13,43 @@
 namespace siglane::loadtest {
 namespace {
 
-// OpenSSL is timed on both sides of the load, and not during it, where it would
-// compete with the server. This is a quarter of a second.
-absl::Status TimeOpenSsl(Race& race) {
-  absl::Status status;
-  if (race.entries().empty()) {
-    race.Add("signing", OpenSslSigning());
-    race.Add("verifying", OpenSslVerifying());
-    status = race.Start();
+// Times OpenSSL in short turns all through the load, since a shared machine's
+// speed changes from second to second. That takes a tenth of one core.
+class OpenSslSampler {
+ public:
+  absl::Status Prepare() {
+    race_.Add("signing", OpenSslSigning());
+    race_.Add("verifying", OpenSslVerifying());
+    return race_.Start();
   }
-  for (int round = 0; round < 32 && status.ok(); ++round) status = race.Round();
-  return status;
-}
+
+  void Start() {
+    thread_ = std::jthread([this](const std::stop_token& stop) {
+      while (status_.ok()) {
+        const double before = ClockSeconds(CLOCK_THREAD_CPUTIME_ID);
+        status_ = race_.Round();
+        cpu_seconds_ = ClockSeconds(CLOCK_THREAD_CPUTIME_ID);
+        if (stop.stop_requested()) return;
+        std::this_thread::sleep_for(9 * Seconds(cpu_seconds_ - before));
+      }
+    });
+  }
+
+  absl::Status Stop() {
+    thread_ = {};
+    return status_;
+  }
+
+  // These two are for after Stop.
+  double cpu_seconds() const { return cpu_seconds_; }
+  const Race& race() const { return race_; }
+
+ private:
+  Race race_;
+  absl::Status status_;
+  double cpu_seconds_ = 0;
+  std::jthread thread_;
+};
 
 absl::Status WarmUp(absl::Span<const client::Connection> connections,
                     Workload& workload, const RunOptions& options) {
@@ -87,9 +112,9 @@ bool ProcessClock::AwaitRest(Seconds timeout) const {
 absl::StatusOr<Report> RunLoad(absl::Span<const client::Connection> connections,
                                Workload& workload, const RunOptions& options) {
   // Before the warm-up, as a pause after it would let the nonce pool refill.
-  Race openssl;
+  OpenSslSampler openssl;
   absl::Status status;
-  if (options.time_openssl) status = TimeOpenSsl(openssl);
+  if (options.time_openssl) status = openssl.Prepare();
   if (status.ok()) status = WarmUp(connections, workload, options);
   if (!status.ok()) return status;
 
@@ -102,10 +127,13 @@ absl::StatusOr<Report> RunLoad(absl::Span<const client::Connection> connections,
   };
   const std::optional<double> server_before = server_cpu();
   const double client_before = ClockSeconds(CLOCK_PROCESS_CPUTIME_ID);
+  if (options.time_openssl) openssl.Start();
   absl::StatusOr<DriveResult> timed =
       Drive(connections, workload, options.drive);
-  const double client_after = ClockSeconds(CLOCK_PROCESS_CPUTIME_ID);
   const std::optional<double> server_after = server_cpu();
+  if (status = openssl.Stop(); !status.ok()) return status;
+  const double client_after =
+      ClockSeconds(CLOCK_PROCESS_CPUTIME_ID) - openssl.cpu_seconds();
   if (!timed.ok()) return timed.status();
   if (timed->elapsed == Seconds::zero()) {
     return absl::InvalidArgumentError(
@@ -119,10 +147,8 @@ absl::StatusOr<Report> RunLoad(absl::Span<const client::Connection> connections,
     report.server_cpu_seconds = *server_after - *server_before;
   }
   if (options.time_openssl) {
-    status = TimeOpenSsl(openssl);
-    if (!status.ok()) return status;
-    report.openssl = {openssl.entries()[0].SecondsPerItem(),
-                      openssl.entries()[1].SecondsPerItem()};
+    report.openssl = {openssl.race().entries()[0].SecondsPerItem(),
+                      openssl.race().entries()[1].SecondsPerItem()};
   }
   report.checks = workload.Finish();
   return report;

@@ -119,17 +119,20 @@ def round_trip(effort: Effort) -> Json:
 
 
 def scaling(effort: Effort) -> Json:
-    figures = {}
-    for name, workers in (("one_worker", 1), ("two_workers", 2)):
-        with effort.serve(workers=workers) as server:
-            server.wait_for_pool()
-            figures[name] = server.load(
-                batch_size=4096,
-                key_count=100,
-                warmup_calls=effort.count(20),
-                calls=effort.count(96),
-            )["items_per_second"]
-    return figures
+    rates: dict[str, list[float]] = {"one_worker": [], "two_workers": []}
+    # In turns, so that a change in the machine's speed falls on both alike.
+    for _ in range(1 if effort.quick else 5):
+        for workers, turns in enumerate(rates.values(), start=1):
+            with effort.serve(workers=workers) as server:
+                server.wait_for_pool()
+                report = server.load(
+                    batch_size=4096,
+                    key_count=100,
+                    warmup_calls=effort.count(20),
+                    calls=effort.count(64),
+                )
+            turns.append(report["items_per_second"])
+    return {name: statistics.harmonic_mean(turns) for name, turns in rates.items()}
 
 
 def flood(effort: Effort) -> Json:
