@@ -1,12 +1,17 @@
 #include "loadtest/run.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <thread>
 #include <utility>
 
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "loadtest/openssl_peer.h"
 #include "loadtest/race.h"
 
@@ -14,7 +19,9 @@ namespace siglane::loadtest {
 namespace {
 
 // Times OpenSSL in short turns all through the load, since a shared machine's
-// speed changes from second to second. That takes a tenth of one core.
+// speed changes from second to second. That takes a tenth of one core. The
+// turns are on the workers' own CPUs: on another, OpenSSL might share a core
+// with a busy worker, and look a third slower than it is.
 class OpenSslSampler {
  public:
   absl::Status Prepare() {
@@ -23,9 +30,10 @@ class OpenSslSampler {
     return race_.Start();
   }
 
-  void Start() {
-    thread_ = std::jthread([this](const std::stop_token& stop) {
-      while (status_.ok()) {
+  void Start(const std::optional<ProcessClock>& server) {
+    thread_ = std::jthread([this, server](const std::stop_token& stop) {
+      for (size_t turn = 0; status_.ok(); ++turn) {
+        if (server) MoveToOneOf(server->WorkerCpus(), turn);
         const double before = ClockSeconds(CLOCK_THREAD_CPUTIME_ID);
         status_ = race_.Round();
         cpu_seconds_ = ClockSeconds(CLOCK_THREAD_CPUTIME_ID);
@@ -45,6 +53,14 @@ class OpenSslSampler {
   const Race& race() const { return race_; }
 
  private:
+  static void MoveToOneOf(const std::vector<int>& cpus, size_t turn) {
+    if (cpus.empty()) return;
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET(cpus[turn % cpus.size()], &set);
+    sched_setaffinity(0, sizeof(set), &set);
+  }
+
   Race race_;
   absl::Status status_;
   double cpu_seconds_ = 0;
@@ -66,21 +82,34 @@ absl::Status WarmUp(absl::Span<const client::Connection> connections,
              : absl::UnavailableError(result->first_failure);
 }
 
-bool AnyThreadRuns(pid_t pid) {
+struct ThreadStatus {
+  bool is_worker = false;
+  bool runs = false;
+  int cpu = 0;  // Where it ran last.
+};
+
+std::vector<ThreadStatus> ThreadsOf(pid_t pid) {
+  std::vector<ThreadStatus> threads;
   std::error_code error;
   for (std::filesystem::directory_iterator task(
            absl::StrCat("/proc/", pid, "/task"), error);
        task != std::filesystem::directory_iterator(); task.increment(error)) {
-    std::ifstream stat(task->path() / "stat");
-    std::string line;
-    std::getline(stat, line);
-    // The state follows the thread's name, which may hold any character.
-    const size_t name_end = line.rfind(')');
-    if (name_end != line.npos && line.compare(name_end, 3, ") R") == 0) {
-      return true;
+    std::string stat;
+    std::getline(std::ifstream(task->path() / "stat"), stat);
+    // The name is in brackets, and may hold anything. The state follows it.
+    const std::vector<std::string> fields = absl::StrSplit(
+        stat.substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
+    constexpr size_t kCpuField = 36;
+    ThreadStatus thread;
+    if (fields.size() <= kCpuField ||
+        !absl::SimpleAtoi(fields[kCpuField], &thread.cpu)) {
+      continue;
     }
+    thread.is_worker = absl::StrContains(stat, " (worker-");
+    thread.runs = fields[0] == "R";
+    threads.push_back(thread);
   }
-  return false;
+  return threads;
 }
 
 }  // namespace
@@ -102,11 +131,22 @@ std::optional<double> ProcessClock::Read() const {
 bool ProcessClock::AwaitRest(Seconds timeout) const {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   // One look could miss work that is passing from one thread to another.
-  for (int quiet = 0; quiet < 3; quiet = AnyThreadRuns(pid_) ? 0 : quiet + 1) {
+  const auto busy = [&] {
+    return std::ranges::any_of(ThreadsOf(pid_), &ThreadStatus::runs);
+  };
+  for (int quiet = 0; quiet < 3; quiet = busy() ? 0 : quiet + 1) {
     if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   return true;
+}
+
+std::vector<int> ProcessClock::WorkerCpus() const {
+  std::vector<int> cpus;
+  for (const ThreadStatus& thread : ThreadsOf(pid_)) {
+    if (thread.is_worker) cpus.push_back(thread.cpu);
+  }
+  return cpus;
 }
 
 absl::StatusOr<Report> RunLoad(absl::Span<const client::Connection> connections,
@@ -127,7 +167,7 @@ absl::StatusOr<Report> RunLoad(absl::Span<const client::Connection> connections,
   };
   const std::optional<double> server_before = server_cpu();
   const double client_before = ClockSeconds(CLOCK_PROCESS_CPUTIME_ID);
-  if (options.time_openssl) openssl.Start();
+  if (options.time_openssl) openssl.Start(options.server_clock);
   absl::StatusOr<DriveResult> timed =
       Drive(connections, workload, options.drive);
   const std::optional<double> server_after = server_cpu();

@@ -8,6 +8,7 @@
 #include <ctime>
 #include <functional>
 #include <optional>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -29,6 +30,9 @@ class ProcessClock {
   // Waits until no thread is running or waiting for a CPU. The clock cannot
   // tell that: it also stands still while a filler starves.
   bool AwaitRest(Seconds timeout) const;
+
+  // Where each of a server's workers ran last.
+  std::vector<int> WorkerCpus() const;
 
  private:
   pid_t pid_ = 0;
