@@ -63,6 +63,9 @@ RtrActions RtrClient::Received(ByteView bytes, Time now) {
 
 RtrActions RtrClient::Disconnected(Time now) {
   Advance(now);
+  // A cache that has restarted may hang up on a query from its old session, and
+  // its Error Report can be lost. Asking the same again would keep stale keys.
+  if (state_ == State::kQueried) position_.reset();
   if (state_ != State::kWaiting) Close();
   return TakeActions();
 }

@@ -286,6 +286,17 @@ TEST(RtrTest, ResumesAfterABrokenConnectionWithoutTheHalfUpdate) {
   EXPECT_EQ(s.asns(), Asns{2});
 }
 
+TEST(RtrTest, StartsAfreshIfTheCacheHangsUpOnASerialQuery) {
+  Session s;
+  s.Synchronise().Drop();
+  EXPECT_EQ(s.Connect(), SerialQuery(5));
+  s.Drop();
+  EXPECT_EQ(s.Connect(), ResetQuery());
+  EXPECT_EQ(s.asns(), (Asns{1, 2}));
+  s.Feed(Response(7) + Announce(3) + End(0, 7));
+  EXPECT_EQ(s.asns(), Asns{3});
+}
+
 TEST(RtrTest, AChangedSessionDropsTheKeys) {
   for (const std::string& pdus :
        {Response(7) + Announce(3) + End(6, 7),
