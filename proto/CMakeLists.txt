@@ -21,7 +21,8 @@ function(siglane_proto_library target)
   target_link_libraries(${target} PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 endfunction()
 
-siglane_proto_library(siglane_proto siglane/v1/signature siglane/v1/bgpsec)
+siglane_proto_library(siglane_proto siglane/v1/signature siglane/v1/bgpsec
+                      siglane/v1/agreement)
 target_sources(siglane_proto PRIVATE address.cc)
 target_link_libraries(siglane_proto PUBLIC absl::statusor absl::strings)
 
