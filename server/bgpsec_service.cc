@@ -228,7 +228,7 @@ class SignPathsWork final : public SlicedWork {
   const SlicedRoutes routes_;
 };
 
-absl::StatusOr<Feed> OpenWatch(const RouterKeyStore& store,
+absl::StatusOr<Feed> OpenWatch(const RouterKeyStore& store, const Caller&,
                                std::string_view request) {
   wire::Reader reader(request);
   for (wire::Field unknown; reader.Next(unknown);) {
@@ -245,13 +245,13 @@ Service BgpsecService(Engine& engine, const RouterKeyStore& router_keys) {
       .name = kBgpsecServiceName,
       .unary = {{.name = "ValidatePaths",
                  .plan =
-                     [context](std::string_view request) {
+                     [context](const Caller&, std::string_view request) {
                        return ValidatePathsWork::Prepare(*context, request);
                      },
                  .results = {"valid", "not_valid", "unsigned", "malformed"}},
                 {.name = "SignPaths",
                  .plan =
-                     [context](std::string_view request) {
+                     [context](const Caller&, std::string_view request) {
                        return SignPathsWork::Prepare(*context, request);
                      },
                  .results = {"signed", "send_unsigned", "malformed"}}},

@@ -31,7 +31,8 @@ std::string Report(std::optional<bool> serving) {
   return response.SerializeAsString();
 }
 
-absl::StatusOr<Plan> Check(const Health& health, std::string_view request) {
+absl::StatusOr<Plan> Check(const Health& health, const Caller&,
+                           std::string_view request) {
   const absl::StatusOr<std::string> service = ServiceNamedIn(request);
   if (!service.ok()) return service.status();
   const std::optional<bool> serving = health.IsServing(*service);
@@ -39,7 +40,8 @@ absl::StatusOr<Plan> Check(const Health& health, std::string_view request) {
   return Plan{.head = Report(serving)};
 }
 
-absl::StatusOr<Feed> Watch(const Health& health, std::string_view request) {
+absl::StatusOr<Feed> Watch(const Health& health, const Caller&,
+                           std::string_view request) {
   const absl::StatusOr<std::string> service = ServiceNamedIn(request);
   if (!service.ok()) return service.status();
   return Feed([&health, name = *service,

@@ -244,7 +244,7 @@ Service SignatureService(Engine& engine) {
   service.unary.push_back({
       .name = "SignBatch",
       .plan =
-          [context](std::string_view request) {
+          [context](const Caller&, std::string_view request) {
             return SignWork::Prepare(*context, request);
           },
       .results = {"ok", "bad_input"},
@@ -252,7 +252,7 @@ Service SignatureService(Engine& engine) {
   service.unary.push_back({
       .name = "VerifyBatch",
       .plan =
-          [context](std::string_view request) {
+          [context](const Caller&, std::string_view request) {
             return VerifyWork::Prepare(*context, request);
           },
       .results = {"valid", "invalid", "malformed_signature", "bad_public_key",
@@ -260,7 +260,8 @@ Service SignatureService(Engine& engine) {
   });
   service.unary.push_back({
       .name = "ListKeys",
-      .plan = [&engine](std::string_view) { return ListKeys(engine.keys()); },
+      .plan = [&engine](const Caller&,
+                        std::string_view) { return ListKeys(engine.keys()); },
   });
   return service;
 }

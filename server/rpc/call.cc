@@ -131,7 +131,7 @@ class UnaryCall final : public Call, private Job {
     const absl::StatusOr<std::string_view> request = ReadRequest();
     if (!request.ok()) return request.status();
     if (Expired()) return WhyCallerLeft();
-    absl::StatusOr<Plan> plan = method.plan(*request);
+    absl::StatusOr<Plan> plan = method.plan(Caller(), *request);
     if (!plan.ok()) return plan.status();
 
     Crew& crew = worker_.crew();
@@ -223,7 +223,7 @@ class StreamCall final : public Call {
     }
     ticket_ = worker_.crew().admission.AdmitStream();
     if (!ticket_) return Overloaded();
-    return std::get<StreamMethod>(route_.method).open(*request);
+    return std::get<StreamMethod>(route_.method).open(Caller(), *request);
   }
 
   void OnCallerGone() override {

@@ -19,6 +19,17 @@
 
 namespace siglane::server {
 
+// Who made a call, as far as the transport can vouch for it.
+struct Caller {
+  enum class Via { kUnixSocket, kPlainTcp, kTls };
+
+  Via via = Via::kPlainTcp;
+  // "unix:PATH" for the listener that took the call; "dns:NAME" and
+  // "spiffe://..." from a verified client certificate. Otherwise empty.
+  std::vector<std::string> names;
+  std::string peer;  // The remote address of a TCP connection.
+};
+
 // Items by result, in the order of UnaryMethod::results.
 using ResultCounts = std::array<uint32_t, 8>;
 
@@ -48,12 +59,17 @@ struct Plan {
   std::unique_ptr<const SlicedWork> work;  // Needed if there are slices.
   // The most that the work and the slices' output will hold, in bytes.
   size_t memory = 0;
+  // If set, runs once before the answer leaves, on any worker, even if the call
+  // was not admitted. An error that it returns replaces the answer.
+  std::function<absl::Status(const absl::Status& outcome, const ResultCounts&)>
+      on_end;
 };
 
 struct UnaryMethod {
   std::string name;
   // Checks the request and does nothing costly. The request outlives the plan.
-  std::function<absl::StatusOr<Plan>(std::string_view request)> plan;
+  std::function<absl::StatusOr<Plan>(const Caller&, std::string_view request)>
+      plan;
   // The labels of siglane_items_total, for a method that takes a batch.
   std::vector<std::string> results;
   bool answers_while_draining = false;
@@ -67,7 +83,8 @@ using Feed = std::function<absl::StatusOr<std::optional<std::string>>()>;
 
 struct StreamMethod {
   std::string name;
-  std::function<absl::StatusOr<Feed>(std::string_view request)> open;
+  std::function<absl::StatusOr<Feed>(const Caller&, std::string_view request)>
+      open;
 };
 
 struct Service {

@@ -118,7 +118,7 @@ class RpcTest : public testing::Test {
   };
 
   void Start(size_t workers) {
-    const auto plan = [this](std::string_view request) {
+    const auto plan = [this](const Caller&, std::string_view request) {
       return Plan{.head = "<",
                   .tail = ">",
                   .slices = request.size(),
@@ -127,7 +127,7 @@ class RpcTest : public testing::Test {
                                 ? Admission::kMaxLargeBytes / 2
                                 : 0};
     };
-    const auto open = [this](std::string_view) {
+    const auto open = [this](const Caller&, std::string_view) {
       return Feed([this, sent = -1]() mutable -> std::optional<std::string> {
         const int now = published_;
         if (std::exchange(sent, now) == now) return std::nullopt;
