@@ -5,6 +5,7 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include <chrono>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -28,6 +29,22 @@ constexpr StatusCode kCodes[] = {
     StatusCode::kInternal,
     StatusCode::kUnavailable,
 };
+
+using Buckets = prometheus::Histogram::BucketBoundaries;
+
+// Ten to a decade from 10 us to 1 s, so that a quantile, however far into the
+// tail, is known to within 30%. The serializer prints 16 digits, and these are
+// steps that still come out short.
+Buckets DurationBuckets() {
+  Buckets bounds;
+  for (int decade = 1; decade <= 10'000; decade *= 10) {
+    for (const int step : {100, 125, 160, 200, 250, 320, 400, 500, 630, 780}) {
+      bounds.push_back(decade * step / 1e7);
+    }
+  }
+  bounds.insert(bounds.end(), {1, 2.5, 5, 10});
+  return bounds;
+}
 
 struct PolledFamily {
   std::string help;
@@ -89,13 +106,19 @@ struct Metrics::State {
   std::map<std::string, PolledFamily> polled;
 };
 
-Metrics::Metrics() : state_(std::make_unique<State>()) {}
+Metrics::Metrics() : state_(std::make_unique<State>()) {
+  using Clock = std::chrono::steady_clock;
+  AddGauge("siglane_uptime_seconds", "Since the server started.",
+           [start = Clock::now()] {
+             return std::chrono::duration<double>(Clock::now() - start).count();
+           });
+}
+
 Metrics::~Metrics() = default;
 
 MethodMetrics Metrics::AddMethod(const std::string& method,
                                  const std::vector<std::string>& results,
                                  bool timed) {
-  using Buckets = prometheus::Histogram::BucketBoundaries;
   MethodMetrics metrics;
   for (const StatusCode code : kCodes) {
     metrics.calls_.resize(static_cast<size_t>(code) + 1);
@@ -108,10 +131,8 @@ MethodMetrics Metrics::AddMethod(const std::string& method,
         &state_->items.Add({{"method", method}, {"result", result}}));
   }
   if (timed) {
-    metrics.duration_ = &state_->durations.Add(
-        {{"method", method}},
-        Buckets{1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3,
-                0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10});
+    metrics.duration_ =
+        &state_->durations.Add({{"method", method}}, DurationBuckets());
   }
   if (!results.empty()) {
     metrics.batch_size_ = &state_->batch_sizes.Add(

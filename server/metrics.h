@@ -37,7 +37,8 @@ class MethodMetrics {
   prometheus::Histogram* batch_size_ = nullptr;
 };
 
-// Set up and scraped on the main thread.
+// Set up and scraped on the main thread. Every series is added at start-up, so
+// nothing that a caller sends can become a label.
 class Metrics {
  public:
   using Labels = std::map<std::string, std::string>;

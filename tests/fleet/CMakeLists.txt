@@ -1,0 +1,1 @@
+siglane_test(fleet_test SOURCES watching_test.cc LIBRARIES siglane_test_server)
