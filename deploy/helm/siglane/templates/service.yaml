@@ -1,0 +1,13 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "siglane.metadata" . | nindent 2 }}
+spec:
+  # Headless, so that a client sees every replica and spreads its calls. Behind
+  # one address, all the calls of a connection would go to one replica.
+  clusterIP: None
+  selector:
+    {{- include "siglane.selector" . | nindent 4 }}
+  ports:
+    - {name: grpc, port: 7443, targetPort: grpc}
+    - {name: metrics, port: 7444, targetPort: metrics}
