@@ -6,8 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <utility>
 
@@ -18,6 +20,7 @@ namespace {
 
 std::atomic<bool> unlocked_allowed = false;
 std::atomic<size_t> locked_bytes = 0;
+thread_local const SecretScope* innermost_scope = nullptr;
 
 size_t LockLimit() {
   rlimit limit{};
@@ -38,8 +41,7 @@ absl::Status CannotLock(size_t size, int error) {
                               : absl::StrCat(LockLimit() >> 10, " KiB"),
       " and ", locked_bytes >> 10,
       " KiB are in use. Raise it (ulimit -l, LimitMEMLOCK= in systemd, "
-      "--ulimit "
-      "memlock= in a container), or let secrets reach swap with "
+      "--ulimit memlock= in a container), or let secrets reach swap with "
       "--allow-unlocked-memory"));
 }
 
@@ -52,8 +54,26 @@ void Wipe(void* data, size_t size) {
 [[gnu::noinline, gnu::no_sanitize_address, gnu::no_stack_protector]] void
 WipeStackTo(size_t depth) {
 #if defined(__x86_64__)
+  // The C library's memcpy uses the widest registers, whatever the back end.
+  // Nothing else will overwrite the upper sixteen.
+  if (__builtin_cpu_supports("avx512vl")) {
+    asm volatile(
+        ".irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n\t"
+        "vpxord %xmm\\n, %xmm\\n, %xmm\\n\n\t"
+        ".endr\n\t"
+        ".irp n, 0,1,2,3,4,5,6,7\n\t"
+        "kxorw %k\\n, %k\\n, %k\\n\n\t"
+        ".endr");
+  }
+  if (__builtin_cpu_supports("avx")) asm volatile("vzeroupper");
   // With no frame of its own, whose padding would keep what lay there before.
   asm volatile(
+      ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n\t"
+      "pxor %%xmm\\n, %%xmm\\n\n\t"
+      ".endr\n\t"
+      ".irp r, esi,r8d,r9d,r10d,r11d\n\t"
+      "xorl %%\\r, %%\\r\n\t"
+      ".endr\n\t"
       "movq %%rsp, %%rdx\n\t"
       "subq %%rcx, %%rsp\n\t"
       "movq %%rsp, %%rdi\n\t"
@@ -61,10 +81,22 @@ WipeStackTo(size_t depth) {
       "movq %%rdx, %%rsp"
       : "+c"(depth)
       : "a"(0)
-      : "rdx", "rdi", "memory", "cc");
+      : "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "xmm0", "xmm1", "xmm2",
+        "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10",
+        "xmm11", "xmm12", "xmm13", "xmm14", "xmm15", "memory", "cc");
 #else
   explicit_bzero(alloca(depth), depth);
 #endif
+}
+
+void BlockSignals() {
+  sigset_t signals;
+  sigfillset(&signals);
+  // A thread's own faults cannot go elsewhere.
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) {
+    sigdelset(&signals, fault);
+  }
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
 void AllowUnlockedSecrets() { unlocked_allowed = true; }
@@ -124,6 +156,47 @@ SecretPages::~SecretPages() {
   Wipe(bytes_.data(), bytes_.size());
   munmap(bytes_.data(), bytes_.size());
   if (locked_) locked_bytes -= bytes_.size();
+}
+
+SecretScope::SecretScope() : outer_(std::exchange(innermost_scope, this)) {}
+
+SecretScope::~SecretScope() {
+  innermost_scope = outer_;
+  WipeStack();
+}
+
+void* AllocateSecret(size_t size) {
+  const SecretScope* scope = innermost_scope;
+  if (scope == nullptr) return operator new(size);
+  constexpr size_t kAlignment = alignof(std::max_align_t);
+  size = (size / kAlignment + 1) * kAlignment;
+  if (size > scope->rest_.size()) {
+    const size_t chunk_size = RoundToPages(std::max(size, size_t{16} << 10));
+    // The key that is being read may need a page as well.
+    absl::StatusOr<SecretPages> chunk = absl::ResourceExhaustedError("");
+    if (LockableBytes() > chunk_size) chunk = SecretPages::Allocate(chunk_size);
+    if (!chunk.ok()) {
+      chunk = SecretPages::Allocate(chunk_size, SecretPages::Lock::kNever);
+    }
+    if (!chunk.ok()) return operator new(size);
+    scope->rest_ = chunk->bytes();
+    scope->chunks_.push_back(*std::move(chunk));
+  }
+  void* data = scope->rest_.data();
+  scope->rest_.remove_prefix(size);
+  return data;
+}
+
+void FreeSecret(void* data, size_t size) {
+  Wipe(data, size);
+  for (auto* scope = innermost_scope; scope != nullptr; scope = scope->outer_) {
+    for (const SecretPages& chunk : scope->chunks_) {
+      const auto offset = reinterpret_cast<uintptr_t>(data) -
+                          reinterpret_cast<uintptr_t>(chunk.bytes().data());
+      if (offset < chunk.bytes().size()) return;
+    }
+  }
+  operator delete(data);
 }
 
 }  // namespace siglane

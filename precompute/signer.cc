@@ -1,43 +1,40 @@
 #include "precompute/signer.h"
 
-#include <algorithm>
-
 #include "precompute/rfc6979.h"
+#include "precompute/supplier.h"
 
 namespace siglane {
 
 absl::Status Signer::Sign(const PrivateKey& key, Hash hash,
                           absl::Span<const Digest> digests,
                           absl::Span<Signature> signatures) {
-  for (size_t done = 0; done < digests.size();) {
-    const absl::StatusOr<size_t> count =
-        SignSome(key, hash, digests.subspan(done), signatures.subspan(done));
-    if (!count.ok()) {
-      std::ranges::fill(signatures, Signature{});
-      return count.status();
+  const auto sign_all = [&] {
+    for (size_t done = 0; done < digests.size();) {
+      const absl::StatusOr<size_t> count =
+          SignSome(key, hash, digests.subspan(done), signatures.subspan(done));
+      if (!count.ok()) return count.status();
+      done += *count;
     }
-    done += *count;
+    return absl::OkStatus();
+  };
+  // A deterministic nonce is bound to its digest, in any number of copies.
+  absl::Status status = mode_ == NonceMode::kDeterministic
+                            ? sign_all()
+                            : supplier_.maker().guard().Run(sign_all);
+  if (!status.ok()) {
+    Wipe(signatures.data(), signatures.size() * sizeof(Signature));
   }
-  return absl::OkStatus();
+  return status;
 }
 
 absl::StatusOr<size_t> Signer::SignSome(const PrivateKey& key, Hash hash,
                                         absl::Span<const Digest> digests,
                                         absl::Span<Signature> signatures) {
-  absl::Span<Nonce> nonces;
-  if (pool_ != nullptr) nonces = lease_.Take(*pool_, digests.size());
-  if (!nonces.empty()) {
-    pooled_ += nonces.size();
-  } else {
-    nonces = own_.subspan(0, digests.size());
-    absl::Status status = MakeNonces(key, hash, digests, 0, nonces);
-    if (!status.ok()) return status;
-    if (mode_ == NonceMode::kPool) shortfall_ += nonces.size();
-  }
-
-  const size_t count = nonces.size();
-  if (maker_.backend->Sign(key, digests.first(count), nonces,
-                           signatures.first(count)) != 0) {
+  const auto nonces = NoncesFor(key, hash, digests, 0);
+  if (!nonces.ok()) return nonces.status();
+  const size_t count = nonces->size();
+  if (supplier_.maker().backend().Sign(key, digests.first(count), *nonces,
+                                       signatures.first(count)) != 0) {
     for (size_t i = 0; i < count; ++i) {
       if (signatures[i] != Signature{}) continue;
       absl::Status status = SignAgain(key, hash, digests[i], signatures[i]);
@@ -51,41 +48,47 @@ absl::Status Signer::SignAgain(const PrivateKey& key, Hash hash,
                                const Digest& digest, Signature& signature) {
   constexpr int kAttempts = 3;
   for (int attempt = 1; attempt < kAttempts; ++attempt) {
-    ++faults_;
-    absl::Status status =
-        MakeNonces(key, hash, {&digest, 1}, attempt, own_.first(1));
-    if (!status.ok()) return status;
-    if (maker_.backend->Sign(key, {&digest, 1}, own_.first(1),
-                             {&signature, 1}) == 0) {
+    ++supplier_.counts(kNonces).faults;
+    const auto nonce = NoncesFor(key, hash, {&digest, 1}, attempt);
+    if (!nonce.ok()) return nonce.status();
+    if (supplier_.maker().backend().Sign(key, {&digest, 1}, *nonce,
+                                         {&signature, 1}) == 0) {
       return absl::OkStatus();
     }
   }
   return absl::InternalError(
       "signing keeps failing its own checks: the memory or the CPU is faulty, "
-      "or "
-      "the key was wiped");
+      "or the key was wiped");
 }
 
-absl::Status Signer::MakeNonces(const PrivateKey& key, Hash hash,
-                                absl::Span<const Digest> digests, int attempt,
-                                absl::Span<Nonce> nonces) {
-  if (mode_ == NonceMode::kPool) return maker_.MakeRandom(nonces);
+absl::StatusOr<absl::Span<Nonce>> Signer::NoncesFor(
+    const PrivateKey& key, Hash hash, absl::Span<const Digest> digests,
+    int attempt) {
+  if (mode_ == NonceMode::kPool) {
+    const auto random = attempt == 0 ? supplier_.Take(kNonces, digests.size())
+                                     : supplier_.Make(kNonces, digests.size());
+    if (!random.ok()) return random.status();
+    return ItemsIn<Nonce>(*random);
+  }
 
+  Maker& maker = supplier_.maker();
+  const absl::Span<uint8_t> blanks = supplier_.Blanks(kNonces, digests.size());
   // A hedged nonce's k first holds the randomness that it is derived with.
   const bool hedged = mode_ == NonceMode::kHedged;
   if (hedged) {
-    absl::Status status = maker_.generator.Draw(nonces);
-    if (!status.ok()) return status;
+    const absl::StatusOr<Generation> drawn = maker.Draw(kNonces, blanks);
+    if (!drawn.ok()) return drawn.status();
   }
+  const absl::Span<Nonce> nonces = ItemsIn<Nonce>(blanks);
   for (size_t i = 0; i < nonces.size(); ++i) {
     Int256& k = nonces[i].k;
     const ByteView extra(reinterpret_cast<const uint8_t*>(&k),
                          hedged ? sizeof(k) : 0);
     DeriveNonce(hash, key, digests[i], extra, attempt, k);
   }
-  // This also wipes the stack that DeriveNonce used.
-  maker_.backend->CompleteNonces(nonces, maker_.scratch.bytes());
-  return absl::OkStatus();
+  // This also wipes the stack that Draw and DeriveNonce used.
+  maker.backend().CompleteNonces(nonces, maker.scratch());
+  return nonces;
 }
 
 }  // namespace siglane

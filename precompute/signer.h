@@ -1,17 +1,12 @@
 #pragma once
 
-#include <atomic>
-#include <cstdint>
-#include <utility>
-
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "crypto/backend.h"
-#include "crypto/secret_memory.h"
-#include "precompute/nonce_maker.h"
-#include "precompute/nonce_pool.h"
 
 namespace siglane {
+
+class Supplier;
 
 enum class NonceMode {
   kPool,           // Random, and made ahead of time where possible.
@@ -20,27 +15,17 @@ enum class NonceMode {
 };
 
 // Signs on one thread at a time. It takes no lock and never waits for a filler.
-class alignas(64) Signer {
+class Signer {
  public:
-  // `memory` holds the nonces that it makes itself. `pool` may be null.
-  Signer(NonceMode mode, NonceMaker maker, SecretPages memory, NoncePool* pool)
-      : mode_(mode),
-        maker_(std::move(maker)),
-        memory_(std::move(memory)),
-        own_(AsNonces(memory_, memory_.bytes().size() / sizeof(Nonce))),
-        pool_(pool) {}
+  Signer(NonceMode mode, Supplier& supplier)
+      : mode_(mode), supplier_(supplier) {}
 
   // One signature for each digest, or an error and none: UNAVAILABLE if the
-  // random source fails, INTERNAL after repeated faults. `hash` made the
-  // digests; RFC 6979 derives its nonces with it.
+  // random source or a guard fails, INTERNAL after repeated faults. `hash` made
+  // the digests; RFC 6979 derives its nonces with it.
   absl::Status Sign(const PrivateKey& key, Hash hash,
                     absl::Span<const Digest> digests,
                     absl::Span<Signature> signatures);
-
-  // As in SigningStats, and readable from any thread.
-  uint64_t pooled() const { return pooled_; }
-  uint64_t shortfall() const { return shortfall_; }
-  uint64_t faults() const { return faults_; }
 
  private:
   // Signs some of the first digests, at least one. Returns how many.
@@ -49,20 +34,14 @@ class alignas(64) Signer {
                                   absl::Span<Signature> signatures);
   absl::Status SignAgain(const PrivateKey& key, Hash hash, const Digest& digest,
                          Signature& signature);
-  // A nonce for each digest. `attempt` counts the earlier ones that failed.
-  absl::Status MakeNonces(const PrivateKey& key, Hash hash,
-                          absl::Span<const Digest> digests, int attempt,
-                          absl::Span<Nonce> nonces);
+  // Nonces for some of the first digests, at least one. `attempt` counts the
+  // earlier ones that failed.
+  absl::StatusOr<absl::Span<Nonce>> NoncesFor(const PrivateKey& key, Hash hash,
+                                              absl::Span<const Digest> digests,
+                                              int attempt);
 
   const NonceMode mode_;
-  NonceMaker maker_;
-  const SecretPages memory_;
-  const absl::Span<Nonce> own_;
-  NoncePool* const pool_;
-  NoncePool::Lease lease_;
-  std::atomic<uint64_t> pooled_ = 0;
-  std::atomic<uint64_t> shortfall_ = 0;
-  std::atomic<uint64_t> faults_ = 0;
+  Supplier& supplier_;
 };
 
 }  // namespace siglane

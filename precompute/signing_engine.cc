@@ -1,17 +1,20 @@
 #include "precompute/signing_engine.h"
 
 #include <algorithm>
+#include <deque>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "precompute/key_secret.h"
+#include "precompute/pool.h"
+#include "precompute/supplier.h"
 
 namespace siglane {
 namespace {
 
 // Enough for a block's inversions and its one random request to cost little.
 constexpr size_t kBatchNonces = 256;
-// Left unlocked for keys that are loaded later.
-constexpr size_t kSparePages = 2;
 
 // What can be locked, spread over the things that want it. The scratch memory
 // gets at most half, and the signers' own nonces a quarter.
@@ -32,26 +35,43 @@ struct Budget {
   size_t own_nonces;  // For each signer.
 };
 
-size_t DefaultPoolSize() {
+// It leaves room to load all the keys again, and to read their files.
+size_t DefaultPoolSize(size_t keys) {
   if (UnlockedSecretsAllowed()) return SigningOptions::kDefaultPoolSize;
-  const size_t kept = kSparePages * PageSize();
+  const size_t lockable = LockableBytes();
+  const size_t kept = 2 * PageSize() + RoundToPages(keys * sizeof(Int256)) +
+                      std::min(size_t{64} << 10, lockable / 8);
   return std::min(SigningOptions::kDefaultPoolSize,
-                  (std::max(LockableBytes(), kept) - kept) / sizeof(Nonce));
-}
-
-// Not inlined, so that WipeStack reaches its temporaries.
-[[gnu::noinline]] void DeriveKeySecret(absl::Span<const PrivateKey* const> keys,
-                                       uint8_t* secret) {
-  Hasher hasher(Hash::kSha256);
-  hasher.Update(AsBytes("siglane nonce generator"));
-  for (const PrivateKey* key : keys) {
-    hasher.Update({reinterpret_cast<const uint8_t*>(&key->ExposeSecret()),
-                   sizeof(Int256)});
-  }
-  hasher.Finish(secret);
+                  (std::max(lockable, kept) - kept) / kSlotSize);
 }
 
 }  // namespace
+
+struct SigningEngine::Parts {
+  struct Worker {
+    Worker(NonceMode mode, Maker maker, SecretPages memory, Pool* pool)
+        : supplier(std::move(maker), std::move(memory), pool),
+          signer(mode, supplier) {}
+
+    Supplier supplier;
+    Signer signer;
+  };
+
+  explicit Parts(SecretPages secret) : key_secret(std::move(secret)) {}
+
+  KeySecret key_secret;
+  std::unique_ptr<Pool> pool;
+  std::deque<Worker> workers;
+  bool scratch_locked = true;
+};
+
+SigningEngine::SigningEngine(const Backend& backend, SigningOptions options,
+                             std::unique_ptr<CloneGuard> guard)
+    : backend_(backend),
+      options_(std::move(options)),
+      guard_(std::move(guard)) {}
+
+SigningEngine::~SigningEngine() = default;
 
 absl::StatusOr<std::unique_ptr<SigningEngine>> SigningEngine::Create(
     const Backend& backend, const SigningOptions& options,
@@ -62,74 +82,101 @@ absl::StatusOr<std::unique_ptr<SigningEngine>> SigningEngine::Create(
         "signing needs at least one signer, and a pool of at most ",
         SigningOptions::kMaxPoolSize, " nonces"));
   }
-  std::unique_ptr<SigningEngine> engine(new SigningEngine);
+  auto guard = CloneGuard::Create(options.devices);
+  if (!guard.ok()) return guard.status();
+  std::unique_ptr<SigningEngine> engine(
+      new SigningEngine(backend, options, *std::move(guard)));
+  if (options.on_demand) return engine;
+  if (absl::Status status = engine->Start(keys); !status.ok()) return status;
+  if (engine->parts_->pool) engine->parts_->pool->Want(kNonces);
+  return engine;
+}
 
-  constexpr size_t kSecretSize = DigestSize(Hash::kSha256);
-  absl::StatusOr<SecretPages> secret = SecretPages::Allocate(kSecretSize);
+absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
+  const std::lock_guard lock(starting_);
+  if (started_) return absl::OkStatus();
+  absl::StatusOr<SecretPages> secret = SecretPages::Allocate(sizeof(Int256));
   if (!secret.ok()) return secret.status();
-  engine->key_secret_ = *std::move(secret);
-  DeriveKeySecret(keys, engine->key_secret_.bytes().data());
-  WipeStack();
+  auto parts = std::make_unique<Parts>(*std::move(secret));
+  parts->key_secret.Mix(keys);
 
-  const bool pooled =
-      options.mode == NonceMode::kPool && options.pool_size != 0;
-  const size_t fillers = pooled ? options.fillers : 0;
-  const Budget budget(options.signers + fillers, options.signers);
-  std::vector<NonceMaker> makers;
-  engine->scratch_locked_ = true;
-  for (size_t i = 0; i < options.signers + fillers; ++i) {
-    auto generator =
-        NonceGenerator::Create(engine->key_secret_.bytes().first(kSecretSize));
-    if (!generator.ok()) return generator.status();
+  const size_t workers = options_.signers;
+  const size_t fillers =
+      options_.mode == NonceMode::kPool && options_.pool_size != 0
+          ? options_.fillers
+          : 0;
+  const Budget budget(workers + fillers, workers);
+  std::vector<Maker> makers;
+  for (size_t i = 0; i < workers + fillers; ++i) {
     auto scratch = SecretPages::Allocate(
         budget.scratch, budget.lock_scratch ? SecretPages::Lock::kRequired
                                             : SecretPages::Lock::kNever);
     if (!scratch.ok()) return scratch.status();
-    engine->scratch_locked_ &= scratch->locked();
-    makers.push_back({&backend, *std::move(generator), *std::move(scratch)});
+    parts->scratch_locked &= scratch->locked();
+    makers.emplace_back(backend_, *guard_, parts->key_secret,
+                        *std::move(scratch));
+    if (options_.mode == NonceMode::kDeterministic) continue;
+    absl::Status status = makers.back().StartGenerators();
+    if (!status.ok()) return status;
   }
 
-  std::vector<std::pair<NonceMaker, SecretPages>> for_signers;
-  for (size_t i = 0; i < options.signers; ++i) {
+  std::vector<std::pair<Maker, SecretPages>> for_workers;
+  for (size_t i = 0; i < workers; ++i) {
     auto memory = SecretPages::Allocate(budget.own_nonces);
     if (!memory.ok()) return memory.status();
-    for_signers.emplace_back(std::move(makers.back()), *std::move(memory));
+    for_workers.emplace_back(std::move(makers.back()), *std::move(memory));
     makers.pop_back();
   }
 
   const size_t size =
-      fillers == 0 ? 0 : options.pool_size.value_or(DefaultPoolSize());
+      fillers == 0 ? 0
+                   : options_.pool_size.value_or(DefaultPoolSize(keys.size()));
   if (size > 0) {
     // Each thread can hold a block, so a small pool needs small blocks.
-    const size_t block_size = std::clamp<size_t>(
-        size / (2 * (options.signers + fillers)), 1, kBatchNonces);
+    const size_t block_size =
+        std::clamp<size_t>(size / (2 * (workers + fillers)), 1, kBatchNonces);
     const size_t blocks = size / block_size;
-    auto memory = SecretPages::Allocate(blocks * block_size * sizeof(Nonce));
+    auto memory = SecretPages::Allocate(blocks * block_size * kSlotSize);
     if (!memory.ok()) return memory.status();
-    engine->pool_ =
-        std::make_unique<NoncePool>(*std::move(memory), blocks, block_size,
-                                    std::move(makers), options.on_filler_start);
+    parts->pool =
+        std::make_unique<Pool>(*std::move(memory), blocks, block_size, *guard_,
+                               std::move(makers), options_.on_filler_start);
   }
-  for (auto& [maker, memory] : for_signers) {
-    engine->signers_.push_back(
-        std::make_unique<Signer>(options.mode, std::move(maker),
-                                 std::move(memory), engine->pool_.get()));
+  for (auto& [maker, memory] : for_workers) {
+    parts->workers.emplace_back(options_.mode, std::move(maker),
+                                std::move(memory), parts->pool.get());
   }
-  return engine;
+  parts_ = std::move(parts);
+  started_ = true;
+  return absl::OkStatus();
 }
 
-SigningStats SigningEngine::stats() const {
+Signer& SigningEngine::signer(size_t worker) {
+  return parts_->workers[worker].signer;
+}
+
+void SigningEngine::MixKeys(absl::Span<const PrivateKey* const> keys) {
+  if (started_) parts_->key_secret.Mix(keys);
+}
+
+bool SigningEngine::scratch_locked() const {
+  return !started_ || parts_->scratch_locked;
+}
+
+SigningStats SigningEngine::StatsOf(Material material) const {
   SigningStats stats;
-  for (const auto& signer : signers_) {
-    stats.pooled += signer->pooled();
-    stats.shortfall += signer->shortfall();
-    stats.faults += signer->faults();
+  if (!started_) return stats;
+  for (Parts::Worker& worker : parts_->workers) {
+    const Supplier::Counts& counts = worker.supplier.counts(material);
+    stats.pooled += counts.pooled;
+    stats.shortfall += counts.shortfall;
+    stats.faults += counts.faults;
   }
-  if (pool_ != nullptr) {
-    stats.pool_capacity = pool_->capacity();
+  if (const Pool* pool = parts_->pool.get()) {
+    stats.pool_capacity = pool->capacity(material);
     // Both counts move while they are read.
-    stats.pool_depth =
-        std::min<uint64_t>(pool_->made() - stats.pooled, stats.pool_capacity);
+    stats.pool_depth = std::min<uint64_t>(
+        pool->supplied(material) - stats.pooled, stats.pool_capacity);
   }
   return stats;
 }

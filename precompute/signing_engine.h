@@ -1,73 +1,99 @@
-// Everything that signing needs besides a key: nonces, their pool and fillers,
-// and each thread's secret memory, sized together to fit the lock limit.
+// Everything that signing and key agreement need besides a stored key: nonces
+// and ephemeral keys, their pool, fillers and guards, and each thread's secret
+// memory, sized together to fit the lock limit.
 
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "crypto/backend.h"
+#include "precompute/clone_guard.h"
+#include "precompute/material.h"
 #include "precompute/signer.h"
 
 namespace siglane {
 
 struct SigningOptions {
   NonceMode mode = NonceMode::kPool;
-  // How many threads will sign.
+  // How many threads will sign or agree on keys.
   size_t signers = 1;
   // Background threads, for NonceMode::kPool. With none there is no pool, and
-  // every nonce is made in place.
+  // everything is made in place.
   size_t fillers = 1;
-  // In nonces, up to kMaxPoolSize; rounded down to whole blocks. By default
+  // In items, up to kMaxPoolSize; rounded down to whole blocks. By default
   // kDefaultPoolSize, or as many as can be locked.
   std::optional<size_t> pool_size;
   // Runs first on each filler's thread, to pin or name it.
   std::function<void(size_t filler)> on_filler_start;
+  // For a server without keys: there are no signers, and no memory is locked
+  // and no thread started until an agreer is asked for.
+  bool on_demand = false;
+  GuardDevices devices;
 
   static constexpr size_t kDefaultPoolSize = size_t{1} << 16;
   static constexpr size_t kMaxPoolSize = size_t{1} << 24;
 };
 
+// Of nonces, or of one curve's ephemeral keys.
 struct SigningStats {
   size_t pool_capacity = 0;
   size_t pool_depth = 0;
-  uint64_t pooled = 0;     // Nonces taken from the pool.
-  uint64_t shortfall = 0;  // Nonces made in place because it was empty.
-  uint64_t faults = 0;     // Nonces that failed a check and were replaced.
+  uint64_t pooled = 0;     // Taken from the pool.
+  uint64_t shortfall = 0;  // Made in place because it was empty.
+  uint64_t faults = 0;     // Failed a check, and were replaced.
 };
 
-// Destruction stops the fillers and wipes every nonce; no signer may be in use.
+// Destruction stops the fillers and wipes every secret; no worker may be busy.
 class SigningEngine {
  public:
-  // Starts the fillers. A secret derived from `keys` is mixed into the random
-  // nonces; any key can sign. RESOURCE_EXHAUSTED if memory cannot be locked.
+  // Starts the fillers, after MixKeys(keys). RESOURCE_EXHAUSTED if memory
+  // cannot be locked.
   static absl::StatusOr<std::unique_ptr<SigningEngine>> Create(
       const Backend& backend, const SigningOptions& options,
       absl::Span<const PrivateKey* const> keys = {});
+  ~SigningEngine();
 
-  // index < options.signers.
-  Signer& signer(size_t index) { return *signers_[index]; }
+  // worker < options.signers. A worker's signer and agreer share its memory,
+  // and so one thread.
+  Signer& signer(size_t worker);
 
-  // From any thread.
-  SigningStats stats() const;
+  // The rest may be called from any thread.
+
+  // Mixes a secret derived from `keys` into the random nonces from now on. Any
+  // key can sign without it, and no pointer is kept.
+  void MixKeys(absl::Span<const PrivateKey* const> keys);
+
+  SigningStats stats() const { return StatsOf(kNonces); }
+  std::array<GuardStatus, 3> guards() const { return guard_->Report(); }
 
   // False if the lock limit left no room for the kernels' scratch memory, which
   // holds secrets only while a batch is computed.
-  bool scratch_locked() const { return scratch_locked_; }
+  bool scratch_locked() const;
 
  private:
-  SigningEngine() = default;
+  struct Parts;
 
-  SecretPages key_secret_;
-  std::unique_ptr<NoncePool> pool_;
-  std::vector<std::unique_ptr<Signer>> signers_;
-  bool scratch_locked_ = false;
+  SigningEngine(const Backend& backend, SigningOptions options,
+                std::unique_ptr<CloneGuard> guard);
+
+  absl::Status Start(absl::Span<const PrivateKey* const> keys);
+  SigningStats StatsOf(Material material) const;
+
+  const Backend& backend_;
+  const SigningOptions options_;
+  const std::unique_ptr<CloneGuard> guard_;
+  std::mutex starting_;
+  std::unique_ptr<Parts> parts_;
+  std::atomic<bool> started_ = false;  // Once it is set, parts_ is constant.
 };
 
 }  // namespace siglane

@@ -1,11 +1,15 @@
 #include "server/process.h"
 
 #include <malloc.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <ctime>
 #include <fstream>
+#include <system_error>
 
 #include "absl/synchronization/mutex.h"
 
@@ -40,6 +44,16 @@ void TuneProcess() {
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 16 << 20);
 #endif
+}
+
+absl::Status ProtectProcess() {
+  // The limit alone would not stop a dump that is piped to a handler.
+  const rlimit none{};
+  if (setrlimit(RLIMIT_CORE, &none) != 0 || prctl(PR_SET_DUMPABLE, 0) != 0) {
+    return absl::InternalError("cannot turn off core dumps: " +
+                               std::generic_category().message(errno));
+  }
+  return absl::OkStatus();
 }
 
 void ExportProcess(Metrics& metrics) {

@@ -2,12 +2,16 @@
 
 #pragma once
 
+#include "absl/status/status.h"
 #include "server/metrics.h"
 
 namespace siglane::server {
 
 // Before any thread starts.
 void TuneProcess();
+
+// Turns off core dumps, and tracing by unprivileged processes.
+absl::Status ProtectProcess();
 
 void ExportProcess(Metrics& metrics);
 

@@ -14,46 +14,16 @@
 
 #include "crypto/p256/kernels.h"
 #include "precompute/rfc6979.h"
+#include "precompute/scalar_generator.h"
 #include "precompute/signing_engine.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
+#include "tests/precompute/engines.h"
 #include "tests/support/openssl_key.h"
 #include "tests/support/process.h"
 
 namespace siglane::test {
 namespace {
-
-const Backend& Fastest() { return *Backend::Select().value(); }
-
-// The published key of RFC 6979, appendix A.2.5.
-PrivateKey RfcKey(const Backend& backend = Fastest()) {
-  const Int256 d = FromHex(
-      "c9afa9d845ba75166b5c215767b1d6934e50c3db36e89b127b8a622b120f6721");
-  return PrivateKey::FromBytes(AsBytes(BytesOf(d)), backend).value();
-}
-
-std::unique_ptr<SigningEngine> Engine(const SigningOptions& options,
-                                      const Backend& backend = Fastest()) {
-  return SigningEngine::Create(backend, options).value();
-}
-
-std::vector<Signature> Sign(Signer& signer, const PrivateKey& key,
-                            const std::vector<Digest>& digests,
-                            Hash hash = Hash::kSha256) {
-  std::vector<Signature> signatures(digests.size());
-  EXPECT_EQ(signer.Sign(key, hash, digests, absl::MakeSpan(signatures)),
-            absl::OkStatus());
-  return signatures;
-}
-
-std::vector<Digest> SameDigests(size_t count) { return {count, Digest{{{1}}}}; }
-
-bool Fills(const SigningEngine& engine) {
-  return Eventually([&] {
-    const SigningStats stats = engine.stats();
-    return stats.pool_depth == stats.pool_capacity;
-  });
-}
 
 class Nonces : public BackendTest {};
 SIGLANE_ON_EVERY_BACKEND(Nonces);
@@ -161,16 +131,17 @@ TEST(RejectionSampling, RedrawsOnlyWhatIsOutOfRange) {
     fill ^= 0xee;
     return absl::OkStatus();
   };
-  ASSERT_TRUE(RejectOutOfRange(absl::MakeSpan(nonces), alternating).ok());
+  for (Nonce& nonce : nonces) {
+    ASSERT_TRUE(RejectOutOfRange(nonce.k, alternating).ok());
+  }
   EXPECT_EQ(nonces[0].k, FromHex(std::string(64, '1')));
   EXPECT_EQ(nonces[1].k, kModN.Of(-1));
   EXPECT_EQ(nonces[2].k, FromHex(std::string(64, '1')));
   EXPECT_EQ(nonces[3].k, Int256{{1}});
 
   nonces[0].k = {};
-  EXPECT_TRUE(absl::IsUnavailable(
-      RejectOutOfRange(absl::MakeSpan(nonces),
-                       [](absl::Span<uint8_t>) { return absl::OkStatus(); })));
+  EXPECT_TRUE(absl::IsUnavailable(RejectOutOfRange(
+      nonces[0].k, [](absl::Span<uint8_t>) { return absl::OkStatus(); })));
 }
 
 TEST(NoncePool, FillsAtIdlePriorityAndRefills) {

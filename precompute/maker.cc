@@ -1,0 +1,30 @@
+#include "precompute/maker.h"
+
+namespace siglane {
+
+absl::Status Maker::StartGenerators() {
+  absl::Status status;
+  for (ScalarGenerator& generator : generators_) {
+    status.Update(generator.Start());
+  }
+  return status;
+}
+
+absl::StatusOr<Generation> Maker::Draw(Material material,
+                                       absl::Span<uint8_t> items) {
+  const std::optional<Generation> generation = guard_.Current();
+  if (!generation) return CloneGuard::Unreadable();
+  absl::Status status = generators_[material].Draw(*generation, items);
+  if (status.ok()) return *generation;
+  WipeStack();
+  return status;
+}
+
+absl::StatusOr<Generation> Maker::Make(Material material,
+                                       absl::Span<uint8_t> items) {
+  absl::StatusOr<Generation> generation = Draw(material, items);
+  if (generation.ok()) RecipeOf(material).complete(backend_, items, scratch());
+  return generation;
+}
+
+}  // namespace siglane

@@ -1,0 +1,50 @@
+// Short ways to make an engine and sign with it.
+
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <vector>
+
+#include "precompute/signing_engine.h"
+#include "tests/crypto/oracle.h"
+#include "tests/support/process.h"
+
+namespace siglane::test {
+
+inline const Backend& Fastest() { return *Backend::Select().value(); }
+
+// The published key of RFC 6979, appendix A.2.5.
+inline PrivateKey RfcKey(const Backend& backend = Fastest()) {
+  const Int256 d = FromHex(
+      "c9afa9d845ba75166b5c215767b1d6934e50c3db36e89b127b8a622b120f6721");
+  return PrivateKey::FromBytes(AsBytes(BytesOf(d)), backend).value();
+}
+
+inline std::unique_ptr<SigningEngine> Engine(
+    const SigningOptions& options, const Backend& backend = Fastest()) {
+  return SigningEngine::Create(backend, options).value();
+}
+
+inline std::vector<Signature> Sign(Signer& signer, const PrivateKey& key,
+                                   const std::vector<Digest>& digests,
+                                   Hash hash = Hash::kSha256) {
+  std::vector<Signature> signatures(digests.size());
+  EXPECT_EQ(signer.Sign(key, hash, digests, absl::MakeSpan(signatures)),
+            absl::OkStatus());
+  return signatures;
+}
+
+inline std::vector<Digest> SameDigests(size_t count) {
+  return {count, Digest{{{1}}}};
+}
+
+inline bool Fills(const SigningEngine& engine) {
+  return Eventually([&] {
+    const SigningStats stats = engine.stats();
+    return stats.pool_depth == stats.pool_capacity;
+  });
+}
+
+}  // namespace siglane::test
