@@ -1,3 +1,7 @@
+# Apart, for the client library, which links no gRPC.
+add_library(siglane_address STATIC address.cc)
+target_link_libraries(siglane_address PUBLIC absl::statusor absl::strings)
+
 set(generated "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")
 
@@ -23,8 +27,7 @@ endfunction()
 
 siglane_proto_library(siglane_proto siglane/v1/signature siglane/v1/bgpsec
                       siglane/v1/agreement)
-target_sources(siglane_proto PRIVATE address.cc)
-target_link_libraries(siglane_proto PUBLIC absl::statusor absl::strings)
+target_link_libraries(siglane_proto PUBLIC siglane_address)
 
 # Apart, because a program that links our client may have its own copy, and
 # Protobuf aborts on a second definition.
