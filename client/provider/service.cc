@@ -1,0 +1,192 @@
+#include "client/provider/service.h"
+
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <siglane/client.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <mutex>
+
+#include "absl/strings/str_cat.h"
+#include "client/provider/builtin.h"
+
+namespace siglane::provider {
+namespace {
+
+struct Setting {
+  const char* name;  // In openssl.cnf, and to the client library.
+  const char* variable;
+  bool is_file = false;
+  const char* fallback = "";
+};
+
+constexpr Setting kSettings[] = {
+    {"server", "SIGLANE_SERVER"},
+    {"server-ca", "SIGLANE_SERVER_CA", true},
+    {"server-name", "SIGLANE_SERVER_NAME"},
+    {"client-cert", "SIGLANE_CLIENT_CERT", true},
+    {"client-key", "SIGLANE_CLIENT_KEY", true},
+    // Short, since an event loop such as nginx's stands still meanwhile.
+    {"timeout-ms", "SIGLANE_TIMEOUT_MS", false, "2000"}};
+
+// Changes when the file is written or replaced.
+std::string FileVersion(const std::string& path) {
+  struct stat info{};
+  if (stat(path.c_str(), &info) != 0) return "";
+  return absl::StrCat(info.st_dev, ":", info.st_ino, ":", info.st_ctim.tv_sec,
+                      ".", info.st_ctim.tv_nsec);
+}
+
+// Keys share a client, and so its connections and batches, for as long as the
+// settings and their files stay the same. Throws ClientError.
+std::shared_ptr<Client> SharedClient(const Provider& provider) {
+  Client::Options options = {{"wait-for-restart", "no"}};
+  std::vector<std::string> identity;
+  for (const Setting& setting : kSettings) {
+    const char* variable = secure_getenv(setting.variable);
+    std::string value = variable == nullptr ? "" : variable;
+    if (value.empty()) value = provider.Configured(setting.name);
+    if (value.empty()) value = setting.fallback;
+    identity.push_back(value);
+    if (setting.is_file) identity.push_back(FileVersion(value));
+    options.emplace_back(setting.name, value);
+  }
+
+  struct Latest {
+    std::mutex mutex;
+    std::vector<std::string> identity;
+    std::shared_ptr<Client> client;
+  };
+  // Never freed: OpenSSL may have shut down before static objects are.
+  static Latest& latest = *new Latest;
+  {
+    const std::lock_guard lock(latest.mutex);
+    if (latest.identity == identity) return latest.client;
+  }
+  // Files are read, and the old client is freed, outside the lock.
+  auto client = std::make_shared<Client>(options);
+  const std::lock_guard lock(latest.mutex);
+  if (latest.identity != identity) {
+    latest.identity.swap(identity);
+    latest.client.swap(client);
+  }
+  return latest.client;
+}
+
+Reason ReasonOf(siglane_status status) {
+  switch (status) {
+    case SIGLANE_NO_SUCH_KEY:
+      return Reason::kNoSuchKey;
+    case SIGLANE_DENIED:
+      return Reason::kDenied;
+    case SIGLANE_UNAVAILABLE:
+      return Reason::kUnavailable;
+    case SIGLANE_TIMED_OUT:
+      return Reason::kTimedOut;
+    default:
+      return Reason::kServiceFailed;
+  }
+}
+
+std::shared_ptr<Client> OpenClient(const Provider& provider) {
+  try {
+    return SharedClient(provider);
+  } catch (const ClientError& error) {
+    provider.Fail(error.status() == SIGLANE_BAD_INPUT
+                      ? Reason::kBadConfiguration
+                      : ReasonOf(error.status()),
+                  error.what());
+    return nullptr;
+  }
+}
+
+std::string KeyName(const std::string& id) { return "key " + Quoted(id); }
+
+}  // namespace
+
+std::optional<Stub> FindKey(const Provider& provider, const std::string& id) {
+  const std::shared_ptr<Client> client = OpenClient(provider);
+  if (client == nullptr) return std::nullopt;
+  Reason reason = Reason::kNoSuchKey;
+  std::string cause = "the service has no such key that this caller may use";
+  try {
+    for (const Client::Key& key : client->ListKeys()) {
+      if (key.id != id) continue;
+      absl::StatusOr<Stub> stub = Stub::Make(id, key.public_key);
+      if (key.purpose == SIGLANE_FOR_AGREEMENT) {
+        cause = "it is for key agreement";
+      } else if (stub.ok()) {
+        return *std::move(stub);
+      } else {
+        cause = std::string(stub.status().message());
+      }
+    }
+  } catch (const ClientError& error) {
+    reason = ReasonOf(error.status());
+    cause = error.what();
+  }
+  provider.Fail(reason, KeyName(id) + ": " + cause);
+  return std::nullopt;
+}
+
+std::shared_ptr<const RemoteKey> RemoteKey::Open(const Provider& provider,
+                                                 const Stub& stub) {
+  auto key = std::make_shared<RemoteKey>();
+  key->id_ = stub.key_id;
+  key->ski_.resize(SHA_DIGEST_LENGTH);
+  if (!EVP_Q_digest(Builtin::Get().library, "SHA1", nullptr,
+                    stub.point().data(), stub.point().size(),
+                    reinterpret_cast<uint8_t*>(key->ski_.data()), nullptr)) {
+    return nullptr;
+  }
+  key->client_ = OpenClient(provider);
+  return key->client_ == nullptr ? nullptr : key;
+}
+
+std::optional<std::string> RemoteKey::Sign(const Provider& provider,
+                                           std::string_view digest) const {
+  siglane_sign_item item{.key_id = id_.c_str(), .input = BytesOf(digest)};
+  std::string fitted;
+  switch (digest.size()) {
+    case SHA224_DIGEST_LENGTH:
+      item.hash = SIGLANE_SHA224;
+      break;
+    case SHA256_DIGEST_LENGTH:
+      break;
+    case SHA384_DIGEST_LENGTH:
+      item.hash = SIGLANE_SHA384;
+      break;
+    case SHA512_DIGEST_LENGTH:
+      item.hash = SIGLANE_SHA512;
+      break;
+    default:
+      // ECDSA signs the number in a digest's first 256 bits, so this one of 32
+      // bytes has the same signatures.
+      fitted = digest.substr(0, SHA256_DIGEST_LENGTH);
+      fitted.insert(0, SHA256_DIGEST_LENGTH - fitted.size(), '\0');
+      item.input = BytesOf(fitted);
+  }
+
+  const Client::Result result = client_->Call(item);
+  if (result->status != SIGLANE_OK) {
+    provider.Fail(ReasonOf(result->status), Name() + ": " + result->error);
+  } else if (ViewOf(result->ski) != ski_) {
+    provider.Fail(Reason::kKeyChanged,
+                  Name() +
+                      ": the service now has another key under this id than "
+                      "the one that was loaded; renew the stub and the "
+                      "certificate, and load the key again");
+  } else if (result->output.size == 0 ||
+             result->output.size > kMaxSignatureBytes) {
+    provider.Fail(Reason::kServiceFailed,
+                  Name() + ": the answer is not a signature");
+  } else {
+    return std::string(ViewOf(result->output));
+  }
+  return std::nullopt;
+}
+
+std::string RemoteKey::Name() const { return KeyName(id_); }
+
+}  // namespace siglane::provider
