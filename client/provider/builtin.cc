@@ -9,8 +9,8 @@
 namespace siglane::provider {
 namespace {
 
-bool Find(OSSL_PROVIDER* provider, int operation, std::string_view name,
-          Builtin::Functions& functions) {
+bool FindFunctions(OSSL_PROVIDER* provider, int operation,
+                   std::string_view name, Builtin::Functions& functions) {
   int no_cache = 0;
   for (const OSSL_ALGORITHM* algorithm =
            OSSL_PROVIDER_query_operation(provider, operation, &no_cache);
@@ -29,13 +29,13 @@ bool Find(OSSL_PROVIDER* provider, int operation, std::string_view name,
   return false;
 }
 
-Builtin Load() {
+Builtin LoadBuiltin() {
   Builtin builtin{.library = OSSL_LIB_CTX_new()};
   if (builtin.library == nullptr) return builtin;
   OSSL_PROVIDER* provider = OSSL_PROVIDER_load(builtin.library, "default");
   if (provider != nullptr &&
-      Find(provider, OSSL_OP_KEYMGMT, "EC", builtin.ec_keys) &&
-      Find(provider, OSSL_OP_SIGNATURE, "ECDSA", builtin.ecdsa)) {
+      FindFunctions(provider, OSSL_OP_KEYMGMT, "EC", builtin.ec_keys) &&
+      FindFunctions(provider, OSSL_OP_SIGNATURE, "ECDSA", builtin.ecdsa)) {
     builtin.provider = provider;
     builtin.context = OSSL_PROVIDER_get0_provider_ctx(provider);
   }
@@ -45,7 +45,7 @@ Builtin Load() {
 }  // namespace
 
 const Builtin& Builtin::Get() {
-  static const Builtin builtin = Load();
+  static const Builtin builtin = LoadBuiltin();
   return builtin;
 }
 

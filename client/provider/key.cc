@@ -38,17 +38,17 @@ int RefuseChange(const Key& key) {
                            key.remote->Name() + " cannot be altered");
 }
 
-void* New(void* provider) {
+void* NewKey(void* provider) {
   return Wrap(As<Provider>(provider),
               KEY_FUNCTION(NEW, new)::Forward<Provider>(provider));
 }
 
-void* Load(const void* reference, size_t size) {
+void* LoadKey(const void* reference, size_t size) {
   if (size != sizeof(KeyReference)) return nullptr;
   return As<KeyReference>(const_cast<void*>(reference)).release();
 }
 
-void* Duplicate(const void* original, int selection) {
+void* DuplicateKey(const void* original, int selection) {
   const Key& key = As<Key>(original);
   Key* copy = Wrap(key.provider, KEY_FUNCTION(DUP, dup)::CallBuiltin(
                                      key.inner, Visible(original, selection)));
@@ -86,7 +86,7 @@ int Export(void* data, int selection, OSSL_CALLBACK* callback, void* argument) {
                                                    callback, argument);
 }
 
-int SetParams(void* key, const OSSL_PARAM* params) {
+int SetKeyParams(void* key, const OSSL_PARAM* params) {
   if (IsRemote(key) &&
       OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY)) {
     return RefuseChange(As<Key>(key));
@@ -151,9 +151,9 @@ Key::~Key() { KEY_FUNCTION(FREE, free)::CallBuiltin(inner); }
 
 const OSSL_DISPATCH* KeyFunctions() {
   static const OSSL_DISPATCH functions[] = {
-      KEY_FUNCTION(NEW, new)::Is<New>(),
-      KEY_FUNCTION(LOAD, load)::Is<Load>(),
-      KEY_FUNCTION(DUP, dup)::Is<Duplicate>(),
+      KEY_FUNCTION(NEW, new)::Is<NewKey>(),
+      KEY_FUNCTION(LOAD, load)::Is<LoadKey>(),
+      KEY_FUNCTION(DUP, dup)::Is<DuplicateKey>(),
       KEY_FUNCTION(FREE, free)::Is<Delete<Key>>(),
       KEY_FUNCTION(HAS, has)::Is<Has>(),
       KEY_FUNCTION(VALIDATE, validate)::Is<Validate>(),
@@ -164,7 +164,7 @@ const OSSL_DISPATCH* KeyFunctions() {
       KEY_FUNCTION(EXPORT_TYPES, export_types)::Forwarded<>(),
       KEY_FUNCTION(GET_PARAMS, get_params)::Forwarded<Key>(),
       KEY_FUNCTION(GETTABLE_PARAMS, gettable_params)::Forwarded<Provider>(),
-      KEY_FUNCTION(SET_PARAMS, set_params)::Is<SetParams>(),
+      KEY_FUNCTION(SET_PARAMS, set_params)::Is<SetKeyParams>(),
       KEY_FUNCTION(SETTABLE_PARAMS, settable_params)::Forwarded<Provider>(),
       KEY_FUNCTION(QUERY_OPERATION_NAME,
                    query_operation_name)::Is<OperationName>(),

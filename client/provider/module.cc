@@ -51,7 +51,7 @@ int GetCapabilities(void* /*provider*/, const char* capability,
                                         callback, argument);
 }
 
-const OSSL_PARAM* GettableParams(void* /*provider*/) {
+const OSSL_PARAM* GettableProviderParams(void* /*provider*/) {
   static const OSSL_PARAM params[] = {
       OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_NAME, nullptr, 0),
       OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_VERSION, nullptr, 0),
@@ -60,7 +60,7 @@ const OSSL_PARAM* GettableParams(void* /*provider*/) {
   return params;
 }
 
-int GetParams(void* /*provider*/, OSSL_PARAM* params) {
+int GetProviderParams(void* /*provider*/, OSSL_PARAM* params) {
   for (const auto& [name, text] :
        {std::pair{OSSL_PROV_PARAM_NAME, "Siglane provider"},
         {OSSL_PROV_PARAM_VERSION, SIGLANE_VERSION},
@@ -78,10 +78,11 @@ const OSSL_DISPATCH* ProviderFunctions() {
   static const OSSL_DISPATCH functions[] = {
       Function<OSSL_FUNC_PROVIDER_TEARDOWN,
                OSSL_FUNC_provider_teardown_fn>::Is<Delete<Provider>>(),
-      Function<OSSL_FUNC_PROVIDER_GETTABLE_PARAMS,
-               OSSL_FUNC_provider_gettable_params_fn>::Is<GettableParams>(),
+      Function<
+          OSSL_FUNC_PROVIDER_GETTABLE_PARAMS,
+          OSSL_FUNC_provider_gettable_params_fn>::Is<GettableProviderParams>(),
       Function<OSSL_FUNC_PROVIDER_GET_PARAMS,
-               OSSL_FUNC_provider_get_params_fn>::Is<GetParams>(),
+               OSSL_FUNC_provider_get_params_fn>::Is<GetProviderParams>(),
       Function<OSSL_FUNC_PROVIDER_QUERY_OPERATION,
                OSSL_FUNC_provider_query_operation_fn>::Is<QueryOperation>(),
       Function<OSSL_FUNC_PROVIDER_GET_REASON_STRINGS,

@@ -47,11 +47,11 @@ struct Operation {
   std::optional<RemoteSigning> remote;
 };
 
-void* New(void* provider, const char* /*properties*/) {
+void* NewOperation(void* provider, const char* /*properties*/) {
   return new Operation(As<Provider>(provider));
 }
 
-void* Duplicate(void* context) {
+void* DuplicateOperation(void* context) {
   const Operation& original = As<Operation>(context);
   auto copy = std::make_unique<Operation>(original.provider);
   if (original.remote) {
@@ -130,7 +130,7 @@ int StartVerifyingMessage(void* context, const char* hash, void* key,
                                               Inner<Key>(key), params);
 }
 
-int GetParams(void* context, OSSL_PARAM* params) {
+int GetOperationParams(void* context, OSSL_PARAM* params) {
   if (const auto& remote = As<Operation>(context).remote) {
     return remote->GetParams(params);
   }
@@ -138,7 +138,7 @@ int GetParams(void* context, OSSL_PARAM* params) {
       context, params);
 }
 
-int SetParams(void* context, const OSSL_PARAM* params) {
+int SetOperationParams(void* context, const OSSL_PARAM* params) {
   if (auto& remote = As<Operation>(context).remote) {
     return remote->SetParams(params);
   }
@@ -150,8 +150,8 @@ int SetParams(void* context, const OSSL_PARAM* params) {
 
 const OSSL_DISPATCH* SignatureFunctions() {
   static const OSSL_DISPATCH functions[] = {
-      SIGNATURE_FUNCTION(NEWCTX, newctx)::Is<New>(),
-      SIGNATURE_FUNCTION(DUPCTX, dupctx)::Is<Duplicate>(),
+      SIGNATURE_FUNCTION(NEWCTX, newctx)::Is<NewOperation>(),
+      SIGNATURE_FUNCTION(DUPCTX, dupctx)::Is<DuplicateOperation>(),
       SIGNATURE_FUNCTION(FREECTX, freectx)::Is<Delete<Operation>>(),
       SIGNATURE_FUNCTION(SIGN_INIT, sign_init)::Is<StartSigning>(),
       SIGNATURE_FUNCTION(SIGN, sign)::Is<Sign>(),
@@ -169,10 +169,12 @@ const OSSL_DISPATCH* SignatureFunctions() {
                          digest_verify_update)::Forwarded<Operation>(),
       SIGNATURE_FUNCTION(DIGEST_VERIFY_FINAL,
                          digest_verify_final)::Forwarded<Operation>(),
-      SIGNATURE_FUNCTION(GET_CTX_PARAMS, get_ctx_params)::Is<GetParams>(),
+      SIGNATURE_FUNCTION(GET_CTX_PARAMS,
+                         get_ctx_params)::Is<GetOperationParams>(),
       SIGNATURE_FUNCTION(GETTABLE_CTX_PARAMS,
                          gettable_ctx_params)::Forwarded<Operation, Provider>(),
-      SIGNATURE_FUNCTION(SET_CTX_PARAMS, set_ctx_params)::Is<SetParams>(),
+      SIGNATURE_FUNCTION(SET_CTX_PARAMS,
+                         set_ctx_params)::Is<SetOperationParams>(),
       SIGNATURE_FUNCTION(SETTABLE_CTX_PARAMS,
                          settable_ctx_params)::Forwarded<Operation, Provider>(),
       kEndOfFunctions};

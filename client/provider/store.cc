@@ -43,7 +43,7 @@ std::optional<std::string> KeyIdOf(std::string_view uri) {
   return id;
 }
 
-void* Open(void* context, const char* uri) {
+void* OpenStore(void* context, const char* uri) {
   const Provider& provider = As<Provider>(context);
   const std::optional<std::string> id = KeyIdOf(uri);
   if (!id) {
@@ -57,21 +57,21 @@ void* Open(void* context, const char* uri) {
   return stub ? new Store{*std::move(stub)} : nullptr;
 }
 
-const OSSL_PARAM* SettableParams(void* /*provider*/) {
+const OSSL_PARAM* SettableStoreParams(void* /*provider*/) {
   static const OSSL_PARAM params[] = {
       OSSL_PARAM_int(OSSL_STORE_PARAM_EXPECT, nullptr), OSSL_PARAM_END};
   return params;
 }
 
-int SetParams(void* store, const OSSL_PARAM* params) {
+int SetStoreParams(void* store, const OSSL_PARAM* params) {
   const OSSL_PARAM* expected =
       OSSL_PARAM_locate_const(params, OSSL_STORE_PARAM_EXPECT);
   return expected == nullptr ||
          OSSL_PARAM_get_int(expected, &As<Store>(store).expected);
 }
 
-int Load(void* context, OSSL_CALLBACK* callback, void* argument,
-         OSSL_PASSPHRASE_CALLBACK*, void*) {
+int LoadFromStore(void* context, OSSL_CALLBACK* callback, void* argument,
+                  OSSL_PASSPHRASE_CALLBACK*, void*) {
   Store& store = As<Store>(context);
   store.done = true;
   const bool is_public = store.expected == OSSL_STORE_INFO_PUBKEY;
@@ -83,7 +83,7 @@ int Load(void* context, OSSL_CALLBACK* callback, void* argument,
 
 int AtEnd(void* store) { return As<Store>(store).done; }
 
-int Close(void* store) {
+int CloseStore(void* store) {
   Delete<Store>(store);
   return 1;
 }
@@ -92,14 +92,17 @@ int Close(void* store) {
 
 const OSSL_DISPATCH* StoreFunctions() {
   static const OSSL_DISPATCH functions[] = {
-      Function<OSSL_FUNC_STORE_OPEN, OSSL_FUNC_store_open_fn>::Is<Open>(),
-      Function<OSSL_FUNC_STORE_SETTABLE_CTX_PARAMS,
-               OSSL_FUNC_store_settable_ctx_params_fn>::Is<SettableParams>(),
+      Function<OSSL_FUNC_STORE_OPEN, OSSL_FUNC_store_open_fn>::Is<OpenStore>(),
+      Function<
+          OSSL_FUNC_STORE_SETTABLE_CTX_PARAMS,
+          OSSL_FUNC_store_settable_ctx_params_fn>::Is<SettableStoreParams>(),
       Function<OSSL_FUNC_STORE_SET_CTX_PARAMS,
-               OSSL_FUNC_store_set_ctx_params_fn>::Is<SetParams>(),
-      Function<OSSL_FUNC_STORE_LOAD, OSSL_FUNC_store_load_fn>::Is<Load>(),
+               OSSL_FUNC_store_set_ctx_params_fn>::Is<SetStoreParams>(),
+      Function<OSSL_FUNC_STORE_LOAD,
+               OSSL_FUNC_store_load_fn>::Is<LoadFromStore>(),
       Function<OSSL_FUNC_STORE_EOF, OSSL_FUNC_store_eof_fn>::Is<AtEnd>(),
-      Function<OSSL_FUNC_STORE_CLOSE, OSSL_FUNC_store_close_fn>::Is<Close>(),
+      Function<OSSL_FUNC_STORE_CLOSE,
+               OSSL_FUNC_store_close_fn>::Is<CloseStore>(),
       kEndOfFunctions};
   return functions;
 }
