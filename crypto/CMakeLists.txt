@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cc p256/*.cc key_file/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc p256/*.cc x25519/*.cc key_file/*.cc)
 add_library(siglane_crypto STATIC ${sources})
 target_link_libraries(siglane_crypto
   PUBLIC absl::span absl::statusor absl::strings absl::hash OpenSSL::Crypto
@@ -6,3 +6,6 @@ target_link_libraries(siglane_crypto
 
 # Words that were just stored one by one stall the CPU when read as a vector.
 target_compile_options(siglane_crypto PRIVATE -fno-tree-slp-vectorize)
+if(SIGLANE_CHECKED)
+  target_compile_definitions(siglane_crypto PUBLIC SIGLANE_CHECKED)
+endif()

@@ -80,11 +80,10 @@ size_t Backend::Sign(const PrivateKey& key, absl::Span<const Digest> digests,
 std::optional<PublicKey> Backend::MultiplyGenerator(
     const Int256& scalar) const {
   alignas(ec::Arena::kAlignment) uint8_t scratch[8192];
-  p256::Coordinates point;
-  Wipe(scratch, narrow_.multiply_generator({&scalar, 1}, {&point, 1},
-                                           ec::Arena(scratch)));
+  p256::PointJob job = {.scalar = &scalar};
+  Wipe(scratch, narrow_.multiply_generator({&job, 1}, ec::Arena(scratch)));
   WipeStack();
-  point = Declassify(point);
+  const p256::PointJob point = Declassify(job);
   std::array<uint8_t, 65> encoded = {4};
   point.x.ToBigEndian(&encoded[1]);
   point.y.ToBigEndian(&encoded[33]);

@@ -39,12 +39,29 @@ struct Integer {
     }
   }
 
+  static Integer FromLittleEndian(const uint8_t* bytes) {
+    Integer value;
+    std::memcpy(value.word, bytes, kBytes);
+    for (uint64_t& one : value.word) one = SwapLittleEndian(one);
+    return value;
+  }
+
+  void ToLittleEndian(uint8_t* bytes) const {
+    for (size_t i = 0; i < N; ++i) {
+      const uint64_t swapped = SwapLittleEndian(word[i]);
+      std::memcpy(bytes + 8 * i, &swapped, 8);
+    }
+  }
+
   uint64_t word[N];  // Least significant first.
 
  private:
   static uint64_t SwapBigEndian(uint64_t value) {
     return std::endian::native == std::endian::big ? value
                                                    : __builtin_bswap64(value);
+  }
+  static uint64_t SwapLittleEndian(uint64_t value) {
+    return __builtin_bswap64(SwapBigEndian(value));
   }
 };
 

@@ -21,6 +21,7 @@ struct State {
   HugePages memory = HugePages::Require(p256::kPublicArenaBytes);
   Int256 residue = p256::kGeneratorX;
   std::vector<Int256> scalars;
+  std::vector<p256::PointJob> jobs;
   std::vector<p256::Coordinates> points{kScalars,
                                         {p256::kGeneratorX, p256::kGeneratorY}};
 };
@@ -33,6 +34,9 @@ std::vector<Primitive> Primitives(const Backend& backend) {
   for (uint64_t i = 0; i < kScalars; ++i) {
     state->scalars.push_back(ModularInverse({{i + 1000}}, p256::Order::kValue));
   }
+  for (const Int256& scalar : state->scalars) {
+    state->jobs.push_back({.scalar = &scalar});
+  }
   return {
       {"field_mul", 4 * kernels->lanes * kRounds,
        [=] {
@@ -44,8 +48,8 @@ std::vector<Primitive> Primitives(const Backend& backend) {
        }},
       {"generator_mul", kScalars,
        [=] {
-         kernels->multiply_generator(
-             state->scalars, absl::MakeSpan(state->points), state->arena());
+         kernels->multiply_generator(absl::MakeSpan(state->jobs),
+                                     state->arena());
        }},
       {"point_mul", kPoints,
        [=] {

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "crypto/bytes.h"
 #include "crypto/integer.h"
 #include "crypto/public_key.h"
+#include "crypto/secret_scalar.h"
 
 namespace siglane {
 
@@ -27,16 +28,14 @@ class PrivateKey {
   // The scalar is zero in a forked child.
   const Int256& ExposeSecret() const { return *scalar_; }
 
- private:
-  struct Release {
-    void operator()(Int256* scalar) const;
-  };
-  using Scalar = std::unique_ptr<Int256, Release>;
+  // For a key that will serve key agreement instead.
+  SecretScalar TakeSecret() && { return std::move(scalar_); }
 
-  PrivateKey(Scalar scalar, const PublicKey& public_key)
+ private:
+  PrivateKey(SecretScalar scalar, const PublicKey& public_key)
       : scalar_(std::move(scalar)), public_key_(public_key) {}
 
-  Scalar scalar_;
+  SecretScalar scalar_;
   PublicKey public_key_;
 };
 

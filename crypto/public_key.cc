@@ -85,11 +85,13 @@ std::array<uint8_t, 91> PublicKey::Spki() const {
   return spki;
 }
 
-Ski PublicKey::ComputeSki() const {
+Ski PublicKey::ComputeSki() const { return SkiOf(Point()); }
+
+Ski SkiOf(ByteView point) {
   Ski ski;
   SHA_CTX state;
   SHA1_Init(&state);
-  SHA1_Update(&state, Point().data(), kPointSize);
+  SHA1_Update(&state, point.data(), point.size());
   SHA1_Final(ski.data(), &state);
   return ski;
 }

@@ -14,6 +14,7 @@ class Backend;
 
 // SHA-1 of the uncompressed point (RFC 6487, section 4.8.2).
 using Ski = std::array<uint8_t, 20>;
+Ski SkiOf(ByteView point);
 
 // A point of P-256 other than infinity. Parsing is the only way to get one.
 class PublicKey {

@@ -1,11 +1,13 @@
 #include "crypto/self_test.h"
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <vector>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "crypto/agreement.h"
 #include "crypto/huge_pages.h"
 #include "crypto/p256/kernels.h"
 
@@ -75,6 +77,51 @@ bool Verifies(const Backend& backend, const Example& example,
   return true;
 }
 
+// Our scalar as a number, and then as they are sent: its public key, the
+// peer's, and their secret.
+struct Exchange {
+  Curve curve;
+  const char* scalar;
+  const char* share;
+  const char* peer;
+  const char* secret;
+};
+
+// RFC 5903, section 8.1, and RFC 7748, section 6.1.
+constexpr Exchange kExchanges[] = {
+    {Curve::kP256,
+     "c88f01f510d9ac3f70a292daa2316de544e9aab8afe84049c62a9c57862d1433",
+     "04dad0b65394221cf9b051e1feca5787d098dfe637fc90b9ef945d0c3772581180"
+     "5271a0461cdb8252d61f1c456fa3e59ab1f45b33accf5f58389e0577b8990bb3",
+     "04d12dfb5289c8d4f81208b70270398c342296970a0bccb74c736fc7554494bf63"
+     "56fbf3ca366cc23e8157854c13c58d6aac23f046ada30f8353e74f33039872ab",
+     "d6840f6b42f6edafd13116e0e12565202fef8e9ece7dce03812464d04b9442de"},
+    {Curve::kX25519,
+     "2a2cb91da5fb77b12a99c0eb872f4cdf4566b25172c1163c7da518730a6d0777",
+     "8520f0098930a754748b7ddcb43ef75a0dbf3a0d26381af4eba4a98eaa9b4e6a",
+     "de9edb7d7b7dc1b4d35b61c2ece435373f8343c85b78674dadfc7e146f882b4f",
+     "4a5d9d5ba4ce2de1728e3bf480350f25e07e21c947d19e3376f09b3c1e161742"}};
+
+bool Agrees(const Backend& backend, const Exchange& exchange, size_t size) {
+  const HugePages scratch = HugePages::Require(Backend::kMaxNonceScratch);
+  std::vector<KeyPair> pairs(size);
+  for (KeyPair& pair : pairs) pair.scalar = FromHex(exchange.scalar);
+  CompleteKeyPairs(backend, exchange.curve, absl::MakeSpan(pairs),
+                   scratch.bytes());
+
+  const std::string peer = absl::HexStringToBytes(exchange.peer);
+  std::vector<Derivation> results(size);
+  return Derive(backend, exchange.curve, absl::MakeSpan(pairs),
+                std::vector(size, AsBytes(peer)), absl::MakeSpan(results),
+                scratch.bytes()) == 0 &&
+         std::ranges::all_of(results, [&](const Derivation& result) {
+           return AsChars(result.share()) ==
+                      absl::HexStringToBytes(exchange.share) &&
+                  AsChars(result.secret) ==
+                      absl::HexStringToBytes(exchange.secret);
+         });
+}
+
 }  // namespace
 
 absl::Status SelfTest(const Backend& backend) {
@@ -99,6 +146,9 @@ absl::Status SelfTest(const Backend& backend) {
 
   for (const size_t size : kSizes) {
     if (!Signs(backend, example, size)) return failure("signing");
+    for (const Exchange& exchange : kExchanges) {
+      if (!Agrees(backend, exchange, size)) return failure("key agreement");
+    }
     if (!Verifies(backend, example, *key, nullptr, size, workspace)) {
       return failure("verifying without a table");
     }

@@ -33,6 +33,22 @@ Integer<N> MakeOdd(const Integer<N>& k, const Integer<N>& n) {
   return odd;
 }
 
+template <class F>
+struct ScalarWords {
+  typename F::Word word[F::Int::kWords];
+};
+
+// MakeOdd of scalar(lane), in each lane.
+template <class F, class Scalar>
+void LoadOddScalars(const Scalar& scalar, const typename F::Int& order,
+                    ScalarWords<F>& words) {
+  typename F::Int odd[F::kLanes];
+  for (size_t lane = 0; lane < F::kLanes; ++lane) {
+    odd[lane] = MakeOdd(scalar(lane), order);
+  }
+  F::LoadWords([&](size_t lane) -> auto& { return odd[lane]; }, words.word);
+}
+
 // The digit (2 * index + 1), negated if `negative` is 1. `Word` is uint64_t, or
 // that in each lane.
 template <class Word>

@@ -16,6 +16,13 @@ constexpr size_t Groups(size_t items) {
   return (items + F::kLanes - 1) / F::kLanes;
 }
 
+// The size of equal parts of at most `most`, so that the last is not too small
+// to share inversions.
+constexpr size_t EqualParts(size_t total, size_t most) {
+  const size_t parts = (total + most - 1) / most;
+  return (total + parts - 1) / parts;
+}
+
 // The item in a lane of a group. Lanes past the end repeat the last item, so
 // they compute, and store, what its own lane does.
 template <class F>

@@ -42,11 +42,6 @@ struct SecretTable {
   Affine<F> row[kWindows][kEntries / F::kLanes];
 };
 
-template <class F>
-struct ScalarWords {
-  typename F::Word word[F::Int::kWords];
-};
-
 // How many groups MultiplyGenerator can take at once with this much memory.
 template <class C>
 size_t GeneratorGroups(size_t bytes) {
@@ -72,12 +67,8 @@ void MultiplyGenerator(const SecretTable<C>& table, size_t groups,
   auto* sums = arena.Take<Sum<F>>(groups);
 
   for (size_t g = 0; g < groups; ++g) {
-    typename C::Int odd[F::kLanes];
-    for (size_t lane = 0; lane < F::kLanes; ++lane) {
-      odd[lane] = MakeOdd(scalar(g, lane), C::Scalars::kModulus);
-    }
-    F::LoadWords([&](size_t lane) -> auto& { return odd[lane]; },
-                 words[g].word);
+    LoadOddScalars<F>([&](size_t lane) -> auto& { return scalar(g, lane); },
+                      C::Scalars::kModulus, words[g]);
     sums[g] = {terms + g * T::kWindows + 1, T::kWindows - 1};
   }
   // Window by window, so that a row is read from the L1 cache.
@@ -111,10 +102,7 @@ size_t GeneratorMultiples(const SecretTable<C>& table, size_t groups,
   auto* products = arena.Take<Jacobian<F>>(groups);
   F* prefix = arena.Take<F>(groups);
 
-  // Equal parts, so that the last is not too small to share inversions.
-  const size_t most = GeneratorGroups<C>(arena.remaining());
-  const size_t parts = (groups + most - 1) / most;
-  const size_t step = (groups + parts - 1) / parts;
+  const size_t step = EqualParts(groups, GeneratorGroups<C>(arena.remaining()));
   size_t least_remaining = arena.remaining();
   for (size_t first = 0; first < groups; first += step) {
     Arena part = arena;

@@ -69,6 +69,14 @@ struct Nonce {
   Int r;
 };
 
+// A point to multiply, in place, by a secret that stays where it is.
+template <class Int>
+struct PointJob {
+  const Int* scalar;
+  Int x;
+  Int y;
+};
+
 // One verification on its way through the kernels.
 template <class Int, class KeyTable>
 struct VerifyJob {

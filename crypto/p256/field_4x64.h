@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "crypto/checked.h"
 #include "crypto/constant_time.h"
 #include "crypto/integer.h"
 
@@ -73,12 +74,18 @@ template <class Modulus>
            kM.word[3] & mask}};
 }
 
+template <class W, class M>
+[[gnu::always_inline]] inline void CheckBounds(const Fe64<W, M>& a) {
+  if constexpr (kChecked) CheckBound(MaskIfLess(a.value, M::kValue) != 0);
+}
+
 // Also right for a = m, which Montgomery reduction needs.
 template <class W, class M>
 [[gnu::always_inline]] inline Fe64<W, M> operator+(Fe64<W, M> a,
                                                    const Fe64<W, M>& b) {
   const uint64_t carry = W::Add(a.value, b.value);
   W::ReduceOnce(a.value, carry, M::kValue);
+  CheckBounds(a);
   return a;
 }
 
@@ -87,6 +94,7 @@ template <class W, class M>
                                                    const Fe64<W, M>& b) {
   const uint64_t borrow = W::Subtract(a.value, b.value);
   W::Add(a.value, ModulusIf<M>(borrow));
+  CheckBounds(a);
   return a;
 }
 

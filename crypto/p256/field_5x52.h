@@ -1,5 +1,5 @@
 // Eight residues in five vectors of 52-bit limbs, R = 2^260. `L` supplies the
-// instructions: lanes_ifma.h, or plain C++ in the tests.
+// instructions: crypto/lanes/ifma.h, or plain C++ in the tests.
 //
 // Reduction is lazy and the bounds are types, so an overflow is a compile
 // error. docs/arithmetic.md derives them.
@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <initializer_list>
 
+#include "crypto/checked.h"
 #include "crypto/integer.h"
 #include "crypto/p256/limbs_5x52.h"
 
@@ -43,9 +44,7 @@ struct Fe52 {
 
   template <class At>
   [[gnu::always_inline]] static void LoadWords(const At& at, Word (&words)[4]) {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < 4; ++i) words[i] = L::LoadHalves(at(i), at(i + 4));
-    TransposeHalves(words);
+    LoadLanes<L>(at, words);
   }
 
   static Mask MaskFromBit(Word bit) { return L::Equal(bit, Word{} + 1); }
@@ -89,15 +88,39 @@ template <class M, int kFactor>
         kFactor * kM.at[3], kFactor * kM.at[4]}});
 }
 
+[[maybe_unused, gnu::noinline]] inline void CheckLimbs(const Limbs& a,
+                                                       const Limbs& most,
+                                                       int bound,
+                                                       bool carried) {
+  const Limbs value = Carry(a);
+  const Limbs room = Carry(most - a);
+  const uint64_t limit = static_cast<uint64_t>(bound) << 57;
+  for (int lane = 0; lane < 8; ++lane) {
+    CheckBound((value.at[4][lane] | room.at[4][lane]) >> 63 == 0);
+    for (const Lanes8& limb : a.at) {
+      CheckBound(carried ? limb[lane] <= kLimbMask
+                         : limb[lane] + limit < 2 * limit);
+    }
+  }
+}
+
+template <class L, class M, int A, bool CA>
+[[gnu::always_inline]] inline void CheckBounds(const Fe52<L, M, A, CA>& a) {
+  if constexpr (kChecked) CheckLimbs(a.limbs, ModulusTimes<M, A>(), A, CA);
+}
+
 template <class L, class M, int A, bool CA, int B, bool CB>
 [[gnu::always_inline]] inline Fe52<L, M, A + B, false> operator+(
     const Fe52<L, M, A, CA>& a, const Fe52<L, M, B, CB>& b) {
+  CheckBounds(a);
+  CheckBounds(b);
   return {a.limbs + b.limbs};
 }
 
 template <class L, class M, int A, bool CA>
 [[gnu::always_inline]] inline Fe52<L, M, A, false> operator-(
     const Fe52<L, M, A, CA>& a) {
+  CheckBounds(a);
   return {ModulusTimes<M, A>() - a.limbs};
 }
 
@@ -110,6 +133,7 @@ template <class L, class M, int A, bool CA, int B, bool CB>
 template <class L, class M, int A, bool CA>
 [[gnu::always_inline]] inline Fe52<L, M, A / 2 + 1, false> Half(
     const Fe52<L, M, A, CA>& a) {
+  CheckBounds(a);
   const Lanes8 odd = -(a.limbs.at[0] & 1);
   const Limbs m = ModulusTimes<M, 1>();
   Limbs even;
@@ -122,6 +146,7 @@ template <class L, class M, int A, bool CA>
 // value in [0, 2m).
 template <class L, class M, int A, bool CA>
 [[gnu::always_inline]] inline Limbs Fold(const Fe52<L, M, A, CA>& a) {
+  CheckBounds(a);
   Limbs r = a.limbs;
   const Lanes8 q = ShiftSigned(r.at[4], 48);
   if constexpr (M::kIsPrimeP) {
@@ -152,6 +177,7 @@ template <class L, class M, int A, bool CA>
 template <class L, class M, int A, bool CA>
 [[gnu::always_inline]] inline Limbs Operand(const Fe52<L, M, A, CA>& a) {
   static_assert(A <= 16, "IFMA would drop the top bits: reduce the operand");
+  CheckBounds(a);
   if constexpr (CA) {
     return a.limbs;
   } else {
@@ -219,22 +245,20 @@ template <class L, class M, int A, bool CA>
   return L::Equal(from_zero, Lanes8{}) | L::Equal(from_m, Lanes8{});
 }
 
-// The fully reduced value, laid out for StoreHalves.
+// The words of the fully reduced value.
 template <class L, class M>
 [[gnu::noinline]] void ReducedWords(const Fe52<L, M>& a, Lanes8 (&words)[4]) {
   const Fe52<L, M> r = {Carry(Fold(a))};
   const Fe52<L, M> less = {Carry(r.limbs - ModulusTimes<M, 1>())};
   const uint8_t fits = L::Equal(less.limbs.at[4] >> 63, Lanes8{});
   JoinWords(Select(fits, less, r).limbs, words);
-  TransposeHalves(words);
 }
 
 template <class L, class M, class At>
 void Store(const Fe52<L, M>& a, const At& at) {
   Lanes8 words[4];
   ReducedWords(a, words);
-#pragma GCC unroll 4
-  for (size_t i = 0; i < 4; ++i) L::StoreHalves(words[i], at(i), at(i + 4));
+  StoreLanes<L>(words, at);
 }
 
 template <size_t D, class L, class M>
@@ -242,9 +266,7 @@ Fe52<L, M> SwapLanes(const Fe52<L, M>& a) {
   Fe52<L, M> swapped;
 #pragma GCC unroll 5
   for (int i = 0; i < kLimbs; ++i) {
-    swapped.limbs.at[i] =
-        __builtin_shufflevector(a.limbs.at[i], a.limbs.at[i], D, D ^ 1, D ^ 2,
-                                D ^ 3, D ^ 4, D ^ 5, D ^ 6, D ^ 7);
+    swapped.limbs.at[i] = SwapLanesOf<D>(a.limbs.at[i]);
   }
   return swapped;
 }

@@ -12,10 +12,12 @@
 #include "crypto/hash.h"
 #include "crypto/integer.h"
 #include "crypto/signature.h"
+#include "crypto/x25519/kernels.h"
 
 namespace siglane::p256 {
 
 using Nonce = ec::Nonce<Int256>;
+using PointJob = ec::PointJob<Int256>;
 using Table = ec::Table<Int256, 256>;
 using TableJob = ec::TableJob<Int256, Table>;
 using VerifyJob = ec::VerifyJob<Int256, Table>;
@@ -51,10 +53,12 @@ struct Kernels {
   size_t lanes;
   int radix_bits;  // Of the Montgomery form.
 
-  // These two return how many bytes of the arena they left secrets in.
+  // These three return how many bytes of the arena they left secrets in.
   size_t (*complete_nonces)(absl::Span<Nonce>, ec::Arena);
-  size_t (*multiply_generator)(absl::Span<const Int256> scalars,
-                               absl::Span<Coordinates>, ec::Arena);
+  // Each job's point becomes its scalar, in [1, n - 1], times G or times that
+  // point; after a fault, (0, 0).
+  size_t (*multiply_generator)(absl::Span<PointJob>, ec::Arena);
+  size_t (*multiply_points)(absl::Span<PointJob>, ec::Arena);
   void (*compute_s)(const Int256& key, absl::Span<const Digest>,
                     absl::Span<const Nonce>, absl::Span<Signature>);
 
@@ -78,6 +82,9 @@ struct Kernels {
   void (*multiply_vartime)(absl::Span<const Int256> scalars,
                            absl::Span<Coordinates>, ec::Arena);
   const Table& (*generator_table)();
+
+  // The other curve, on the same instructions.
+  const x25519::Kernels* x25519;
 };
 
 extern const Kernels kPortableKernels;

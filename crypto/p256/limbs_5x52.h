@@ -5,12 +5,10 @@
 #include <cstdint>
 
 #include "crypto/integer.h"
+#include "crypto/lanes/vectors.h"
 
 namespace siglane::p256 {
 namespace {
-
-using Lanes8 [[gnu::vector_size(64)]] = uint64_t;
-using SignedLanes8 [[gnu::vector_size(64)]] = int64_t;
 
 inline constexpr int kLimbs = 5;
 inline constexpr int kLimbBits = 52;
@@ -42,24 +40,6 @@ template <class Result, class Word>
   words[1] = a.at[1] >> 12 | a.at[2] << 40;
   words[2] = a.at[2] >> 24 | a.at[3] << 28;
   words[3] = a.at[3] >> 36 | a.at[4] << 16;
-}
-
-// Transposes the 4x4 matrix in the vectors' low halves, and that in their high
-// halves: eight integers become their words, and back.
-[[gnu::always_inline]] inline void TransposeHalves(Lanes8 (&v)[4]) {
-  Lanes8 t[4];
-#pragma GCC unroll 2
-  for (int i = 0; i < 4; i += 2) {
-    t[i] = __builtin_shufflevector(v[i], v[i + 1], 0, 8, 2, 10, 4, 12, 6, 14);
-    t[i + 1] =
-        __builtin_shufflevector(v[i], v[i + 1], 1, 9, 3, 11, 5, 13, 7, 15);
-  }
-#pragma GCC unroll 2
-  for (int i = 0; i < 2; ++i) {
-    v[i] = __builtin_shufflevector(t[i], t[i + 2], 0, 1, 8, 9, 4, 5, 12, 13);
-    v[i + 2] =
-        __builtin_shufflevector(t[i], t[i + 2], 2, 3, 10, 11, 6, 7, 14, 15);
-  }
 }
 
 [[gnu::always_inline]] inline Limbs BroadcastLimbs(const ScalarLimbs& a) {

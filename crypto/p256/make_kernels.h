@@ -5,12 +5,13 @@
 
 #include <cstddef>
 
+#include "crypto/ec/secret_mul.h"
 #include "crypto/ec/sign.h"
 #include "crypto/ec/tables.h"
 #include "crypto/ec/verify.h"
 #include "crypto/p256/points.h"
-#include "crypto/p256/prelude.h"
 #include "crypto/p256/probes.h"
+#include "crypto/prelude.h"
 
 namespace siglane::p256 {
 namespace {
@@ -39,18 +40,14 @@ struct KernelsOf {
     return ec::CompleteNonces(SigningTable(), nonces, arena);
   }
 
-  static size_t MultiplyGenerator(absl::Span<const Int256> scalars,
-                                  absl::Span<Coordinates> points,
-                                  ec::Arena arena) {
+  static size_t MultiplyGenerator(absl::Span<PointJob> jobs, ec::Arena arena) {
     return ec::GeneratorMultiples(
-        SigningTable(), ec::Groups<F>(scalars.size()),
+        SigningTable(), ec::Groups<F>(jobs.size()),
         [&](size_t g, size_t lane) -> auto& {
-          return scalars[ec::ItemAt<F>(g, lane, scalars.size())];
+          return *jobs[ec::ItemAt<F>(g, lane, jobs.size())].scalar;
         },
         [&](size_t g, const ec::Affine<F>& point, typename F::Mask on_curve) {
-          StoreCoordinates<F>(
-              {Select(on_curve, point.x, F{}), Select(on_curve, point.y, F{})},
-              g, points);
+          ec::StoreProducts(point, on_curve, g, jobs);
         },
         arena);
   }
@@ -60,22 +57,26 @@ struct KernelsOf {
     ec::VerifyVartime<C>(VerifyingTable(), jobs, arena);
   }
 
-  static constexpr Kernels kAll = {
-      .lanes = F::kLanes,
-      .radix_bits = F::kRadixBits,
-      .complete_nonces = CompleteNonces,
-      .multiply_generator = MultiplyGenerator,
-      .compute_s = ec::ComputeS<S, Digest, Signature>,
-      .is_on_curve_vartime = IsOnCurveVartime<C>,
-      .solve_for_y = SolveForY<C>,
-      .build_tables_vartime = ec::BuildTablesVartime<F, TableJob>,
-      .compute_scalars_vartime = ec::ComputeScalarsVartime<S, VerifyJob>,
-      .verify_vartime = VerifyVartime,
-      .field_op = ProbeField<C>,
-      .multiply_repeatedly = MultiplyRepeatedly<F>,
-      .multiply_vartime = MultiplyPointsVartime<C>,
-      .generator_table = VerifyingTable,
-  };
+  static constexpr Kernels With(const x25519::Kernels& x25519) {
+    return {
+        .lanes = F::kLanes,
+        .radix_bits = F::kRadixBits,
+        .complete_nonces = CompleteNonces,
+        .multiply_generator = MultiplyGenerator,
+        .multiply_points = ec::MultiplyPoints<C>,
+        .compute_s = ec::ComputeS<S, Digest, Signature>,
+        .is_on_curve_vartime = IsOnCurveVartime<C>,
+        .solve_for_y = SolveForY<C>,
+        .build_tables_vartime = ec::BuildTablesVartime<F, TableJob>,
+        .compute_scalars_vartime = ec::ComputeScalarsVartime<S, VerifyJob>,
+        .verify_vartime = VerifyVartime,
+        .field_op = ProbeField<C>,
+        .multiply_repeatedly = MultiplyRepeatedly<F>,
+        .multiply_vartime = MultiplyPointsVartime<C>,
+        .generator_table = VerifyingTable,
+        .x25519 = &x25519,
+    };
+  }
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "crypto/ec/group.h"
-#include "crypto/p256/prelude.h"
+#include "crypto/prelude.h"
 
 namespace siglane::p256 {
 namespace {

@@ -4,6 +4,6 @@
 namespace siglane::p256 {
 
 constinit const Kernels kPortableKernels =
-    KernelsOf<Curve<PortableResidue>>::kAll;
+    KernelsOf<Curve<PortableResidue>>::With(x25519::kPortableKernels);
 
 }  // namespace siglane::p256

@@ -7,7 +7,7 @@
 
 #include "crypto/ec/group.h"
 #include "crypto/ec/public_mul.h"
-#include "crypto/p256/prelude.h"
+#include "crypto/prelude.h"
 
 namespace siglane::p256 {
 namespace {

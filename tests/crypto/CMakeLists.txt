@@ -9,9 +9,10 @@ target_link_libraries(siglane_core_test_support
   PUBLIC siglane_emulated_lanes siglane_test_support)
 
 siglane_test(crypto_test
-  SOURCES arithmetic_test.cc encoding_test.cc secrets_test.cc sign_test.cc
+  SOURCES agreement_test.cc arithmetic_test.cc bounds_test.cc encoding_test.cc secrets_test.cc sign_test.cc
           verify_test.cc
   LIBRARIES siglane_core_test_support nlohmann_json::nlohmann_json)
+set_source_files_properties(bounds_test.cc PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set(check "${CMAKE_CURRENT_SOURCE_DIR}/check-instructions")

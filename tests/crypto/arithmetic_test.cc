@@ -38,6 +38,12 @@ std::vector<Int256> AwkwardScalars() {
   return scalars;
 }
 
+std::vector<p256::PointJob> JobsFor(absl::Span<const Int256> scalars) {
+  std::vector<p256::PointJob> jobs;
+  for (const Int256& k : scalars) jobs.push_back({.scalar = &k});
+  return jobs;
+}
+
 class Arithmetic : public BackendTest {
  protected:
   ec::Arena arena() const { return ec::Arena(memory_.bytes()); }
@@ -150,8 +156,8 @@ TEST_P(Arithmetic, MultipliesTheGenerator) {
   for (const size_t size : {lanes, 3 * lanes - 1, 7 * lanes, scalars.size()}) {
     for (size_t first = 0; first < scalars.size(); first += size) {
       const auto part = absl::MakeSpan(scalars).subspan(first, size);
-      std::vector<Coordinates> got(part.size());
-      kernels().multiply_generator(part, absl::MakeSpan(got), arena());
+      std::vector<p256::PointJob> got = JobsFor(part);
+      kernels().multiply_generator(absl::MakeSpan(got), arena());
       for (size_t i = 0; i < part.size(); ++i) {
         ASSERT_EQ(got[i].x, want[first + i].x())
             << part[i] << " among " << size;
@@ -197,8 +203,8 @@ TEST_P(Arithmetic, SigningTableIsRightInEveryEntry) {
     }
     scalars.push_back(k);
   }
-  std::vector<Coordinates> got(scalars.size());
-  kernels().multiply_generator(scalars, absl::MakeSpan(got), arena());
+  std::vector<p256::PointJob> got = JobsFor(scalars);
+  kernels().multiply_generator(absl::MakeSpan(got), arena());
   for (size_t j = 0; j < scalars.size(); ++j)
     EXPECT_EQ(got[j].x, TimesG(scalars[j]).x()) << j;
 }

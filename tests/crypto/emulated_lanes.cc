@@ -5,6 +5,8 @@
 
 #include "crypto/p256/field_5x52.h"
 #include "crypto/p256/make_kernels.h"
+#include "crypto/x25519/make_kernels.h"
+#include "crypto/x25519/words_lanes.h"
 
 namespace siglane::p256 {
 namespace {
@@ -77,6 +79,7 @@ using EmulatedResidue = Fe52<EmulatedLanes, Modulus>;
 }  // namespace
 
 constinit const Kernels kEmulatedKernels =
-    KernelsOf<Curve<EmulatedResidue>>::kAll;
+    KernelsOf<Curve<EmulatedResidue>>::With(
+        x25519::kKernelsOf<x25519::LaneWords<EmulatedLanes>>);
 
 }  // namespace siglane::p256

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "crypto/p256/prelude.h"
+#include "crypto/prelude.h"
 
 using Wide [[gnu::vector_size(64)]] = uint64_t;
 

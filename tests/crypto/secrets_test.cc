@@ -11,6 +11,7 @@
 #include <sstream>
 #include <vector>
 
+#include "crypto/agreement.h"
 #include "crypto/huge_pages.h"
 #include "crypto/secret_memory.h"
 #include "tests/crypto/backends.h"
@@ -151,6 +152,53 @@ TEST_P(Secrets, NothingOfThemStaysOnTheStack) {
           << "batch of " << size << ", step " << at / stack.bytes().size()
           << ", " << stack.bytes().size() - at % stack.bytes().size()
           << " bytes deep";
+    }
+  }
+}
+
+TEST_P(Secrets, NothingOfAnAgreementStaysOnTheStackOrInScratch) {
+  const HugePages stack = HugePages::Require(size_t{1} << 20);
+  std::mt19937_64 random(9);
+  for (const Curve curve : {Curve::kP256, Curve::kX25519}) {
+    const std::string peer =
+        AgreementKey::Generate(curve, backend())->public_key().Share();
+    for (const size_t size : {1, 9}) {
+      const std::vector<ByteView> peers(size, AsBytes(peer));
+      std::vector<KeyPair> pairs(size);
+      std::vector<Derivation> results(size);
+      std::optional<AgreementKey> key;
+      size_t faults = 0;
+      const std::function<void()> steps[] = {
+          [&] {
+            CompleteKeyPairs(backend(), curve, absl::MakeSpan(pairs),
+                             scratch_.bytes());
+          },
+          [&] {
+            faults += Derive(backend(), curve, absl::MakeSpan(pairs), peers,
+                             absl::MakeSpan(results), scratch_.bytes());
+          },
+          [&] {
+            faults += Derive(backend(), *key, peers, absl::MakeSpan(results),
+                             scratch_.bytes());
+          }};
+      std::string left[3];  // The first run builds the tables.
+      for (std::string& one : left) {
+        key.reset();
+        key = AgreementKey::Generate(curve, backend()).value();
+        for (KeyPair& pair : pairs) pair.scalar = kModN.Random(random);
+        for (const auto& step : steps) {
+          one += LeftOnStack(stack.bytes(), step);
+          ASSERT_EQ(AsChars(scratch_.bytes()).find_first_not_of('\0'),
+                    std::string::npos);
+        }
+      }
+      EXPECT_EQ(faults, 0U);
+      for (size_t at = 0; at < left[1].size(); at += 8) {
+        ASSERT_EQ(left[1].compare(at, 8, left[2], at, 8), 0)
+            << "batch of " << size << ", step " << at / stack.bytes().size()
+            << ", " << stack.bytes().size() - at % stack.bytes().size()
+            << " bytes deep";
+      }
     }
   }
 }

@@ -1,4 +1,5 @@
-// The instructions that field_5x52.h needs beyond C++'s vector operators.
+// The instructions that the eight-lane fields need beyond C++'s vector
+// operators.
 
 #pragma once
 
@@ -7,9 +8,9 @@
 #include <cstdint>
 
 #include "crypto/integer.h"
-#include "crypto/p256/field_5x52.h"
+#include "crypto/lanes/vectors.h"
 
-namespace siglane::p256 {
+namespace siglane {
 namespace {
 
 struct IfmaLanes {
@@ -80,8 +81,5 @@ struct IfmaLanes {
   }
 };
 
-template <class Modulus>
-using IfmaResidue = Fe52<IfmaLanes, Modulus>;
-
 }  // namespace
-}  // namespace siglane::p256
+}  // namespace siglane

@@ -12,11 +12,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <initializer_list>
 #include <utility>
 
 #include "absl/types/span.h"
+#include "crypto/checked.h"
 #include "crypto/constant_time.h"
 #include "crypto/ec/arena.h"
 #include "crypto/ec/types.h"
@@ -25,6 +28,12 @@
 #include "crypto/p256/constants.h"
 #include "crypto/p256/generator_table.h"
 #include "crypto/p256/kernels.h"
+#include "crypto/x25519/kernels.h"
+
+// With ADX, AVX2 scans the secret tables.
+#define SIGLANE_ADX_FEATURES "adx,bmi,bmi2,avx2"
+#define SIGLANE_IFMA_FEATURES \
+  "bmi,bmi2,avx2,avx512f,avx512vl,avx512bw,avx512dq,avx512ifma"
 
 #define SIGLANE_PRAGMA(text) _Pragma(#text)
 #if defined(__clang__)
