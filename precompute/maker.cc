@@ -11,19 +11,19 @@ absl::Status Maker::StartGenerators() {
 }
 
 absl::StatusOr<Generation> Maker::Draw(Material material,
-                                       absl::Span<uint8_t> items) {
+                                       absl::Span<Slot> slots) {
   const std::optional<Generation> generation = guard_.Current();
   if (!generation) return CloneGuard::Unreadable();
-  absl::Status status = generators_[material].Draw(*generation, items);
+  absl::Status status = generators_[material].Draw(*generation, slots);
   if (status.ok()) return *generation;
   WipeStack();
   return status;
 }
 
 absl::StatusOr<Generation> Maker::Make(Material material,
-                                       absl::Span<uint8_t> items) {
-  absl::StatusOr<Generation> generation = Draw(material, items);
-  if (generation.ok()) RecipeOf(material).complete(backend_, items, scratch());
+                                       absl::Span<Slot> slots) {
+  absl::StatusOr<Generation> generation = Draw(material, slots);
+  if (generation.ok()) RecipeOf(material).complete(backend_, slots, scratch());
   return generation;
 }
 

@@ -29,10 +29,10 @@ class Maker {
   absl::Status StartGenerators();
 
   // Both return the generation that they began in. After an error, all of
-  // `items` are spent. After Draw, which makes only the scalars, the caller
+  // `slots` are spent. After Draw, which makes only the scalars, the caller
   // wipes the stack.
-  absl::StatusOr<Generation> Draw(Material material, absl::Span<uint8_t> items);
-  absl::StatusOr<Generation> Make(Material material, absl::Span<uint8_t> items);
+  absl::StatusOr<Generation> Draw(Material material, absl::Span<Slot> slots);
+  absl::StatusOr<Generation> Make(Material material, absl::Span<Slot> slots);
 
   const Backend& backend() const { return backend_; }
   CloneGuard& guard() const { return guard_; }

@@ -3,13 +3,26 @@
 namespace siglane {
 namespace {
 
-void CompleteNonces(const Backend& backend, absl::Span<uint8_t> items,
+static_assert(offsetof(Nonce, k) == offsetof(Slot, scalar) &&
+              offsetof(KeyPair, scalar) == offsetof(Slot, scalar));
+
+void CompleteNonces(const Backend& backend, absl::Span<Slot> slots,
                     absl::Span<uint8_t> scratch) {
-  backend.CompleteNonces(ItemsIn<Nonce>(items), scratch);
+  backend.CompleteNonces(SlotsAs<Nonce>(slots), scratch);
 }
 
+template <Curve kCurve>
+void CompletePairs(const Backend& backend, absl::Span<Slot> slots,
+                   absl::Span<uint8_t> scratch) {
+  CompleteKeyPairs(backend, kCurve, SlotsAs<KeyPair>(slots), scratch);
+}
+
+// A ready nonce saves nearly all of a signature, but a ready pair only the
+// smaller part of an agreement.
 constexpr Recipe kRecipes[kMaterialCount] = {
-    {"siglane ECDSA nonce", sizeof(Nonce), true, 6, CompleteNonces},
+    {"siglane ECDSA nonce", true, 6, CompleteNonces},
+    {"siglane P-256 ephemeral key", true, 1, CompletePairs<Curve::kP256>},
+    {"siglane X25519 ephemeral key", false, 1, CompletePairs<Curve::kX25519>},
 };
 
 }  // namespace

@@ -8,8 +8,7 @@
 
 namespace siglane {
 
-absl::Span<uint8_t> Pool::Lease::Take(Pool& pool, Material material,
-                                      size_t most) {
+absl::Span<Slot> Pool::Lease::Take(Pool& pool, Material material, size_t most) {
   pool.Want(material);
   // One pass over the pool is enough to be rid of an older generation.
   for (size_t tried = 0; tried <= pool.generations_.size(); ++tried) {
@@ -17,7 +16,7 @@ absl::Span<uint8_t> Pool::Lease::Take(Pool& pool, Material material,
       const std::optional<Generation> now = pool.guard_.Current();
       if (!now) break;
       if (pool.generations_[*block_] == now) {
-        const auto taken = rest_.subspan(0, most * RecipeOf(material).size);
+        const auto taken = rest_.subspan(0, most);
         rest_.remove_prefix(taken.size());
         return taken;
       }
@@ -25,7 +24,7 @@ absl::Span<uint8_t> Pool::Lease::Take(Pool& pool, Material material,
     if (block_) pool.Return(material, *block_, std::exchange(rest_, {}));
     block_ = pool.stocks_[material].full.Take(cursor_);
     if (!block_) break;
-    rest_ = pool.Items(material, *block_);
+    rest_ = pool.Block(*block_);
   }
   return {};
 }
@@ -65,9 +64,8 @@ void Pool::Want(Material material) {
   Announce();
 }
 
-absl::Span<uint8_t> Pool::Items(Material material, size_t block) const {
-  return memory_.bytes().subspan(block * block_size_ * kSlotSize,
-                                 block_size_ * RecipeOf(material).size);
+absl::Span<Slot> Pool::Block(size_t index) const {
+  return SlotsIn(memory_).subspan(index * block_size_, block_size_);
 }
 
 // The blocks are divided by weight among the materials that are wanted.
@@ -84,11 +82,11 @@ size_t Pool::Share(Material material) const {
          blocks * before / total;
 }
 
-void Pool::Return(Material material, size_t block, absl::Span<uint8_t> unused) {
+void Pool::Return(Material material, size_t block, absl::Span<Slot> unused) {
   Stock& stock = stocks_[material];
   if (!unused.empty()) {
-    Wipe(unused.data(), unused.size());
-    stock.supplied -= unused.size() / RecipeOf(material).size;
+    Wipe(unused);
+    stock.supplied -= unused.size();
   }
   --stock.blocks;
   empty_.Add(block);
@@ -116,7 +114,7 @@ void Pool::Fill(Maker& maker) {
     Stock& stock = stocks_[*material];
     ++stock.blocks;
     const absl::StatusOr<Generation> generation =
-        maker.Make(*material, Items(*material, *block));
+        maker.Make(*material, Block(*block));
     if (generation.ok()) {
       generations_[*block] = *generation;
       stock.supplied += block_size_;
@@ -149,7 +147,7 @@ bool Pool::Reclaim(size_t& cursor) {
   for (const Material material : kMaterials) {
     if (stocks_[material].blocks <= Share(material)) continue;
     if (const auto block = stocks_[material].full.Take(cursor)) {
-      Return(material, *block, Items(material, *block));
+      Return(material, *block, Block(*block));
       return true;
     }
   }

@@ -31,11 +31,11 @@ class Pool {
     // Up to `most` unused items of the current generation, or none if the pool
     // has none. They are the caller's until its next call, by which it must
     // have wiped them. The material is the same in every call.
-    absl::Span<uint8_t> Take(Pool& pool, Material material, size_t most);
+    absl::Span<Slot> Take(Pool& pool, Material material, size_t most);
 
    private:
     std::optional<size_t> block_;
-    absl::Span<uint8_t> rest_;
+    absl::Span<Slot> rest_;
     size_t cursor_ = 0;
   };
 
@@ -65,10 +65,10 @@ class Pool {
     std::atomic<uint64_t> supplied = 0;
   };
 
-  absl::Span<uint8_t> Items(Material material, size_t block) const;
+  absl::Span<Slot> Block(size_t index) const;
   size_t Share(Material material) const;
   // Wipes `unused`, which is all that is left in the block, and frees that.
-  void Return(Material material, size_t block, absl::Span<uint8_t> unused);
+  void Return(Material material, size_t block, absl::Span<Slot> unused);
   void Announce();
 
   void Fill(Maker& maker);

@@ -99,25 +99,25 @@ absl::Status ScalarGenerator::Generate(absl::Span<uint8_t> bytes) {
 }
 
 absl::Status ScalarGenerator::Draw(const Generation& generation,
-                                   absl::Span<uint8_t> items) {
+                                   absl::Span<Slot> slots) {
   if (generation_ != generation) {
     generation_ = generation;
     salt_ = Salt();
   }
-  // One request fills the front of the items' own memory. Spreading it from
+  // One request fills the front of the slots' own memory. Spreading it from
   // the back overwrites only what has been moved already.
-  const size_t count = items.size() / recipe_.size;
-  absl::Status status = Generate(items.first(count * sizeof(Int256)));
-  for (size_t i = count; status.ok() && i-- > 0;) {
-    uint8_t* item = &items[i * recipe_.size];
-    std::memmove(item, &items[i * sizeof(Int256)], sizeof(Int256));
-    std::memset(item + sizeof(Int256), 0, recipe_.size - sizeof(Int256));
+  auto* drawn = reinterpret_cast<uint8_t*>(slots.data());
+  absl::Status status = Generate({drawn, slots.size() * sizeof(Int256)});
+  for (size_t i = slots.size(); status.ok() && i-- > 0;) {
+    Slot& slot = slots[i];
+    std::memmove(&slot.scalar, drawn + i * sizeof(Int256), sizeof(Int256));
+    slot.derived[0] = slot.derived[1] = {};
     if (!recipe_.below_order) continue;
-    status = RejectOutOfRange(
-        *reinterpret_cast<Int256*>(item),
-        [this](absl::Span<uint8_t> bytes) { return Generate(bytes); });
+    status = RejectOutOfRange(slot.scalar, [this](absl::Span<uint8_t> bytes) {
+      return Generate(bytes);
+    });
   }
-  if (!status.ok()) Wipe(items.data(), items.size());
+  if (!status.ok()) Wipe(slots);
   return status;
 }
 

@@ -28,10 +28,10 @@ class ScalarGenerator {
   // UNAVAILABLE if the source has failed. Draw calls it when it must.
   absl::Status Start();
 
-  // Gives each item a uniform scalar, and zeroes the rest of it. `generation`
+  // Gives each slot a uniform scalar, and zeroes the rest of it. `generation`
   // is the current one. After an error all are spent. The caller wipes the
   // stack.
-  absl::Status Draw(const Generation& generation, absl::Span<uint8_t> items);
+  absl::Status Draw(const Generation& generation, absl::Span<Slot> slots);
 
  private:
   struct Free {

@@ -68,18 +68,18 @@ absl::StatusOr<absl::Span<Nonce>> Signer::NoncesFor(
     const auto random = attempt == 0 ? supplier_.Take(kNonces, digests.size())
                                      : supplier_.Make(kNonces, digests.size());
     if (!random.ok()) return random.status();
-    return ItemsIn<Nonce>(*random);
+    return SlotsAs<Nonce>(*random);
   }
 
   Maker& maker = supplier_.maker();
-  const absl::Span<uint8_t> blanks = supplier_.Blanks(kNonces, digests.size());
+  const absl::Span<Slot> blanks = supplier_.Blanks(digests.size());
   // A hedged nonce's k first holds the randomness that it is derived with.
   const bool hedged = mode_ == NonceMode::kHedged;
   if (hedged) {
     const absl::StatusOr<Generation> drawn = maker.Draw(kNonces, blanks);
     if (!drawn.ok()) return drawn.status();
   }
-  const absl::Span<Nonce> nonces = ItemsIn<Nonce>(blanks);
+  const absl::Span<Nonce> nonces = SlotsAs<Nonce>(blanks);
   for (size_t i = 0; i < nonces.size(); ++i) {
     Int256& k = nonces[i].k;
     const ByteView extra(reinterpret_cast<const uint8_t*>(&k),

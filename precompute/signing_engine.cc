@@ -26,7 +26,7 @@ struct Budget {
     lock_scratch = share >= Backend::kMinNonceScratch;
     scratch = lock_scratch ? std::min(share, Backend::kMaxNonceScratch)
                            : Backend::kMaxNonceScratch;
-    own_nonces = std::min(2 * kBatchNonces * sizeof(Nonce),
+    own_nonces = std::min(2 * kBatchNonces * sizeof(Slot),
                           std::max(PageSize(), lockable / 4 / signers));
   }
 
@@ -42,7 +42,7 @@ size_t DefaultPoolSize(size_t keys) {
   const size_t kept = 2 * PageSize() + RoundToPages(keys * sizeof(Int256)) +
                       std::min(size_t{64} << 10, lockable / 8);
   return std::min(SigningOptions::kDefaultPoolSize,
-                  (std::max(lockable, kept) - kept) / kSlotSize);
+                  (std::max(lockable, kept) - kept) / sizeof(Slot));
 }
 
 }  // namespace
@@ -51,10 +51,12 @@ struct SigningEngine::Parts {
   struct Worker {
     Worker(NonceMode mode, Maker maker, SecretPages memory, Pool* pool)
         : supplier(std::move(maker), std::move(memory), pool),
-          signer(mode, supplier) {}
+          signer(mode, supplier),
+          agreer(supplier) {}
 
     Supplier supplier;
     Signer signer;
+    Agreer agreer;
   };
 
   explicit Parts(SecretPages secret) : key_secret(std::move(secret)) {}
@@ -136,7 +138,7 @@ absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
     const size_t block_size =
         std::clamp<size_t>(size / (2 * (workers + fillers)), 1, kBatchNonces);
     const size_t blocks = size / block_size;
-    auto memory = SecretPages::Allocate(blocks * block_size * kSlotSize);
+    auto memory = SecretPages::Allocate(blocks * block_size * sizeof(Slot));
     if (!memory.ok()) return memory.status();
     parts->pool =
         std::make_unique<Pool>(*std::move(memory), blocks, block_size, *guard_,
@@ -153,6 +155,13 @@ absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
 
 Signer& SigningEngine::signer(size_t worker) {
   return parts_->workers[worker].signer;
+}
+
+absl::StatusOr<Agreer*> SigningEngine::agreer(size_t worker) {
+  if (!started_) {
+    if (absl::Status status = Start({}); !status.ok()) return status;
+  }
+  return &parts_->workers[worker].agreer;
 }
 
 void SigningEngine::MixKeys(absl::Span<const PrivateKey* const> keys) {

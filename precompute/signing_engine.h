@@ -16,6 +16,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "crypto/backend.h"
+#include "precompute/agreer.h"
 #include "precompute/clone_guard.h"
 #include "precompute/material.h"
 #include "precompute/signer.h"
@@ -65,6 +66,8 @@ class SigningEngine {
   // worker < options.signers. A worker's signer and agreer share its memory,
   // and so one thread.
   Signer& signer(size_t worker);
+  // Fails as Create does, and only with options.on_demand.
+  absl::StatusOr<Agreer*> agreer(size_t worker);
 
   // The rest may be called from any thread.
 
@@ -73,6 +76,9 @@ class SigningEngine {
   void MixKeys(absl::Span<const PrivateKey* const> keys);
 
   SigningStats stats() const { return StatsOf(kNonces); }
+  SigningStats ephemeral_stats(Curve curve) const {
+    return StatsOf(PairsOf(curve));
+  }
   std::array<GuardStatus, 3> guards() const { return guard_->Report(); }
 
   // False if the lock limit left no room for the kernels' scratch memory, which

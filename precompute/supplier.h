@@ -31,11 +31,11 @@ class alignas(64) Supplier {
       : maker_(std::move(maker)), memory_(std::move(memory)), pool_(pool) {}
 
   // From one to `most` random items, ready for use.
-  absl::StatusOr<absl::Span<uint8_t>> Take(Material material, size_t most);
+  absl::StatusOr<absl::Span<Slot>> Take(Material material, size_t most);
   // The same, but never from the pool.
-  absl::StatusOr<absl::Span<uint8_t>> Make(Material material, size_t most);
+  absl::StatusOr<absl::Span<Slot>> Make(Material material, size_t most);
   // From one to `most` spent items, for the caller to fill.
-  absl::Span<uint8_t> Blanks(Material material, size_t most) const;
+  absl::Span<Slot> Blanks(size_t most) const;
 
   Maker& maker() { return maker_; }
   Counts& counts(Material material) { return counts_[material]; }

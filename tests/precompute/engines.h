@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "precompute/signing_engine.h"
@@ -38,6 +39,32 @@ inline std::vector<Signature> Sign(Signer& signer, const PrivateKey& key,
 
 inline std::vector<Digest> SameDigests(size_t count) {
   return {count, Digest{{{1}}}};
+}
+
+// The curve's generator.
+inline std::string SomePeer(Curve curve) {
+  return curve == Curve::kX25519
+             ? "\x09" + std::string(31, 0)
+             : "\4" + BytesOf(p256::kGeneratorX) + BytesOf(p256::kGeneratorY);
+}
+
+// The public halves of so many ephemeral keys.
+inline std::vector<std::string> Shares(SigningEngine& engine, Curve curve,
+                                       size_t count, size_t worker = 0) {
+  const std::string peer = SomePeer(curve);
+  std::vector<Derivation> results(count);
+  EXPECT_EQ(engine.agreer(worker).value()->DeriveEphemeral(
+                curve, std::vector<ByteView>(count, AsBytes(peer)),
+                absl::MakeSpan(results)),
+            absl::OkStatus());
+  std::vector<std::string> shares;
+  for (const Derivation& result : results) {
+    shares.emplace_back(AsChars(result.share()));
+    // With the generator as the peer, the secret is the share's x.
+    EXPECT_EQ(AsChars(result.secret),
+              shares.back().substr(curve == Curve::kP256, 32));
+  }
+  return shares;
 }
 
 inline bool Fills(const SigningEngine& engine) {

@@ -276,6 +276,55 @@ TEST_P(VmGuard, HoldsWhileWorkersAndFillersRace) {
   EXPECT_EQ(engine->stats().faults, 0U);
 }
 
+TEST_P(VmGuard, CoversEphemeralKeys) {
+  // What the fillers have made is noted as it appears on the wire.
+  static std::mutex mutex;
+  static std::set<std::string> made;
+  static std::function<void()> after_secrets;
+  p256::Kernels kernels = p256::kPortableKernels;
+  kernels.multiply_generator = [](absl::Span<p256::PointJob> jobs,
+                                  ec::Arena arena) {
+    const size_t used = p256::kPortableKernels.multiply_generator(jobs, arena);
+    const std::lock_guard lock(mutex);
+    for (const p256::PointJob& job : jobs)
+      made.insert("\4" + BytesOf(job.x) + BytesOf(job.y));
+    return used;
+  };
+  kernels.multiply_points = [](absl::Span<p256::PointJob> jobs,
+                               ec::Arena arena) {
+    const size_t used = p256::kPortableKernels.multiply_points(jobs, arena);
+    if (after_secrets) std::exchange(after_secrets, nullptr)();
+    return used;
+  };
+  const Backend backend("watched", kernels, kernels);
+  const auto engine = Engine(
+      {.pool_size = 32, .on_demand = true, .devices = counter_.devices()},
+      backend);
+  std::set<std::string> copied;
+  const auto snapshot = [&] {
+    const std::lock_guard lock(mutex);
+    copied = made;
+  };
+  const auto count_copied = [&](size_t count) {
+    return std::ranges::count_if(
+        Shares(*engine, Curve::kP256, count),
+        [&](const std::string& share) { return copied.contains(share); });
+  };
+  count_copied(1);
+  ASSERT_TRUE(Eventually(
+      [&] { return engine->ephemeral_stats(Curve::kP256).pool_depth >= 24; }));
+  snapshot();
+  EXPECT_EQ(count_copied(3), 3);
+  counter_.Restore();
+  EXPECT_EQ(count_copied(40), 0);
+  after_secrets = [&] {
+    snapshot();
+    counter_.Restore();
+  };
+  EXPECT_EQ(count_copied(3), 0);
+  EXPECT_EQ(engine->guards()[kVm].trips, 2U);
+}
+
 TEST(Vmclock, IsReadOnlyUnderItsSequenceLock) {
   StandIn counter(true);
   const auto pooled = Engine({.pool_size = 64, .devices = counter.devices()});
@@ -417,8 +466,16 @@ TEST(RandomSource, ItsFailureStopsSigningInEveryModeThatNeedsIt) {
     }
     EXPECT_TRUE(
         absl::IsUnavailable(SigningEngine::Create(Fastest(), {}).status()));
-    EXPECT_EQ(TrySigning(*Engine({.mode = NonceMode::kDeterministic}), 9),
-              absl::OkStatus());
+    const auto deterministic = Engine({.mode = NonceMode::kDeterministic});
+    EXPECT_EQ(TrySigning(*deterministic, 9), absl::OkStatus());
+    for (SigningEngine* engine : {&*pooled, &*hedged, &*deterministic}) {
+      for (const Curve curve : {Curve::kP256, Curve::kX25519}) {
+        Derivation result;
+        EXPECT_TRUE(
+            absl::IsUnavailable(engine->agreer(0).value()->DeriveEphemeral(
+                curve, {AsBytes(SomePeer(curve))}, {&result, 1})));
+      }
+    }
   }
   for (SigningEngine* engine : {&*pooled, &*unpooled, &*hedged}) {
     EXPECT_EQ(TrySigning(*engine, 1), absl::OkStatus());
@@ -432,11 +489,9 @@ TEST(RandomSource, ClonesWithTheSameSeedsDifferByGenerationOrByKey) {
   KeySecret secret(SecretPages::Allocate(sizeof(Int256)).value());
   ScalarGenerator generator(kNonces, secret);
   const auto draw = [&](uint64_t vm) {
-    Nonce nonce;
-    generator
-        .Draw({.vm = vm}, {reinterpret_cast<uint8_t*>(&nonce), sizeof(nonce)})
-        .IgnoreError();
-    return nonce.k;
+    Slot slot = {};
+    generator.Draw({.vm = vm}, {&slot, 1}).IgnoreError();
+    return slot.scalar;
   };
   draw(0);
   const KernelSource stuck(Kernel::kStuck);
