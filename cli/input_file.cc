@@ -43,15 +43,8 @@ bool InputFile::ReadWouldWait() const {
 }
 
 std::vector<LineSplitter::Line> LineSplitter::Add(std::string_view piece) {
-  const bool last = piece.empty();
-  if (!converter_) {
-    head_ += piece;
-    if (head_.size() < 2 && !last) return {};
-    converter_.emplace(head_);
-    piece = head_;
-  }
   std::string text;
-  converter_->Append(piece, text);
+  decoder_.Add(piece, text);
 
   std::vector<Line> lines;
   for (const char c : text) {
@@ -64,15 +57,16 @@ std::vector<LineSplitter::Line> LineSplitter::Add(std::string_view piece) {
       line_.too_long = true;
     }
   }
-  if (last) EndLine(lines);
+  if (piece.empty()) EndLine(lines);
   return lines;
 }
 
 void LineSplitter::EndLine(std::vector<Line>& lines) {
   Line line = std::exchange(line_, {.number = line_.number + 1});
   // Joining files puts a mark on lines other than the first.
-  constexpr std::string_view kMark = key_file::Utf8Converter::kByteOrderMark;
-  if (line.text.starts_with(kMark)) line.text.erase(0, kMark.size());
+  if (line.text.starts_with(kByteOrderMark)) {
+    line.text.erase(0, kByteOrderMark.size());
+  }
   if (line.too_long) {
     lines.push_back({.number = line.number, .too_long = true});
   } else if (line.text.find_first_not_of(" \t") != std::string::npos) {

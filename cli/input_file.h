@@ -3,13 +3,12 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "crypto/key_file/unicode.h"
+#include "crypto/unicode.h"
 
 namespace siglane::cli {
 
@@ -34,7 +33,7 @@ class InputFile {
   std::vector<char> buffer_;
 };
 
-// Splits UTF-8 or UTF-16 text at LF, CRLF or CR.
+// Splits text, in any encoding that TextDecoder reads, at LF, CRLF or CR.
 class LineSplitter {
  public:
   struct Line {
@@ -53,8 +52,7 @@ class LineSplitter {
   void EndLine(std::vector<Line>& lines);
 
   size_t max_line_size_;
-  std::string head_;  // Until there is enough to tell the encoding.
-  std::optional<key_file::Utf8Converter> converter_;
+  TextDecoder decoder_;
   Line line_;
   bool after_return_ = false;
 };

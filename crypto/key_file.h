@@ -6,8 +6,10 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <variant>
 
 #include "absl/status/statusor.h"
+#include "crypto/agreement_key.h"
 #include "crypto/bytes.h"
 #include "crypto/private_key.h"
 #include "crypto/public_key.h"
@@ -20,6 +22,12 @@ absl::StatusOr<PrivateKey> LoadPrivateKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend);
 
+// A P-256 key comes as a PrivateKey, and an X25519 key as an AgreementKey.
+using AnyPrivateKey = std::variant<PrivateKey, AgreementKey>;
+absl::StatusOr<AnyPrivateKey> LoadAnyPrivateKey(
+    const std::filesystem::path& file,
+    const std::filesystem::path& passphrase_file, const Backend& backend);
+
 // Takes a public key in any form, or the public half of a private key.
 absl::StatusOr<PublicKey> LoadPublicKey(
     const std::filesystem::path& file,
@@ -29,14 +37,26 @@ absl::StatusOr<PublicKey> LoadPublicKey(
 // error's message lacks its subject: "holds a certificate for ...".
 absl::StatusOr<PublicKey> ParsePublicKey(ByteView content);
 
+// The same two for either curve. They also take a bare X25519 key, in hex or in
+// padded base64.
+absl::StatusOr<AgreementPublicKey> LoadAgreementPublicKey(
+    const std::filesystem::path& file,
+    const std::filesystem::path& passphrase_file, const Backend& backend);
+absl::StatusOr<AgreementPublicKey> ParseAgreementPublicKey(
+    ByteView content, const Backend& backend);
+
 // Writes PKCS#8 PEM with mode 0600, encrypted if `passphrase_file` is given.
 // ALREADY_EXISTS if anything has that name, even a dangling link.
 absl::Status WritePrivateKey(const PrivateKey& key,
                              const std::filesystem::path& file,
                              const std::filesystem::path& passphrase_file);
+absl::Status WritePrivateKey(const AgreementKey& key,
+                             const std::filesystem::path& file,
+                             const std::filesystem::path& passphrase_file);
 
 // A SubjectPublicKeyInfo.
 std::string PublicKeyPem(const PublicKey& key);
+std::string PublicKeyPem(const AgreementPublicKey& key);
 
 // The PKCS#10 request for a BGPsec router certificate (RFC 8209, section 3.2).
 absl::StatusOr<std::string> RouterCertificateRequestPem(

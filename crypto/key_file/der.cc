@@ -25,6 +25,7 @@ enum Tag : uint8_t {
   kInteger = 0x02,
   kBits = 0x03,
   kOctets = 0x04,
+  kNull = 0x05,
   kOid = 0x06,
   kSequence = 0x30,
   kImplicit1 = 0x81,
@@ -40,33 +41,31 @@ struct Element {
 };
 using Elements = std::vector<Element>;
 
-// Takes elements off the front of `der` for as long as there are any.
-Elements TakeElements(std::string_view& der) {
-  Elements elements;
-  while (!der.empty() && der[0] != 0) {
-    const uint8_t* body = AsBytes(der).data();
-    long size = 0;
-    int tag = 0;
-    int tag_class = 0;
-    constexpr int kErrorOrIndefinite = 0x81;
-    if ((ASN1_get_object(&body, &size, &tag, &tag_class,
-                         static_cast<long>(der.size())) &
-         kErrorOrIndefinite) != 0) {
-      break;
-    }
-    const size_t header = body - AsBytes(der).data();
-    elements.push_back(
-        {der.substr(0, header + size), der.substr(header, size)});
-    der.remove_prefix(header + size);
+// Takes an element off the front of `der`, if there is one.
+std::optional<Element> TakeElement(std::string_view& der) {
+  if (der.empty() || der[0] == 0) return std::nullopt;
+  const uint8_t* body = AsBytes(der).data();
+  long size = 0;
+  int tag = 0;
+  int tag_class = 0;
+  constexpr int kErrorOrIndefinite = 0x81;
+  if ((ASN1_get_object(&body, &size, &tag, &tag_class,
+                       static_cast<long>(der.size())) &
+       kErrorOrIndefinite) != 0) {
+    return std::nullopt;
   }
-  return elements;
+  const size_t header = body - AsBytes(der).data();
+  const Element element{der.substr(0, header + size), der.substr(header, size)};
+  der.remove_prefix(header + size);
+  return element;
 }
 
 // Empty unless the whole body is well formed.
 Elements Children(const Element& parent) {
   if ((parent.tag() & V_ASN1_CONSTRUCTED) == 0) return {};
   std::string_view body = parent.body;
-  Elements children = TakeElements(body);
+  Elements children;
+  while (const auto child = TakeElement(body)) children.push_back(*child);
   return body.empty() ? children : Elements();
 }
 
@@ -105,7 +104,7 @@ bool SpellsOutP256(const Element& parameters) {
   EC_GROUP_set_asn1_flag(group.get(), OPENSSL_EC_EXPLICIT_CURVE);
   const SecretBytes der = ToDer(group.get(), i2d_ECPKParameters);
   std::string_view rest = View(der);
-  const Elements want = Children(TakeElements(rest).at(0));
+  const Elements want = Children(TakeElement(rest).value());
   const Elements got = Children(parameters);
   if (got.size() > want.size() ||
       !Begins(got, {kInteger, kSequence, kSequence, kOctets, kInteger})) {
@@ -131,19 +130,26 @@ std::optional<std::string> CurveProblem(const Elements& parameters) {
   if (Begins(parameters, {kOid})) {
     const int nid = Nid(parameters[0]);
     if (nid == NID_X9_62_prime256v1) return std::nullopt;
-    return "for the curve " + Name(nid) + ", not P-256";
+    return "for the curve " + Name(nid) + kNeitherCurve;
   }
   if (!Begins(parameters, {kSequence})) return "that names no curve";
   if (SpellsOutP256(parameters[0])) return std::nullopt;
   return "whose explicit curve parameters are not those of P-256";
 }
 
-std::optional<std::string> AlgorithmProblem(const Element& identifier) {
+std::optional<std::string> ReadAlgorithm(const Element& identifier,
+                                         Curve& curve) {
   const Elements fields = Children(identifier);
   if (!Begins(fields, {kOid})) return "that is damaged";
   const int nid = Nid(fields[0]);
+  if (nid == NID_X25519) {
+    curve = Curve::kX25519;
+    // RFC 8410 forbids parameters, but notes that some writers put a NULL.
+    if (fields.size() == 1 || fields[1].tag() == kNull) return std::nullopt;
+    return "that is damaged";
+  }
   if (nid != NID_X9_62_id_ecPublicKey) {
-    return "for the algorithm " + Name(nid) + ", not ECDSA on P-256";
+    return "for the algorithm " + Name(nid) + kNeitherCurve;
   }
   return CurveProblem({fields.begin() + 1, fields.end()});
 }
@@ -179,19 +185,26 @@ Entry ReadSec1(const Elements& fields, bool curve_known) {
 
 // OneAsymmetricKey of RFC 5958, which extends PKCS#8.
 Entry ReadPkcs8(const Elements& fields) {
-  if (const auto problem = AlgorithmProblem(fields[1])) {
-    return Entry{.kind = Kind::kPrivate}.Refuse(*problem);
+  Entry entry{.kind = Kind::kPrivate};
+  if (const auto problem = ReadAlgorithm(fields[1], entry.curve)) {
+    return std::move(entry).Refuse(*problem);
   }
   std::string_view wrapped = fields[2].body;
-  const Elements inner = TakeElements(wrapped);
-  Entry entry = ReadSec1(inner.empty() ? inner : Children(inner[0]), true);
+  const std::optional<Element> inner = TakeElement(wrapped);
+  if (entry.curve == Curve::kP256) {
+    entry = ReadSec1(inner ? Children(*inner) : Elements(), true);
+  } else if (inner && inner->tag() == kOctets && wrapped.empty()) {
+    entry.SetScalar(inner->body);  // CurvePrivateKey of RFC 8410.
+  } else {
+    return std::move(entry).Refuse("that is damaged");
+  }
   if (fields.back().tag() == kImplicit1) AddBits(entry, fields.back());
   return entry;
 }
 
 Entry ReadSpki(const Elements& fields, Kind kind) {
   Entry entry{.kind = kind};
-  if (const auto problem = AlgorithmProblem(fields[0])) {
+  if (const auto problem = ReadAlgorithm(fields[0], entry.curve)) {
     return std::move(entry).Refuse(*problem);
   }
   AddBits(entry, fields[1]);
@@ -236,13 +249,14 @@ std::optional<Entry> ReadObject(const Element& object) {
   if (Begins(fields, {kInteger, kInteger, kInteger, kInteger})) {
     return Entry{.kind = Kind::kPrivate}.Refuse(
         std::string("for the algorithm ") +
-        (fields.size() > 6 ? "RSA" : "DSA") + ", not ECDSA on P-256");
+        (fields.size() > 6 ? "RSA" : "DSA") + kNeitherCurve);
   }
   if (Begins(fields, {kInteger, kInteger})) {
-    return Entry{.problem = fields[0].body.size() > 66
-                                ? "a public key for the algorithm RSA, not "
-                                  "ECDSA on P-256"
-                                : "a signature, not a key"};
+    if (fields[0].body.size() <= 66) {
+      return Entry{.problem = "a signature, not a key"};
+    }
+    return Entry{.kind = Kind::kPublic}.Refuse(
+        std::string("for the algorithm RSA") + kNeitherCurve);
   }
   return std::nullopt;
 }
@@ -253,8 +267,9 @@ std::optional<Entry> ReadObject(const Element& object) {
 std::vector<Entry> ReadDer(std::string_view der) {
   const ErrorMark mark;
   std::vector<Entry> entries;
-  for (const Element& object : TakeElements(der)) {
-    std::optional<Entry> entry = ReadObject(object);
+  // It stops at once in text, whose digits would be taken for lengths.
+  while (const std::optional<Element> object = TakeElement(der)) {
+    std::optional<Entry> entry = ReadObject(*object);
     if (!entry) break;
     entries.push_back(*std::move(entry));
   }

@@ -5,12 +5,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "crypto/key_file.h"
 #include "crypto/key_file/text.h"
+#include "crypto/public_key.h"
 
-namespace siglane {
-namespace key_file {
+namespace siglane::key_file {
 namespace {
+
+constexpr char kWrongX25519Size[] = " for X25519 that does not have 32 bytes";
 
 std::vector<Entry> Only(Entry entry) {
   std::vector<Entry> entries;
@@ -32,13 +33,18 @@ std::vector<Entry> ReadBinary(std::string_view bytes) {
 // A point or DER, in hex or in base64 with no PEM lines around it.
 std::vector<Entry> ReadBareText(std::string_view squeezed) {
   std::optional<SecretBytes> bytes = DecodeHex(squeezed);
-  if (bytes && bytes->size() == 32) {
-    return Other("a bare 32-byte number, which does not say what key it is");
-  }
+  const bool marked = bytes || squeezed.ends_with('=');
   // x and y without the leading 04. Other data is not on the curve.
   if (bytes && bytes->size() == 64) bytes->insert(bytes->begin(), 4);
   if (!bytes) bytes = DecodeBase64(squeezed);
-  return bytes ? ReadBinary(View(*bytes)) : std::vector<Entry>();
+  if (!bytes) return {};
+  // Without the padding, any 43 letters would pass for a key.
+  if (bytes->size() == 32 && marked) {
+    return Only({.kind = Entry::Kind::kBare,
+                 .curve = Curve::kX25519,
+                 .scalar = *std::move(bytes)});
+  }
+  return ReadBinary(View(*bytes));
 }
 
 bool IsOpenSshPublicKey(std::string_view text) {
@@ -52,7 +58,8 @@ bool IsOpenSshPublicKey(std::string_view text) {
 
 std::string Entry::Noun() const {
   constexpr const char* kNouns[] = {"a private key", "a public key",
-                                    "a certificate or request", "an object"};
+                                    "a certificate or request",
+                                    "a bare 32-byte number", "an object"};
   return kNouns[static_cast<int>(kind)];
 }
 
@@ -62,7 +69,10 @@ Entry Entry::Refuse(std::string_view what) && {
 }
 
 void Entry::SetScalar(std::string_view bytes) {
-  if (std::optional<SecretBytes> fitted = FitTo32Bytes(bytes)) {
+  if (curve == Curve::kX25519) {
+    scalar.assign(bytes.begin(), bytes.end());
+    if (bytes.size() != 32) problem = Noun() + kWrongX25519Size;
+  } else if (std::optional<SecretBytes> fitted = FitTo32Bytes(bytes)) {
     scalar = *std::move(fitted);
   } else {
     problem = kScalarOutOfRange;
@@ -71,12 +81,17 @@ void Entry::SetScalar(std::string_view bytes) {
 
 void Entry::AddPoint(std::string_view bytes) {
   std::string point(bytes);
+  if (curve == Curve::kX25519) {
+    if (point.size() != 32) problem = Noun() + kWrongX25519Size;
+    points.push_back(std::move(point));
+    return;
+  }
   // X9.62's hybrid form gives y, and its parity again in the first byte.
   if (point.size() == 65 && point[0] == (6 | (point[64] & 1))) point[0] = 4;
   const std::optional<PublicKey> key =
       point.size() <= 65 ? PublicKey::Parse(AsBytes(point)) : std::nullopt;
   if (key) {
-    points.push_back(*key);
+    points.emplace_back(AsChars(key->Point()));
   } else if (kind == Kind::kPrivate) {
     problem = kHalvesDiffer;
   } else {
@@ -123,18 +138,4 @@ absl::StatusOr<Entry> ChooseEntry(std::vector<Entry> entries) {
   return std::move(best);
 }
 
-}  // namespace key_file
-
-absl::StatusOr<PublicKey> ParsePublicKey(ByteView content) {
-  using key_file::Entry;
-  if (content.size() > key_file::kMaxFileSize) return key_file::TooLarge();
-  const absl::StatusOr<Entry> entry =
-      key_file::ChooseEntry(key_file::ReadEntries(AsChars(content)));
-  if (!entry.ok()) return entry.status();
-  if (entry->kind == Entry::Kind::kPrivate) {
-    return key_file::Holds("a private key, where a public key is needed");
-  }
-  return entry->points.front();
-}
-
-}  // namespace siglane
+}  // namespace siglane::key_file

@@ -7,31 +7,34 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "crypto/agreement_key.h"
 #include "crypto/key_file/secret_bytes.h"
-#include "crypto/public_key.h"
 
 namespace siglane::key_file {
 
 // One key, certificate or other object. An unusable one is an error only if it
 // is the one asked for: an RSA certificate may lie beside a P-256 key.
 struct Entry {
-  enum class Kind { kPrivate, kPublic, kCertificate, kOther };
+  // kBare is 32 bytes that could be anything, and so also an X25519 public key.
+  enum class Kind { kPrivate, kPublic, kCertificate, kBare, kOther };
 
   // "a private key", and so on.
   std::string Noun() const;
   // Marks it unusable. `what` follows the noun: "that is cut short".
   Entry Refuse(std::string_view what) &&;
 
-  // Each takes big-endian bytes, and notes a problem if they are out of range.
+  // Each takes the curve's own encoding, and notes a problem if it is bad.
   void SetScalar(std::string_view bytes);
   void AddPoint(std::string_view bytes);
 
   Kind kind = Kind::kOther;
+  Curve curve = Curve::kP256;
   // If not empty, what the file holds instead of a usable key.
   std::string problem;
-  // The key; for a private key, the public halves that the file states.
-  std::vector<PublicKey> points;
-  SecretBytes scalar;  // 32 bytes.
+  // The key; for a private key, the public halves that the file states. Each is
+  // in the form of AgreementPublicKey::Share.
+  std::vector<std::string> points;
+  SecretBytes scalar;  // 32 bytes. A bare number lies here, as it may be one.
   // EncryptedPrivateKeyInfo, or with `dek_info` the body of a legacy PEM block.
   SecretBytes ciphertext;
   std::string dek_info;
@@ -39,6 +42,7 @@ struct Entry {
 
 inline constexpr char kScalarOutOfRange[] =
     "a private key whose scalar is 0 or at least the group order n";
+inline constexpr char kNeitherCurve[] = ", not P-256 or X25519";
 inline constexpr char kHalvesDiffer[] =
     "a private key whose public half does not match it";
 

@@ -1,4 +1,4 @@
-// JSON Web Keys and sets of them (RFC 7517; RFC 7518, section 6.2).
+// JSON Web Keys and sets of them (RFC 7517; RFC 7518, section 6.2; RFC 8037).
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -24,14 +24,15 @@ constexpr std::string_view kSpace = " \t\r\n";
 std::vector<SecretBytes> TakeScalars(SecretBytes& text) {
   const std::string_view view = View(text);
   std::vector<SecretBytes> scalars;
-  for (size_t at = view.find("\"d\""); at != kNone;
-       at = view.find("\"d\"", at + 1)) {
+  for (size_t at = FindMarker(view, "\"d\""); at != kNone;
+       at = FindMarker(view, "\"d\"", at + 1)) {
     const size_t colon = view.find_first_not_of(kSpace, at + 3);
     if (colon == kNone || view[colon] != ':') continue;
     const size_t quote = view.find_first_not_of(kSpace, colon + 1);
     if (quote == kNone || view[quote] != '"') continue;
     const auto first = text.begin() + quote + 1;
-    const auto last = std::find(first, text.end(), '"');
+    const auto last =
+        text.begin() + std::min(FindMarker(view, "\"", quote + 1), view.size());
     scalars.emplace_back(first, last);
     std::fill(first, last, ' ');
   }
@@ -52,24 +53,27 @@ Entry ReadKey(const json& key, const std::vector<SecretBytes>& scalars) {
   Entry entry{.kind = key.contains("d") ? Kind::kPrivate : Kind::kPublic};
   const std::string type = Member(key, "kty");
   const std::string curve = Member(key, "crv");
-  if (type != "EC") {
+  if (type != "EC" && type != "OKP") {
     return std::move(entry).Refuse("in a JWK of the type " + Shown(type) +
-                                   ", not EC");
+                                   ", not EC or OKP");
   }
-  if (curve != "P-256") {
+  if (curve != "P-256" && curve != "X25519") {
     return std::move(entry).Refuse("for the curve " + Shown(curve) +
-                                   ", not P-256");
+                                   kNeitherCurve);
   }
+  if (curve == "X25519") entry.curve = Curve::kX25519;
   if (entry.kind == Kind::kPublic || key.contains("x") || key.contains("y")) {
-    std::string point = "\x04";
+    const bool p256 = entry.curve == Curve::kP256;
+    std::string point = p256 ? "\x04" : "";
     for (const char* name : {"x", "y"}) {
       std::optional<SecretBytes> number = DecodeBase64(Member(key, name));
-      if (number) number = FitTo32Bytes(View(*number));
+      if (number && p256) number = FitTo32Bytes(View(*number));
       if (!number) {
         return std::move(entry).Refuse(std::string("in a JWK whose \"") + name +
                                        "\" is missing or damaged");
       }
       point += View(*number);
+      if (!p256) break;
     }
     entry.AddPoint(point);
   }

@@ -1,6 +1,8 @@
+#include <string>
+#include <string_view>
 #include <utility>
+#include <variant>
 
-#include "absl/cleanup/cleanup.h"
 #include "crypto/key_file.h"
 #include "crypto/key_file/entry.h"
 #include "crypto/key_file/passphrase.h"
@@ -22,22 +24,106 @@ absl::StatusOr<Entry> ReadEntry(const std::filesystem::path& file,
   return key_file::Decrypt(*entry, passphrase_file);
 }
 
-absl::StatusOr<PrivateKey> ToPrivateKey(const absl::StatusOr<Entry>& entry,
-                                        const Backend& backend) {
-  if (!entry.ok()) return entry.status();
-  if (entry->kind != Entry::Kind::kPrivate) {
-    return Holds(entry->Noun() + ", where a private key is needed");
+// Gives the file's entry to `convert`, and names the file in any error.
+template <class Key>
+absl::StatusOr<Key> LoadAs(absl::StatusOr<Key> (*convert)(const Entry&,
+                                                          const Backend&),
+                           const std::filesystem::path& file,
+                           const std::filesystem::path& passphrase_file,
+                           const Backend& backend) {
+  const SecretScope scope;
+  const absl::StatusOr<Entry> entry = ReadEntry(file, passphrase_file);
+  if (!entry.ok()) return key_file::InFile(file, entry.status());
+  absl::StatusOr<Key> key = convert(*entry, backend);
+  if (!key.ok()) return key_file::InFile(file, key.status());
+  return key;
+}
+
+absl::StatusOr<Entry> ParsePublicEntry(ByteView content) {
+  if (content.size() > key_file::kMaxFileSize) return key_file::TooLarge();
+  absl::StatusOr<Entry> entry =
+      key_file::ChooseEntry(key_file::ReadEntries(AsChars(content)));
+  if (entry.ok() && entry->kind == Entry::Kind::kPrivate) {
+    return Holds("a private key, where a public key is needed");
   }
-  absl::StatusOr<PrivateKey> key =
-      PrivateKey::FromBytes(AsBytes(key_file::View(entry->scalar)), backend);
+  return entry;
+}
+
+absl::Status RefuseBare(const Entry& entry) {
+  return Holds(entry.Noun() + ", which does not say what key it is");
+}
+
+absl::Status RefuseX25519(const Entry& entry) {
+  if (entry.kind == Entry::Kind::kBare) return RefuseBare(entry);
+  return Holds(entry.Noun() +
+               " for X25519, which is only for key agreement; signatures need "
+               "P-256");
+}
+
+AgreementPublicKey PublicHalf(const AnyPrivateKey& key) {
+  return std::visit(
+      [](const auto& held) { return AgreementPublicKey(held.public_key()); },
+      key);
+}
+
+absl::StatusOr<AnyPrivateKey> ToAnyPrivateKey(const Entry& entry,
+                                              const Backend& backend) {
+  if (entry.kind == Entry::Kind::kBare) return RefuseBare(entry);
+  if (entry.kind != Entry::Kind::kPrivate) {
+    return Holds(entry.Noun() + ", where a private key is needed");
+  }
+  const ByteView secret = AsBytes(key_file::View(entry.scalar));
+  const bool p256 = entry.curve == Curve::kP256;
+  using Result = absl::StatusOr<AnyPrivateKey>;
+  Result key =
+      p256 ? Result(PrivateKey::FromBytes(secret, backend))
+           : Result(AgreementKey::FromBytes(entry.curve, secret, backend));
   if (absl::IsInvalidArgument(key.status())) {
-    return Holds(key_file::kScalarOutOfRange);
+    return Holds(p256 ? key_file::kScalarOutOfRange
+                      : "a private key that is all zeros");
   }
   if (!key.ok()) return key;
-  for (const PublicKey& stated : entry->points) {
-    if (stated != key->public_key()) return Holds(key_file::kHalvesDiffer);
+  for (const std::string& stated : entry.points) {
+    if (stated != PublicHalf(*key).Share()) {
+      return Holds(key_file::kHalvesDiffer);
+    }
   }
   return key;
+}
+
+absl::StatusOr<PrivateKey> ToPrivateKey(const Entry& entry,
+                                        const Backend& backend) {
+  if (entry.curve != Curve::kP256) return RefuseX25519(entry);
+  absl::StatusOr<AnyPrivateKey> key = ToAnyPrivateKey(entry, backend);
+  if (!key.ok()) return key.status();
+  return std::get<PrivateKey>(*std::move(key));
+}
+
+absl::StatusOr<PublicKey> StatedPublicKey(const Entry& entry) {
+  if (entry.curve != Curve::kP256) return RefuseX25519(entry);
+  return PublicKey::Parse(AsBytes(entry.points.front())).value();
+}
+
+absl::StatusOr<PublicKey> ToPublicKey(const Entry& entry,
+                                      const Backend& backend) {
+  if (entry.kind != Entry::Kind::kPrivate) return StatedPublicKey(entry);
+  const absl::StatusOr<PrivateKey> key = ToPrivateKey(entry, backend);
+  if (!key.ok()) return key.status();
+  return key->public_key();
+}
+
+absl::StatusOr<AgreementPublicKey> ToAgreementPublicKey(
+    const Entry& entry, const Backend& backend) {
+  if (entry.kind == Entry::Kind::kPrivate) {
+    const absl::StatusOr<AnyPrivateKey> key = ToAnyPrivateKey(entry, backend);
+    if (!key.ok()) return key.status();
+    return PublicHalf(*key);
+  }
+  const std::string_view share = entry.kind == Entry::Kind::kBare
+                                     ? key_file::View(entry.scalar)
+                                     : entry.points.front();
+  return AgreementPublicKey::Parse(entry.curve, AsBytes(share), backend)
+      .value();
 }
 
 }  // namespace
@@ -45,24 +131,38 @@ absl::StatusOr<PrivateKey> ToPrivateKey(const absl::StatusOr<Entry>& entry,
 absl::StatusOr<PrivateKey> LoadPrivateKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend) {
-  const absl::Cleanup wipe = WipeStack;
-  absl::StatusOr<PrivateKey> key =
-      ToPrivateKey(ReadEntry(file, passphrase_file), backend);
-  if (!key.ok()) return key_file::InFile(file, key.status());
-  return key;
+  return LoadAs(ToPrivateKey, file, passphrase_file, backend);
+}
+
+absl::StatusOr<AnyPrivateKey> LoadAnyPrivateKey(
+    const std::filesystem::path& file,
+    const std::filesystem::path& passphrase_file, const Backend& backend) {
+  return LoadAs(ToAnyPrivateKey, file, passphrase_file, backend);
 }
 
 absl::StatusOr<PublicKey> LoadPublicKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend) {
-  const absl::Cleanup wipe = WipeStack;
-  const absl::StatusOr<Entry> entry = ReadEntry(file, passphrase_file);
-  if (entry.ok() && entry->kind != Entry::Kind::kPrivate) {
-    return entry->points.front();
-  }
-  const absl::StatusOr<PrivateKey> key = ToPrivateKey(entry, backend);
-  if (!key.ok()) return key_file::InFile(file, key.status());
-  return key->public_key();
+  return LoadAs(ToPublicKey, file, passphrase_file, backend);
+}
+
+absl::StatusOr<AgreementPublicKey> LoadAgreementPublicKey(
+    const std::filesystem::path& file,
+    const std::filesystem::path& passphrase_file, const Backend& backend) {
+  return LoadAs(ToAgreementPublicKey, file, passphrase_file, backend);
+}
+
+absl::StatusOr<PublicKey> ParsePublicKey(ByteView content) {
+  const absl::StatusOr<Entry> entry = ParsePublicEntry(content);
+  if (!entry.ok()) return entry.status();
+  return StatedPublicKey(*entry);
+}
+
+absl::StatusOr<AgreementPublicKey> ParseAgreementPublicKey(
+    ByteView content, const Backend& backend) {
+  const absl::StatusOr<Entry> entry = ParsePublicEntry(content);
+  if (!entry.ok()) return entry.status();
+  return ToAgreementPublicKey(*entry, backend);
 }
 
 }  // namespace siglane

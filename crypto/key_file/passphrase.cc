@@ -1,7 +1,7 @@
 #include "crypto/key_file/passphrase.h"
 
+#include <openssl/evp.h>
 #include <openssl/pem.h>
-#include <openssl/pkcs12.h>
 #include <openssl/x509.h>
 
 #include <algorithm>
@@ -43,10 +43,28 @@ SecretBytes DecryptPkcs8(const Entry& entry, const SecretBytes& passphrase) {
   const Owned<X509_SIG, X509_SIG_free> sealed(
       d2i_X509_SIG(nullptr, &next, static_cast<long>(entry.ciphertext.size())));
   if (sealed == nullptr) return {};
-  const Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free> info(
-      PKCS8_decrypt(sealed.get(), passphrase.empty() ? "" : passphrase.data(),
-                    static_cast<int>(passphrase.size())));
-  return ToDer(info.get(), i2d_PKCS8_PRIV_KEY_INFO);
+  const X509_ALGOR* scheme = nullptr;
+  const ASN1_OCTET_STRING* body = nullptr;
+  X509_SIG_get0(sealed.get(), &scheme, &body);
+
+  // PKCS8_decrypt would put the key on OpenSSL's heap.
+  const Owned<EVP_CIPHER_CTX, EVP_CIPHER_CTX_free> cipher(EVP_CIPHER_CTX_new());
+  SecretBytes der(ASN1_STRING_length(body) + EVP_MAX_BLOCK_LENGTH);
+  int size = 0;
+  int tail = 0;
+  if (cipher == nullptr ||
+      EVP_PBE_CipherInit(scheme->algorithm,
+                         passphrase.empty() ? "" : passphrase.data(),
+                         static_cast<int>(passphrase.size()), scheme->parameter,
+                         cipher.get(), /*en_de=*/0) != 1 ||
+      EVP_CipherUpdate(cipher.get(), Writable(der), &size,
+                       ASN1_STRING_get0_data(body),
+                       ASN1_STRING_length(body)) != 1 ||
+      EVP_CipherFinal_ex(cipher.get(), Writable(der) + size, &tail) != 1) {
+    return {};
+  }
+  der.resize(size + tail);
+  return der;
 }
 
 }  // namespace

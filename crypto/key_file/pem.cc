@@ -46,7 +46,7 @@ Entry ReadEncrypted(std::string_view text) {
 
 // `block` runs from the label to the next block or the end of the text.
 Entry ReadBlock(std::string_view block) {
-  const std::string_view label = block.substr(0, block.find(kDashes));
+  const std::string_view label = block.substr(0, FindMarker(block, kDashes));
   Entry entry{.kind = KindOfLabel(label)};
   if (label.starts_with("OPENSSH")) {
     entry.problem =
@@ -58,12 +58,12 @@ Entry ReadBlock(std::string_view block) {
     return entry;
   }
   const size_t start = label.size() + kDashes.size();
-  const size_t end = block.find("-----END", start);
+  const size_t end = FindMarker(block, "-----END", start);
   if (end == kNone) return std::move(entry).Refuse(kDamaged);
   const std::string_view body = block.substr(start, end - start);
 
   constexpr std::string_view kDekInfo = "DEK-Info:";
-  if (const size_t at = body.find(kDekInfo); at != kNone) {
+  if (const size_t at = FindMarker(body, kDekInfo); at != kNone) {
     return ReadEncrypted(body.substr(at + kDekInfo.size()));
   }
   const std::optional<SecretBytes> der = DecodeBase64(body);
@@ -78,9 +78,9 @@ Entry ReadBlock(std::string_view block) {
 
 std::vector<Entry> ReadPem(std::string_view squeezed) {
   std::vector<Entry> entries;
-  for (size_t at = squeezed.find(kBegin); at != kNone;) {
+  for (size_t at = FindMarker(squeezed, kBegin); at != kNone;) {
     const size_t label = at + kBegin.size();
-    at = squeezed.find(kBegin, label);
+    at = FindMarker(squeezed, kBegin, label);
     entries.push_back(ReadBlock(squeezed.substr(label, at - label)));
   }
   return entries;

@@ -1,16 +1,15 @@
-// Buffers that hold a key file on its way into locked memory.
+// Buffers that hold a key file. They are locked within a SecretScope, and
+// always wiped.
 
 #pragma once
 
-#include <openssl/crypto.h>
-
 #include <cstddef>
 #include <filesystem>
-#include <memory>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "crypto/secret_memory.h"
 
 namespace siglane::key_file {
 
@@ -22,10 +21,11 @@ struct WipingAllocator {
   template <class U>
   explicit WipingAllocator(const WipingAllocator<U>&) {}
 
-  T* allocate(size_t count) { return std::allocator<T>().allocate(count); }
+  T* allocate(size_t count) {
+    return static_cast<T*>(AllocateSecret(count * sizeof(T)));
+  }
   void deallocate(T* data, size_t count) {
-    OPENSSL_cleanse(data, count * sizeof(T));
-    std::allocator<T>().deallocate(data, count);
+    FreeSecret(data, count * sizeof(T));
   }
   bool operator==(const WipingAllocator&) const = default;
 };

@@ -1,4 +1,7 @@
 // Text encodings of key material. Every result is wiped when it is freed.
+//
+// No branch or address here depends on which digit of base64 or hex a character
+// is. Where the digits lie, and how many there are, is not secret.
 
 #pragma once
 
@@ -6,11 +9,17 @@
 #include <string_view>
 
 #include "crypto/key_file/secret_bytes.h"
+#include "crypto/unicode.h"
 
 namespace siglane::key_file {
 
-// Without a leading byte-order mark.
-SecretBytes ToUtf8(std::string_view content);
+inline SecretBytes ToUtf8(std::string_view content) {
+  return siglane::ToUtf8<SecretBytes>(content);
+}
+
+// As text.find, for a marker that no run of a key's digits is likely to spell.
+size_t FindMarker(std::string_view text, std::string_view marker,
+                  size_t from = 0);
 
 // Keeps only visible ASCII, less the escapes \n, \r and \t. What editors, mail
 // and environment variables do to the layout of PEM makes no difference then.

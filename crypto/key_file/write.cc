@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "crypto/key_file.h"
@@ -48,13 +47,19 @@ SecretBytes ToPem(std::string_view label, std::string_view der) {
 }
 
 // Null if OpenSSL fails.
-Owned<EVP_PKEY, EVP_PKEY_free> ToOpenSsl(const PrivateKey& key) {
+Owned<EVP_PKEY, EVP_PKEY_free> ToOpenSsl(const Int256& secret,
+                                         const AgreementPublicKey& public_key) {
   SecretBytes scalar(Int256::kBytes);
-  key.ExposeSecret().ToBigEndian(key_file::Writable(scalar));
+  if (public_key.curve() == Curve::kX25519) {
+    secret.ToLittleEndian(key_file::Writable(scalar));
+    return Owned<EVP_PKEY, EVP_PKEY_free>(EVP_PKEY_new_raw_private_key(
+        EVP_PKEY_X25519, nullptr, key_file::Writable(scalar), scalar.size()));
+  }
+  secret.ToBigEndian(key_file::Writable(scalar));
   if constexpr (std::endian::native == std::endian::little) {
     std::ranges::reverse(scalar);
   }
-  auto point = key.public_key().Point();
+  std::string point = public_key.Share();
   char curve[] = SN_X9_62_prime256v1;
   OSSL_PARAM parameters[] = {
       OSSL_PARAM_construct_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, curve, 0),
@@ -73,9 +78,9 @@ Owned<EVP_PKEY, EVP_PKEY_free> ToOpenSsl(const PrivateKey& key) {
 }
 
 absl::StatusOr<SecretBytes> PrivateKeyPem(
-    const PrivateKey& key, const std::filesystem::path& passphrase_file) {
+    const EVP_PKEY* key, const std::filesystem::path& passphrase_file) {
   const Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free> info(
-      EVP_PKEY2PKCS8(ToOpenSsl(key).get()));
+      EVP_PKEY2PKCS8(key));
   SecretBytes der = ToDer(info.get(), i2d_PKCS8_PRIV_KEY_INFO);
   if (!der.empty() && !passphrase_file.empty()) {
     const auto passphrases = key_file::ReadPassphrases(passphrase_file);
@@ -94,6 +99,18 @@ absl::StatusOr<SecretBytes> PrivateKeyPem(
   if (der.empty()) return absl::InternalError("OpenSSL cannot encode the key");
   return ToPem(passphrase_file.empty() ? PEM_STRING_PKCS8INF : PEM_STRING_PKCS8,
                View(der));
+}
+
+absl::Status WriteSecret(const Int256& secret,
+                         const AgreementPublicKey& public_key,
+                         const std::filesystem::path& file,
+                         const std::filesystem::path& passphrase_file) {
+  const SecretScope scope;
+  const key_file::ErrorMark mark;
+  const absl::StatusOr<SecretBytes> pem =
+      PrivateKeyPem(ToOpenSsl(secret, public_key).get(), passphrase_file);
+  if (!pem.ok()) return pem.status();
+  return key_file::WriteNewFile(file, View(*pem), 0600);
 }
 
 bool AddToSubject(X509_REQ* request, int nid, const char* prefix,
@@ -122,22 +139,31 @@ bool AddRouterKeyUsage(X509_REQ* request) {
 absl::Status WritePrivateKey(const PrivateKey& key,
                              const std::filesystem::path& file,
                              const std::filesystem::path& passphrase_file) {
-  const absl::Cleanup wipe = WipeStack;
-  const key_file::ErrorMark mark;
-  const absl::StatusOr<SecretBytes> pem = PrivateKeyPem(key, passphrase_file);
-  if (!pem.ok()) return pem.status();
-  return key_file::WriteNewFile(file, View(*pem), 0600);
+  return WriteSecret(key.ExposeSecret(), AgreementPublicKey(key.public_key()),
+                     file, passphrase_file);
+}
+
+absl::Status WritePrivateKey(const AgreementKey& key,
+                             const std::filesystem::path& file,
+                             const std::filesystem::path& passphrase_file) {
+  return WriteSecret(key.ExposeSecret(), key.public_key(), file,
+                     passphrase_file);
 }
 
 std::string PublicKeyPem(const PublicKey& key) {
-  return std::string(View(ToPem(PEM_STRING_PUBLIC, AsChars(key.Spki()))));
+  return PublicKeyPem(AgreementPublicKey(key));
+}
+
+std::string PublicKeyPem(const AgreementPublicKey& key) {
+  return std::string(View(ToPem(PEM_STRING_PUBLIC, key.Spki())));
 }
 
 absl::StatusOr<std::string> RouterCertificateRequestPem(
     const PrivateKey& key, uint32_t asn, std::optional<uint32_t> router_id) {
-  const absl::Cleanup wipe = WipeStack;
+  const SecretScope scope;
   const key_file::ErrorMark mark;
-  const auto signer = ToOpenSsl(key);
+  const auto signer =
+      ToOpenSsl(key.ExposeSecret(), AgreementPublicKey(key.public_key()));
   const Owned<X509_REQ, X509_REQ_free> request(X509_REQ_new());
   if (signer == nullptr || request == nullptr ||
       X509_REQ_set_version(request.get(), X509_REQ_VERSION_1) != 1 ||

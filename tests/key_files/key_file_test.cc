@@ -9,12 +9,15 @@
 
 #include <random>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "crypto/backend.h"
+#include "crypto/unicode.h"
+#include "tests/key_files/tlv.h"
 #include "tests/support/files.h"
 #include "tests/support/openssl_key.h"
 #include "tests/support/process.h"
@@ -25,22 +28,13 @@ namespace {
 using absl::HexStringToBytes;
 using absl::StrReplaceAll;
 using std::string;
+using test::Tlv;
 using testing::HasSubstr;
 using testing::Not;
 
 constexpr char kOrder[] =
     "ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551";
 constexpr char kCurveOid[] = "06082a8648ce3d030107";
-
-string Tlv(uint8_t tag, const string& body) {
-  string header(1, static_cast<char>(tag));
-  if (body.size() > 255) {
-    header += {'\x82', static_cast<char>(body.size() >> 8)};
-  } else if (body.size() > 127) {
-    header += '\x81';
-  }
-  return header + static_cast<char>(body.size()) + body;
-}
 
 string Sec1(const string& scalar, const string& point = "",
             const string& parameters = HexStringToBytes(kCurveOid)) {
@@ -159,6 +153,36 @@ TEST_F(KeyFileTest, IgnoresLayoutAndTextEncoding) {
   ExpectLoads("-----BEGIN EC PRIVATE KEY-----\n" +
               absl::Base64Escape(Sec1(key_.Scalar(), point_)) +
               "\n-----END EC PRIVATE KEY-----");
+}
+
+TEST(TextDecoderTest, ReadsWhatIconvWritesHoweverItIsCut) {
+  const string text = "{\x7F\u0080\u07FF\u0800\uFFFD\U00010000\U0010FFFF\r\n";
+  for (const char* encoding :
+       {"UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE"}) {
+    for (const char* mark : {"", "\uFEFF"}) {
+      const string saved =
+          test::RunProgram({"iconv", "-f", "UTF-8", "-t", encoding},
+                           {.input = mark + text})
+              .out;
+      for (size_t step = 1; step <= 5; ++step) {
+        string got;
+        TextDecoder decoder;
+        for (size_t at = 0; at < saved.size(); at += step) {
+          decoder.Add(saved.substr(at, step), got);
+        }
+        decoder.Add({}, got);
+        EXPECT_EQ(got, text) << encoding << mark << step;
+      }
+    }
+  }
+}
+
+TEST(TextDecoderTest, ABrokenUnitIsNeverValidText) {
+  const string start = Utf16("ab", false);
+  EXPECT_EQ(ToUtf8(start + "c"), "ab\xFF");
+  EXPECT_EQ(ToUtf8(start + "\x01\xD8"), "ab\xFF");
+  EXPECT_EQ(ToUtf8(start + "\x01\xD8" + start), "ab\xFF" + string("ab"));
+  EXPECT_EQ(ToUtf8(start + "\x01\xDC" + start), "ab\xFF" + string("ab"));
 }
 
 TEST_F(KeyFileTest, EncryptedKeysNeedTheirPassphrase) {
@@ -325,6 +349,97 @@ TEST_F(KeyFileTest, DamageNeverYieldsAnotherKey) {
       }
     }
   }
+}
+
+class X25519FileTest : public KeyFileTest {
+ protected:
+  string Okp(const string& more = "") {
+    return R"({"kty": "OKP", "crv": "X25519", "x": ")" +
+           absl::WebSafeBase64Escape(share_) + '"' + more + "}";
+  }
+  // RFC 5958's second version, which may state the public half.
+  string WithHalf(const string& secret, const string& share) {
+    return Tlv(0x30, Tlv(2, "\x01") + der_.substr(5, 7) +
+                         Tlv(4, Tlv(4, secret)) + Tlv(0x81, '\0' + share));
+  }
+  absl::StatusOr<AnyPrivateKey> LoadAny(const string& content) {
+    return LoadAnyPrivateKey(Write("a", content), passphrase_, backend_);
+  }
+
+  const string x_pem_ = OpenSsl("genpkey -algorithm X25519");
+  const string der_ = OpenSsl("pkey -outform DER", x_pem_);
+  const string spki_ = OpenSsl("pkey -pubout -outform DER", x_pem_);
+  const string secret_ = der_.substr(16);
+  const string share_ = spki_.substr(12);
+};
+
+TEST_F(X25519FileTest, LoadsPrivateKeysButNotForSigning) {
+  passphrase_ = Write("pass", "sesame\n");
+  for (const string& content :
+       {x_pem_, der_, OpenSsl("pkey -text", x_pem_), Utf16(x_pem_, false),
+        OpenSsl("pkcs8 -topk8 -passout pass:sesame", x_pem_),
+        WithHalf(secret_, share_),
+        Okp(R"(, "d": ")" + absl::WebSafeBase64Escape(secret_) + '"')}) {
+    SCOPED_TRACE(absl::CEscape(content));
+    const auto key = std::get<AgreementKey>(LoadAny(content).value());
+    EXPECT_EQ(key.public_key().Spki(), spki_);
+    EXPECT_EQ(LoadAgreementPublicKey(Write("a", content), passphrase_, backend_)
+                  .value(),
+              key.public_key());
+    EXPECT_FALSE(ParseAgreementPublicKey(AsBytes(content), backend_).ok());
+    ExpectRefused(content, "X25519, which is only for key agreement");
+  }
+  EXPECT_EQ(std::get<PrivateKey>(LoadAny(pem_).value()).public_key(),
+            key_.public_key());
+}
+
+TEST_F(X25519FileTest, LoadsPublicKeysButNotForVerifying) {
+  const string pem = OpenSsl("pkey -pubout", x_pem_);
+  for (const string& content :
+       {spki_, pem, Okp(), absl::BytesToHexString(share_) + "\r\n",
+        absl::Base64Escape(share_) + "\n", absl::Base64Escape(spki_),
+        OpenSsl("x509 -new -subj /CN=a -key KEY -force_pubkey " +
+                Write("b", pem))}) {
+    SCOPED_TRACE(absl::CEscape(content));
+    EXPECT_EQ(
+        ParseAgreementPublicKey(AsBytes(content), backend_).value().Spki(),
+        spki_);
+    EXPECT_EQ(LoadAgreementPublicKey(Write("a", content), "", backend_)
+                  .value()
+                  .Spki(),
+              spki_);
+    EXPECT_FALSE(ParsePublicKey(AsBytes(content)).ok());
+    EXPECT_FALSE(LoadPublicKey(Write("a", content), "", backend_).ok());
+    EXPECT_FALSE(LoadAny(content).ok());
+  }
+  EXPECT_EQ(ParseAgreementPublicKey(AsBytes(Jwk()), backend_).value().Share(),
+            point_);
+  for (const string& content :
+       {string(43, 'g'), string(32, 'g'), spki_.substr(0, 32)}) {
+    EXPECT_FALSE(ParseAgreementPublicKey(AsBytes(content), backend_).ok());
+  }
+}
+
+TEST_F(X25519FileTest, SaysWhatIsWrong) {
+  const std::pair<string, const char*> cases[] = {
+      {WithHalf(secret_, secret_), "does not match"},
+      {WithHalf(secret_.substr(1), share_), "32 bytes"},
+      {WithHalf(secret_, share_ + '\0'), "32 bytes"},
+      {WithHalf(string(32, 0), share_), "all zeros"},
+      {absl::Base64Escape(secret_), "bare 32-byte number"},
+      {x_pem_ + pem_, "2 private keys"},
+      {OpenSsl("genpkey -algorithm X448"), "X448, not P-256 or X25519"},
+      {StrReplaceAll(Okp(), {{"X25519", "Ed25519"}}), "curve \"Ed25519\""}};
+  for (const auto& [content, cause] : cases) {
+    EXPECT_THAT(string(LoadAny(content).status().message()), HasSubstr(cause));
+  }
+}
+
+TEST_F(X25519FileTest, WritesWhatOpenSslWould) {
+  const auto key = std::get<AgreementKey>(LoadAny(x_pem_).value());
+  ASSERT_TRUE(WritePrivateKey(key, folder_ / "new", "").ok());
+  EXPECT_EQ(test::ReadFile(folder_ / "new"), x_pem_);
+  EXPECT_EQ(PublicKeyPem(key.public_key()), OpenSsl("pkey -pubout", x_pem_));
 }
 
 TEST_F(KeyFileTest, WritesWhatOpenSslWould) {
