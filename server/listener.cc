@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/file.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -67,6 +68,23 @@ int NewSocket(int family) {
   return socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
+// Accepted connections inherit these.
+void SetTcpOptions(int socket) {
+  const auto set = [socket](int level, int option, int value) {
+    setsockopt(socket, level, option, &value, sizeof(value));
+  };
+  // Lets a restart take the port while old connections linger.
+  set(SOL_SOCKET, SO_REUSEADDR, 1);
+  set(IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  set(IPPROTO_TCP, TCP_NODELAY, 1);
+  // A peer that vanishes is given up after a minute. Its kernel answers these
+  // probes, so an idle client need not be awake, as it must for gRPC's pings.
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 30);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
+  set(IPPROTO_TCP, TCP_USER_TIMEOUT, 60'000);
+}
+
 std::string LockPath(const Address& address) { return address.path + ".lock"; }
 
 absl::Status RemoveStaleSocket(const Address& address) {
@@ -123,7 +141,8 @@ absl::Status CheckPlainTransport(const Address& address, bool holds_keys) {
       "plain TCP on ", address.ToString(),
       holds_keys ? " lets anyone who can reach it sign with your keys"
                  : " lets anyone on the network path forge verdicts",
-      "; listen on unix:PATH, or accept that with --insecure"));
+      "; listen on unix:PATH, use TLS (--tls-cert), or accept that with "
+      "--insecure"));
 }
 
 absl::StatusOr<Address> PrepareDefaultAddress() {
@@ -137,15 +156,9 @@ absl::StatusOr<Address> PrepareDefaultAddress() {
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Claim(
     const Address& address) {
   std::unique_ptr<Listener> listener(new Listener(address));
-  absl::Status status;
-  if (address.is_unix()) {
-    status = listener->Lock();
-    if (status.ok()) status = RemoveStaleSocket(address);
-    listener->owns_path_ = status.ok();
-  } else {
-    // A trial, because gRPC's account of a failure to bind is unreadable.
-    status = Listener(address).Bind();
-  }
+  if (!address.is_unix()) return listener;
+  absl::Status status = listener->Lock();
+  if (status.ok()) status = RemoveStaleSocket(address);
   if (!status.ok()) return status;
   return listener;
 }
@@ -161,9 +174,11 @@ Listener::~Listener() {
 int Listener::Release() { return std::exchange(socket_, -1); }
 
 absl::Status Listener::Listen() {
-  if (absl::Status status = Bind(); !status.ok()) return status;
-  if (listen(socket_, SOMAXCONN) != 0) return SystemError(address_);
-  return absl::OkStatus();
+  if (socket_ < 0) {
+    if (absl::Status status = Bind({}); !status.ok()) return status;
+  }
+  if (listen(socket_, SOMAXCONN) == 0) return absl::OkStatus();
+  return errno == EADDRINUSE ? InUse(address_) : SystemError(address_);
 }
 
 absl::Status Listener::Lock() {
@@ -188,22 +203,45 @@ absl::Status Listener::Lock() {
   }
 }
 
-absl::Status Listener::Bind() {
+absl::Status Listener::Bind(const SocketAccess& access) {
   SocketAddress own(address_);
   family_ = own.any.sa_family;
   socket_ = NewSocket(family_);
   if (socket_ < 0) return SystemError(address_);
-  // Lets a restart take the port while old connections linger.
-  const int on = 1;
-  setsockopt(socket_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  const PrivateUmask mask;
+  if (address_.is_unix()) {
+    // The file is born with this mode, less the umask. Its group comes later.
+    fchmod(socket_, access.mode & S_IRWXU);
+  } else {
+    SetTcpOptions(socket_);
+  }
   if (bind(socket_, &own.any, own.size) != 0 ||
       getsockname(socket_, &own.any, &own.size) != 0) {
     return errno == EADDRINUSE ? InUse(address_) : SystemError(address_);
   }
-  if (!address_.is_unix()) {
-    address_.port =
-        ntohs(family_ == AF_INET ? own.v4.sin_port : own.v6.sin6_port);
+  if (address_.is_unix()) {
+    owns_path_ = true;
+    return Grant(access);
+  }
+  address_.port =
+      ntohs(family_ == AF_INET ? own.v4.sin_port : own.v6.sin6_port);
+  return absl::OkStatus();
+}
+
+// Links are not followed, lest whoever can write to the folder aim this at a
+// key file.
+absl::Status Listener::Grant(const SocketAccess& access) const {
+  const char* const path = address_.path.c_str();
+  if (access.group && lchown(path, -1, *access.group) != 0) {
+    return CannotListen(address_,
+                        absl::StrCat("cannot give it to group ", *access.group,
+                                     ", which this user must belong to: ",
+                                     std::generic_category().message(errno)));
+  }
+  struct stat info{};
+  if (lstat(path, &info) != 0 ||
+      ((info.st_mode & 0777) != access.mode &&
+       fchmodat(AT_FDCWD, path, access.mode, AT_SYMLINK_NOFOLLOW) != 0)) {
+    return SystemError(address_);
   }
   return absl::OkStatus();
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -23,16 +24,10 @@ absl::Status CheckPlainTransport(const Address& address, bool holds_keys);
 // The default socket, whose folder is created if need be, and checked.
 absl::StatusOr<Address> PrepareDefaultAddress();
 
-// While this exists, new files and sockets have a mode of at most 0600.
-class PrivateUmask {
- public:
-  PrivateUmask() : previous_(umask(0177)) {}
-  PrivateUmask(const PrivateUmask&) = delete;
-  PrivateUmask& operator=(const PrivateUmask&) = delete;
-  ~PrivateUmask() { umask(previous_); }
-
- private:
-  mode_t previous_;
+// Who may connect to a Unix socket.
+struct SocketAccess {
+  mode_t mode = 0600;
+  std::optional<gid_t> group;
 };
 
 // A claim on an address. For a Unix socket it holds a lock on PATH.lock, which
@@ -40,8 +35,7 @@ class PrivateUmask {
 class Listener {
  public:
   // `address` is resolved. A dead server's socket is removed; a live one, or
-  // any other kind of file, is an error. Nothing can connect yet, and a library
-  // may bind the address for itself.
+  // any other kind of file, is an error. Nothing is bound yet.
   static absl::StatusOr<std::unique_ptr<Listener>> Claim(
       const Address& address);
 
@@ -50,11 +44,13 @@ class Listener {
   // Removes the files of a Unix socket.
   ~Listener();
 
-  // After Listen, with the port that was bound.
+  // Once bound, with the port that was bound.
   const Address& address() const { return address_; }
   int family() const { return family_; }
 
-  // A Unix socket has mode 0600 from the start.
+  // A Unix socket is at no moment open to anyone beyond `access`.
+  absl::Status Bind(const SocketAccess& access);
+  // Lets clients connect. Binds first, for the owner alone, if need be.
   absl::Status Listen();
   // The listening socket, which the caller closes.
   int Release();
@@ -63,7 +59,7 @@ class Listener {
   explicit Listener(Address address) : address_(std::move(address)) {}
 
   absl::Status Lock();
-  absl::Status Bind();
+  absl::Status Grant(const SocketAccess& access) const;
 
   Address address_;
   int family_ = AF_UNSPEC;

@@ -1,16 +1,19 @@
 #include "server/rpc/call.h"
 
+#include <grpc/grpc.h>
 #include <grpc/slice.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/async_stream.h>
-#include <grpcpp/support/async_unary_call.h>
 #include <grpcpp/support/byte_buffer.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "crypto/secret_memory.h"
+#include "server/rpc/patience.h"
 
 namespace siglane::server {
 namespace {
@@ -29,10 +32,19 @@ grpc::Status ToGrpc(const absl::Status& status) {
           std::string(status.message())};
 }
 
-grpc::ByteBuffer Join(absl::Span<const std::string_view> parts) {
+grpc_slice SliceWipedWhenFreed(size_t size) {
+  return grpc_slice_new_with_len(new char[size], size,
+                                 [](void* bytes, size_t length) {
+                                   Wipe(bytes, length);
+                                   delete[] static_cast<char*>(bytes);
+                                 });
+}
+
+grpc::ByteBuffer Join(absl::Span<const std::string_view> parts, bool secret) {
   size_t size = 0;
   for (const std::string_view part : parts) size += part.size();
-  grpc_slice bytes = grpc_slice_malloc(size);
+  grpc_slice bytes =
+      secret ? SliceWipedWhenFreed(size) : grpc_slice_malloc(size);
   auto* next = reinterpret_cast<char*>(GRPC_SLICE_START_PTR(bytes));
   for (const std::string_view part : parts) {
     next += part.copy(next, part.size());
@@ -43,20 +55,41 @@ grpc::ByteBuffer Join(absl::Span<const std::string_view> parts) {
 
 // Owns itself. Its events all run on its worker, and it is deleted once gRPC
 // has reported both that its status has left and that it is over.
-class Call {
+class Call : public OpenCall {
  public:
   Call(const Route& route, Worker& worker) : route_(route), worker_(worker) {
     worker_.AddCall();
     context_.AsyncNotifyWhenDone(&over_);
+    route.service->RequestAsyncBidiStreaming(route.index, &context_, &stream_,
+                                             worker.queue(), worker.queue(),
+                                             &accepted_);
   }
   virtual ~Call() { worker_.RemoveCall(); }
 
  protected:
-  virtual void Start() = 0;
-  virtual void OnCallerGone() = 0;
+  // What the server is waiting for the client to do.
+  enum class Awaiting { kNothing, kSending, kReading };
+
+  virtual void OnRequest() = 0;
+  // The client has ended its side, or left, or gRPC has refused the request.
+  virtual void OnNoRequest() {
+    Finish(Expired() ? WhyCallerLeft()
+                     : absl::CancelledError("no whole request arrived"));
+  }
+  virtual void OnCallerGone() {}
+
+  void Await(Awaiting what) {
+    waited_ticks_.store(0, std::memory_order_relaxed);
+    awaiting_.store(what, std::memory_order_release);
+  }
+
+  void AskForRequest() {
+    Await(Awaiting::kSending);
+    stream_.Read(&received_, &read_);
+  }
 
   // In one piece, and valid until DropRequest.
-  absl::StatusOr<std::string_view> ReadRequest() {
+  absl::StatusOr<std::string_view> TakeRequest() {
     const bool read = received_.TrySingleSlice(&request_).ok() ||
                       received_.DumpToSingleSlice(&request_).ok();
     received_.Clear();
@@ -64,7 +97,23 @@ class Call {
     return std::string_view(reinterpret_cast<const char*>(request_.begin()),
                             request_.size());
   }
-  void DropRequest() { request_ = {}; }
+  void DropRequest() {
+    received_.Clear();
+    request_ = {};
+  }
+
+  // On another worker, the call may be deleted as soon as this has begun.
+  void Finish(const absl::Status& status,
+              const grpc::ByteBuffer* response = nullptr) {
+    route_.metrics.RecordCall(cut_off_ ? absl::StatusCode::kUnavailable
+                                       : status.code());
+    Await(Awaiting::kReading);
+    if (response != nullptr) {
+      stream_.WriteAndFinish(*response, {}, ToGrpc(status), &finished_);
+    } else {
+      stream_.Finish(ToGrpc(status), &finished_);
+    }
+  }
 
   bool Expired() const {
     return context_.deadline() <= std::chrono::system_clock::now();
@@ -73,14 +122,17 @@ class Call {
     return Expired() ? absl::DeadlineExceededError("the deadline has passed")
                      : absl::CancelledError("the caller has gone");
   }
+  Admission& admission() const { return worker_.crew().admission; }
 
   const Route& route_;
   Worker& worker_;
+  std::shared_ptr<const Peer> peer_;
+  // The room that the call holds while it waits for the client, or works.
   Allowance::Ticket ticket_;
   grpc::ServerContext context_;
+  grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{
+      &context_};
   grpc::ByteBuffer received_;
-  Event accepted_ = [this](bool ok) { OnAccepted(ok); };
-  Event finished_ = [this](bool) { Release(); };
 
  private:
   void OnAccepted(bool ok) {
@@ -90,7 +142,33 @@ class Call {
     }
     // At once, or callers that never read would use up the waiting calls.
     AcceptCalls(route_, worker_);
-    Start();
+    worker_.Track(*this);
+    peer_ = worker_.peers().Find(context_);
+    if (!peer_) return Finish(absl::UnavailableError("the caller is unknown"));
+    ticket_ = admission().AdmitArrival(peer_->claimant);
+    if (!ticket_) return Finish(Overloaded());
+    AskForRequest();
+  }
+
+  void OnRead(bool ok) {
+    Await(Awaiting::kNothing);
+    ticket_ = {};
+    ok ? OnRequest() : OnNoRequest();
+  }
+
+  void OnTick() final {
+    // While it awaits nothing, other workers may be changing the call.
+    const Awaiting what = awaiting_.load(std::memory_order_acquire);
+    if (what == Awaiting::kNothing || cut_off_) return;
+    const bool pressed = ticket_.pressed() || worker_.crew().draining;
+    if (++waited_ticks_ <= (pressed ? kPressedTicks : kPatientTicks)) return;
+    cut_off_ = true;
+    ++worker_.crew().stalled_calls;
+    grpc_call_cancel_with_status(context_.c_call(), GRPC_STATUS_UNAVAILABLE,
+                                 what == Awaiting::kSending
+                                     ? "the request was too slow to arrive"
+                                     : "the response was not read in time",
+                                 nullptr);
   }
 
   void OnOver() {
@@ -103,22 +181,25 @@ class Call {
   }
 
   grpc::Slice request_;
+  std::atomic<Awaiting> awaiting_ = Awaiting::kNothing;
+  std::atomic<int> waited_ticks_ = 0;
+  bool cut_off_ = false;
+  Event accepted_ = [this](bool ok) { OnAccepted(ok); };
+  Event read_ = [this](bool ok) { OnRead(ok); };
+  Event finished_ = [this](bool) { Release(); };
   Event over_ = [this](bool) { OnOver(); };
   int awaited_ = 2;
 };
 
 class UnaryCall final : public Call, private Job {
  public:
-  UnaryCall(const Route& route, Worker& worker) : Call(route, worker) {
-    route.service->RequestAsyncUnary(route.index, &context_, &received_,
-                                     &writer_, worker.queue(), worker.queue(),
-                                     &accepted_);
-  }
+  using Call::Call;
 
  private:
-  void Start() override {
+  void OnRequest() override {
     start_ = std::chrono::steady_clock::now();
     const absl::Status admitted = PlanAndAdmit();
+    if (!admitted.ok()) ticket_ = {};
     if (!admitted.ok() || plan_.slices == 0) return Complete(admitted);
     outputs_.resize(plan_.slices);
     if (plan_.slices == 1) return Complete(RunSlice(0, worker_.index()));
@@ -127,25 +208,37 @@ class UnaryCall final : public Call, private Job {
   }
 
   absl::Status PlanAndAdmit() {
-    const auto& method = std::get<UnaryMethod>(route_.method);
-    const absl::StatusOr<std::string_view> request = ReadRequest();
+    if (caller_gone_ || Expired()) return WhyCallerLeft();
+    const Claimant& who = peer_->claimant;
+    // A large request needs its room before it is copied and parsed.
+    if (const size_t size = received_.Length();
+        size > Admission::kSmallCallBytes) {
+      ticket_ = admission().AdmitCall(who, size);
+      if (!ticket_) return Overloaded();
+    }
+    const absl::StatusOr<std::string_view> request = TakeRequest();
     if (!request.ok()) return request.status();
-    if (Expired()) return WhyCallerLeft();
-    absl::StatusOr<Plan> plan = method.plan(Caller(), *request);
+    const auto& method = std::get<UnaryMethod>(route_.method);
+    absl::StatusOr<Plan> plan = method.plan(peer_->caller, *request);
     if (!plan.ok()) return plan.status();
-
-    Crew& crew = worker_.crew();
-    Allowance::Ticket ticket = crew.admission.AdmitCall(
-        request->size() + plan->head.size() + plan->memory + plan->tail.size());
-    // After admission, so that draining cannot miss a call that goes ahead.
-    if (crew.draining && !method.answers_while_draining) return ShuttingDown();
-    if (!ticket) return Overloaded();
-    ticket_ = std::move(ticket);
     plan_ = *std::move(plan);
-    return absl::OkStatus();
+
+    const size_t bytes =
+        request->size() + plan_.head.size() + plan_.memory + plan_.tail.size();
+    if (!ticket_) {
+      ticket_ = admission().AdmitCall(who, bytes);
+    } else if (!ticket_.Resize(bytes)) {
+      ticket_ = {};
+    }
+    // After admission, so that draining cannot miss a call that goes ahead.
+    if (worker_.crew().draining && !method.answers_while_draining) {
+      return ShuttingDown();
+    }
+    return ticket_ ? absl::OkStatus() : Overloaded();
   }
 
   void OnCallerGone() override {
+    caller_gone_ = true;
     worker_.crew().board.Abandon(*this, WhyCallerLeft());
   }
 
@@ -157,122 +250,160 @@ class UnaryCall final : public Call, private Job {
     return status;
   }
 
-  // On another worker, the call may be deleted as soon as it is finished.
-  void Complete(const absl::Status& status) override {
+  void Complete(const absl::Status& outcome) override {
+    ResultCounts counts{};
+    for (const SliceOutput& output : outputs_) {
+      std::ranges::transform(counts, output.counts, counts.begin(),
+                             std::plus());
+    }
+    absl::Status status = outcome;
+    if (plan_.on_end) {
+      if (absl::Status veto = plan_.on_end(outcome, counts); !veto.ok()) {
+        status = std::move(veto);
+      }
+    }
+    if (status.ok()) route_.metrics.RecordBatch(counts);
     const grpc::ByteBuffer response =
         status.ok() ? Respond() : grpc::ByteBuffer();
-    outputs_.clear();
-    plan_ = {};
-    DropRequest();
-    route_.metrics.RecordCall(status.code());
+    DropWork();
+    // A client that is slow to read holds room for its response alone.
+    if (ticket_) ticket_.Resize(response.Length());
     route_.metrics.RecordDuration(
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start_)
             .count());
-    if (status.ok()) {
-      writer_.Finish(response, grpc::Status::OK, &finished_);
-    } else {
-      writer_.FinishWithError(ToGrpc(status), &finished_);
-    }
+    Finish(status, status.ok() ? &response : nullptr);
   }
 
   grpc::ByteBuffer Respond() const {
     absl::InlinedVector<std::string_view, 4> parts = {plan_.head};
-    ResultCounts counts{};
-    for (const SliceOutput& output : outputs_) {
-      parts.push_back(output.bytes);
-      std::ranges::transform(counts, output.counts, counts.begin(),
-                             std::plus());
-    }
+    for (const SliceOutput& output : outputs_) parts.push_back(output.bytes);
     parts.push_back(plan_.tail);
-    route_.metrics.RecordBatch(counts);
-    return Join(parts);
+    return Join(parts, plan_.secret_response);
   }
 
-  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> writer_{&context_};
+  void DropWork() {
+    if (plan_.secret_response) {
+      for (SliceOutput& output : outputs_) {
+        output.bytes.resize(output.bytes.capacity());
+        Wipe(output.bytes.data(), output.bytes.size());
+      }
+    }
+    outputs_.clear();
+    // Assigning an empty plan would keep the strings' memory.
+    static_cast<void>(std::exchange(plan_, {}));
+    DropRequest();
+  }
+
   std::chrono::steady_clock::time_point start_;
+  bool caller_gone_ = false;
   Plan plan_;
   absl::InlinedVector<SliceOutput, 1> outputs_;
 };
 
-class StreamCall final : public Call {
+// A call of short requests that may get many responses, one at a time.
+class LongCall : public Call {
  public:
-  StreamCall(const Route& route, Worker& worker) : Call(route, worker) {
-    route.service->RequestAsyncServerStreaming(
-        route.index, &context_, &received_, &writer_, worker.queue(),
-        worker.queue(), &accepted_);
+  using Call::Call;
+
+ protected:
+  virtual void OnWritten() = 0;
+
+  absl::StatusOr<std::string_view> TakeShortRequest() {
+    if (!place_) place_ = admission().AdmitStream(peer_->claimant);
+    if (!place_) return Overloaded();
+    if (received_.Length() <= Admission::kSmallCallBytes) return TakeRequest();
+    return absl::InvalidArgumentError(
+        "a stream's request holds at most " +
+        std::to_string(Admission::kSmallCallBytes) + " bytes");
   }
-  ~StreamCall() override { worker_.RemoveStream(&notified_); }
+
+  // The stream's own place has room for a small message.
+  void Write(std::string_view message) {
+    if (message.size() > Admission::kSmallCallBytes) {
+      ticket_ = admission().AdmitCall(peer_->claimant, message.size());
+      if (!ticket_) return Finish(Overloaded());
+    }
+    Await(Awaiting::kReading);
+    stream_.Write(Join({message}, false), &written_);
+  }
 
  private:
-  void Start() override {
-    absl::StatusOr<Feed> feed = Open();
+  Allowance::Ticket place_;
+  Event written_ = [this](bool ok) {
+    Await(Awaiting::kNothing);
+    ticket_ = {};
+    ok ? OnWritten() : Finish(WhyCallerLeft());
+  };
+};
+
+class StreamCall final : public LongCall {
+ public:
+  using LongCall::LongCall;
+
+ private:
+  void OnRequest() override {
+    const absl::StatusOr<std::string_view> request = TakeShortRequest();
+    absl::StatusOr<Feed> feed = request.ok()
+                                    ? std::get<StreamMethod>(route_.method)
+                                          .open(peer_->caller, *request)
+                                    : request.status();
     DropRequest();
     if (!feed.ok()) return Finish(feed.status());
     feed_ = *std::move(feed);
-    worker_.AddStream(&notified_);
     Advance();
   }
 
-  absl::StatusOr<Feed> Open() {
-    const absl::StatusOr<std::string_view> request = ReadRequest();
-    if (!request.ok()) return request.status();
-    if (request->size() > Admission::kSmallCallBytes) {
-      return absl::InvalidArgumentError(
-          "a stream's request holds at most " +
-          std::to_string(Admission::kSmallCallBytes) + " bytes");
-    }
-    ticket_ = worker_.crew().admission.AdmitStream();
-    if (!ticket_) return Overloaded();
-    return std::get<StreamMethod>(route_.method).open(Caller(), *request);
+  void OnWritten() override { Advance(); }
+
+  void OnStreamsNotified() override {
+    if (idle_) Advance();
   }
 
   void OnCallerGone() override {
     caller_gone_ = true;
-    Advance();
-  }
-
-  void OnWritten(bool ok) {
-    writing_ = false;
-    caller_gone_ |= !ok;
-    Advance();
+    if (idle_) Advance();
   }
 
   void Advance() {
-    if (writing_) return;
+    idle_ = false;
     if (caller_gone_) return Finish(WhyCallerLeft());
     // Read first, so that what was published before draining began still goes.
     const bool draining = worker_.crew().draining;
     const absl::StatusOr<std::optional<std::string>> next = feed_();
     if (!next.ok()) return Finish(next.status());
-    if (next->has_value()) {
-      writing_ = true;
-      writer_.Write(Join({**next}), &written_);
-    } else if (draining) {
-      Finish(ShuttingDown());
-    }
+    if (next->has_value()) return Write(**next);
+    if (draining) return Finish(ShuttingDown());
+    idle_ = true;
   }
 
-  void Finish(const absl::Status& status) {
-    writing_ = true;
-    route_.metrics.RecordCall(status.code());
-    writer_.Finish(ToGrpc(status), &finished_);
-  }
-
-  grpc::ServerAsyncWriter<grpc::ByteBuffer> writer_{&context_};
   Feed feed_;
-  bool writing_ = false;  // A message, or for good the status.
+  bool idle_ = false;  // Open and up to date, with nothing asked of gRPC.
   bool caller_gone_ = false;
-  Event written_ = [this](bool ok) { OnWritten(ok); };
-  Event notified_ = [this](bool) { Advance(); };
+};
+
+class DialogueCall final : public LongCall {
+ public:
+  using LongCall::LongCall;
+
+ private:
+  void OnRequest() override {
+    const absl::StatusOr<std::string_view> request = TakeShortRequest();
+    const absl::StatusOr<std::string> answer =
+        request.ok() ? std::get<Dialogue>(route_.method)(*request)
+                     : request.status();
+    DropRequest();
+    answer.ok() ? Write(*answer) : Finish(answer.status());
+  }
+
+  void OnNoRequest() override { Finish(absl::OkStatus()); }
+  void OnWritten() override { AskForRequest(); }
 };
 
 }  // namespace
 
-int RawService::Declare(const std::string& path, bool streams) {
-  using grpc::internal::RpcMethod;
+int RawService::Declare(const std::string& path) {
   AddMethod(new grpc::internal::RpcServiceMethod(
-      path.c_str(),
-      streams ? RpcMethod::SERVER_STREAMING : RpcMethod::NORMAL_RPC, nullptr));
+      path.c_str(), grpc::internal::RpcMethod::BIDI_STREAMING, nullptr));
   MarkMethodRaw(declared_);
   return declared_++;
 }
@@ -280,8 +411,10 @@ int RawService::Declare(const std::string& path, bool streams) {
 void AcceptCalls(const Route& route, Worker& worker) {
   if (std::holds_alternative<UnaryMethod>(route.method)) {
     new UnaryCall(route, worker);
-  } else {
+  } else if (std::holds_alternative<StreamMethod>(route.method)) {
     new StreamCall(route, worker);
+  } else {
+    new DialogueCall(route, worker);
   }
 }
 

@@ -1,19 +1,25 @@
 #include "server/rpc/rpc_server.h"
 
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/impl/server_builder_option.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include <algorithm>
 #include <chrono>
+#include <climits>
 #include <deque>
+#include <optional>
 #include <thread>
 #include <utility>
 
 #include "proto/limits.h"
 #include "server/listener.h"
 #include "server/rpc/call.h"
+#include "server/rpc/credentials.h"
+#include "server/rpc/doorman.h"
+#include "server/rpc/reflection.h"
 #include "server/rpc/worker.h"
 
 namespace siglane::server {
@@ -21,55 +27,152 @@ namespace {
 
 constexpr size_t kTransportBytes = size_t{128} << 20;
 constexpr int kMaxCallsPerConnection = 16;
-// Reflection alone runs on gRPC's threads, one for each open stream.
-constexpr int kMaxReflectionThreads = 32;
-// Time for the last responses to be read. An idle client may never hang up.
+// For TLS and HTTP/2's greeting together.
+constexpr int kHandshakeMilliseconds = 10'000;
+// Half of what the manual allows, for pings that arrive bunched.
+constexpr int kMinPingMilliseconds = 5'000;
+// Time for the streams' last messages to leave.
 constexpr auto kLinger = std::chrono::milliseconds(250);
 
-void Configure(grpc::ServerBuilder& builder) {
+struct NoPlugins final : grpc::ServerBuilderOption {
+  void UpdateArguments(grpc::ChannelArguments*) override {}
+  void UpdatePlugins(std::vector<std::unique_ptr<grpc::ServerBuilderPlugin>>*
+                         plugins) override {
+    plugins->clear();
+  }
+};
+
+void Configure(grpc::ServerBuilder& builder, const Transport& transport) {
+  builder.SetOption(std::make_unique<NoPlugins>());
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
   // gRPC 1.51 buffers and inflates a request in full before it checks the size.
   // The next five settings together bound the memory that this takes.
-  builder.SetResourceQuota(grpc::ResourceQuota()
-                               .Resize(kTransportBytes)
-                               .SetMaxThreads(kMaxReflectionThreads));
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(kTransportBytes));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
                              kMaxCallsPerConnection);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
-  // Otherwise a second server would share the port in silence.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS,
+                             kHandshakeMilliseconds);
+  // By default, a client that keeps its connection alive is thrown out.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(
+      GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+      kMinPingMilliseconds);
+  if (const int64_t age = transport.max_connection_age(); age != 0) {
+    // gRPC takes INT_MAX, some 25 days, for never.
+    builder.AddChannelArgument(
+        GRPC_ARG_MAX_CONNECTION_AGE_MS,
+        static_cast<int>(std::min<int64_t>(age * 1000, INT_MAX)));
+  }
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
 }
 
 }  // namespace
 
 struct RpcServer::State {
-  RawService& Add(Service service, Metrics& metrics) {
-    RawService& raw = services.emplace_back();
-    const auto add = [&](auto& method, const std::vector<std::string>& results,
-                         bool streams) {
-      Route& route = routes.emplace_back();
-      route.path = "/" + service.name + "/" + method.name;
-      route.metrics = metrics.AddMethod(method.name, results, !streams);
-      route.method = std::move(method);
-      route.service = &raw;
-      route.index = raw.Declare(route.path, streams);
-    };
-    for (UnaryMethod& method : service.unary) {
-      add(method, method.results, false);
+  void Register(std::vector<Service> offered, Metrics& metrics,
+                grpc::ServerBuilder& builder) {
+    std::vector<std::string> names;
+    for (Service& service : offered) {
+      names.push_back(service.name);
+      services.emplace_back();
+      for (const UnaryMethod& method : service.unary) {
+        AddRoute(service.name, method.name, method,
+                 metrics.AddMethod(method.name, method.results, true));
+      }
+      for (const StreamMethod& method : service.streams) {
+        AddRoute(service.name, method.name, method,
+                 metrics.AddMethod(method.name, {}, false));
+      }
     }
-    for (StreamMethod& method : service.streams) add(method, {}, true);
-    return raw;
+    const MethodMetrics counts =
+        metrics.AddMethod(kReflectionMethod, {}, false);
+    for (const char* version : kReflectionServices) {
+      services.emplace_back();
+      AddRoute(version, kReflectionMethod,
+               Dialogue(std::bind_front(Reflect, names)), counts);
+    }
+    for (RawService& service : services) builder.RegisterService(&service);
   }
 
+  // To the last of the services.
+  void AddRoute(const std::string& service, const std::string& name,
+                decltype(Route::method) method, const MethodMetrics& metrics) {
+    routes.push_back({"/" + service + "/" + name, std::move(method), metrics,
+                      &services.back()});
+    routes.back().index = services.back().Declare(routes.back().path);
+  }
+
+  absl::Status OpenDoors(const Transport& transport) {
+    for (const auto& listener : transport.listeners()) {
+      if (absl::Status status = listener->Listen(); !status.ok()) return status;
+    }
+    std::vector<Doorman::Door> doors;
+    for (size_t i = 0; i < acceptors.size(); ++i) {
+      const int socket = transport.listeners()[i]->Release();
+      doors.push_back({socket, [this, i, socket](int connection) {
+                         Acceptor::NewConnectionParameters accepted;
+                         accepted.listener_fd = socket;
+                         accepted.fd = connection;
+                         acceptors[i]->HandleNewConnection(&accepted);
+                       }});
+    }
+    auto started = Doorman::Start(std::move(doors), [this] {
+      const bool pressed = crew.admission.Tick();
+      for (const auto& worker : crew.workers) worker->Tick();
+      return pressed || crew.draining;
+    });
+    if (!started.ok()) return started.status();
+    doorman = *std::move(started);
+    return absl::OkStatus();
+  }
+
+  void Export(Metrics& metrics) const {
+    metrics.AddGauge("siglane_calls_in_flight",
+                     "Calls admitted whose response has not yet left.",
+                     [this] { return crew.admission.calls(); });
+    metrics.AddGauge("siglane_in_flight_bytes",
+                     "Memory set aside for the calls in flight.",
+                     [this] { return crew.admission.bytes(); });
+    metrics.AddCounter(
+        "siglane_calls_stalled_total",
+        "Calls cut off because the client stopped sending or reading.",
+        [this] { return crew.stalled_calls.load(); });
+    for (const auto& worker : crew.workers) {
+      metrics.AddCounter("siglane_worker_busy_seconds_total",
+                         "Time that the worker ran or waited for a CPU.",
+                         [&worker] { return worker->BusySeconds(); },
+                         {{"worker", std::to_string(worker->index())}});
+    }
+    metrics.AddGauge("siglane_connections", "Open gRPC connections.",
+                     [this] { return doorman->connections(); });
+    metrics.AddGauge("siglane_connections_limit",
+                     "The most gRPC connections that are kept.",
+                     [this] { return doorman->limit(); });
+    const auto dropped = [&](const char* reason, Metrics::Reading read) {
+      metrics.AddCounter("siglane_connections_dropped_total",
+                         "Connections that the server closed, by reason.",
+                         std::move(read), {{"reason", reason}});
+    };
+    dropped("limit", [this] { return doorman->dropped_for_room(); });
+    dropped("stalled", [this] { return doorman->dropped_unread(); });
+  }
+
+  using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
+
   Crew crew;
+  std::unique_ptr<Transport> own_transport;
   Address address;
+  std::optional<Credentials> credentials;
   std::deque<Route> routes;
   std::deque<RawService> services;
+  std::vector<std::unique_ptr<Acceptor>> acceptors;  // By listener.
   std::unique_ptr<grpc::Server> server;
   std::vector<std::thread> threads;
+  std::unique_ptr<Doorman> doorman;
 };
 
 RpcServer::RpcServer() : state_(std::make_unique<State>()) {}
@@ -78,30 +181,35 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
     const Settings& settings, std::vector<Service> services, Metrics& metrics) {
   std::unique_ptr<RpcServer> self(new RpcServer);
   State& state = *self->state_;
+  if (settings.transport == nullptr) {
+    if (settings.address.is_unix())
+      unlink((settings.address.path + ".lock").c_str());
+    auto own = Transport::Claim(
+        {.listen = {settings.address.ToString()}, .insecure = true}, false);
+    if (!own.ok()) return own.status();
+    state.own_transport = *std::move(own);
+  }
+  const Transport& transport =
+      settings.transport ? *settings.transport : *state.own_transport;
+  state.address = transport.addresses().front();
 
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  Configure(builder);
-  int port = 0;
-  builder.AddListeningPort(settings.address.GrpcTarget(),
-                           grpc::InsecureServerCredentials(), &port);
-  for (Service& service : services) {
-    builder.RegisterService(&state.Add(std::move(service), metrics));
+  Configure(builder, transport);
+  const Credentials& credentials = state.credentials.emplace(transport);
+  for (size_t i = 0; i < transport.listeners().size(); ++i) {
+    state.acceptors.push_back(
+        builder.experimental().AddExternalConnectionAcceptor(
+            grpc::ServerBuilder::experimental_type::ExternalConnectionType::
+                FROM_FD,
+            credentials.Of(i)));
   }
+  state.Register(std::move(services), metrics, builder);
   for (size_t i = 0; i < settings.workers; ++i) {
-    state.crew.workers.push_back(
-        std::make_unique<Worker>(state.crew, i, builder.AddCompletionQueue()));
+    state.crew.workers.push_back(std::make_unique<Worker>(
+        state.crew, i, credentials, builder.AddCompletionQueue()));
   }
-  {
-    const PrivateUmask mask;
-    state.server = builder.BuildAndStart();
-  }
-  if (state.server == nullptr) {
-    return absl::UnavailableError("cannot listen on " +
-                                  settings.address.ToString());
-  }
-  state.address = settings.address;
-  if (!state.address.is_unix()) state.address.port = port;
+  state.server = builder.BuildAndStart();
+  if (state.server == nullptr) return absl::InternalError("gRPC did not start");
 
   for (const std::unique_ptr<Worker>& worker : state.crew.workers) {
     for (const Route& route : state.routes) AcceptCalls(route, *worker);
@@ -110,20 +218,25 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
       worker->Run();
     });
   }
-  const Admission& admission = state.crew.admission;
-  metrics.AddGauge("siglane_calls_in_flight",
-                   "Calls admitted whose response has not yet left.",
-                   [&admission] { return admission.calls(); });
-  metrics.AddGauge("siglane_in_flight_bytes",
-                   "Memory set aside for the calls in flight.",
-                   [&admission] { return admission.bytes(); });
+  if (absl::Status status = state.OpenDoors(transport); !status.ok())
+    return status;
+  state.Export(metrics);
   return self;
 }
 
 RpcServer::~RpcServer() {
   if (state_->server == nullptr) return;
-  state_->server->Shutdown(std::chrono::system_clock::now() + kLinger);
-  for (const auto& worker : state_->crew.workers) worker->Stop();
+  const Crew& crew = state_->crew;
+  const auto deadline = std::chrono::steady_clock::now() + kLinger;
+  while (crew.draining && crew.admission.streams() > 0 &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  // The connections go first. gRPC would end a call that crossed its shutdown
+  // with CANCELLED, which clients do not retry.
+  state_->doorman.reset();
+  state_->server->Shutdown(std::chrono::system_clock::now());
+  for (const auto& worker : crew.workers) worker->Stop();
   for (std::thread& thread : state_->threads) thread.join();
 }
 
@@ -134,6 +247,7 @@ void RpcServer::NotifyStreams() {
 }
 
 void RpcServer::Drain() {
+  state_->doorman->CloseDoors();
   state_->crew.draining = true;
   NotifyStreams();
 }

@@ -9,6 +9,7 @@
 #include "proto/address.h"
 #include "server/metrics.h"
 #include "server/rpc/service.h"
+#include "server/transport.h"
 
 namespace siglane::server {
 
@@ -16,7 +17,9 @@ namespace siglane::server {
 class RpcServer {
  public:
   struct Settings {
-    Address address;  // Resolved. A Unix socket that is there is replaced.
+    // Outlives the server, which takes its listeners' sockets.
+    Transport* transport = nullptr;
+    Address address;  // Used without a transport.
     size_t workers = 1;
     // Runs first on each worker's thread, to pin or name it.
     std::function<void(size_t worker)> on_worker_start;
@@ -27,8 +30,8 @@ class RpcServer {
       const Settings& settings, std::vector<Service> services,
       Metrics& metrics);
 
-  // Cancels what is still in flight, closes the connections, and joins the
-  // workers.
+  // Closes the connections, so that a call still in flight is UNAVAILABLE to
+  // its client, and joins the workers.
   ~RpcServer();
 
   // With the port that was bound.
@@ -38,7 +41,8 @@ class RpcServer {
 
   // Has every open stream's feed asked for a message.
   void NotifyStreams();
-  // From now on, refuses new calls and ends streams once they are up to date.
+  // From now on, refuses new connections and calls, and ends streams once they
+  // are up to date.
   void Drain();
   // Streams aside.
   size_t calls_in_flight() const;

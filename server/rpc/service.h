@@ -63,11 +63,14 @@ struct Plan {
   // was not admitted. An error that it returns replaces the answer.
   std::function<absl::Status(const absl::Status& outcome, const ResultCounts&)>
       on_end;
+  // Has the slices' output, and the response made of it, wiped after use.
+  bool secret_response = false;
 };
 
 struct UnaryMethod {
   std::string name;
-  // Checks the request and does nothing costly. The request outlives the plan.
+  // Checks the request and does nothing costly. The caller and the request
+  // outlive the plan. A large request that finds no room never gets here.
   std::function<absl::StatusOr<Plan>(const Caller&, std::string_view request)>
       plan;
   // The labels of siglane_items_total, for a method that takes a batch.

@@ -1,7 +1,11 @@
 #include "server/rpc/worker.h"
 
 #include <grpc/support/time.h>
+#include <pthread.h>
+#include <unistd.h>
 
+#include <fstream>
+#include <string>
 #include <utility>
 
 namespace siglane::server {
@@ -25,11 +29,19 @@ void Crew::WakeIdle(size_t count) const {
   }
 }
 
-Worker::Worker(Crew& crew, size_t index,
+Worker::Worker(Crew& crew, size_t index, const Credentials& credentials,
                std::unique_ptr<grpc::ServerCompletionQueue> queue)
-    : crew_(crew), index_(index), queue_(std::move(queue)) {}
+    : crew_(crew),
+      index_(index),
+      queue_(std::move(queue)),
+      peers_(credentials) {}
 
 void Worker::Run() {
+  clockid_t clock = 0;
+  pthread_getcpuclockid(pthread_self(), &clock);
+  cpu_clock_ = clock;
+  thread_id_ = gettid();
+
   while (!stopping_ || calls_ > 0) {
     if (!crew_.board.has_work()) {
       WaitForEvent();
@@ -88,6 +100,28 @@ void Worker::NotifyStreams() {
   Wake();
 }
 
+void Worker::Tick() {
+  ticked_ = true;
+  Wake();
+}
+
+// The kernel's account costs a call nothing, and takes in the reading and
+// writing that gRPC does while the worker seems to wait for an event.
+double Worker::BusySeconds() const {
+  if (thread_id_ == 0) return 0;
+  timespec ran{};
+  clock_gettime(cpu_clock_, &ran);
+  double skipped = 0;
+  double waited_ns = 0;
+  std::ifstream("/proc/self/task/" + std::to_string(thread_id_) +
+                "/schedstat") >>
+      skipped >> waited_ns;
+  // A reading that fails for want of a descriptor must not look like a reset.
+  if (waited_ns > waited_ns_) waited_ns_ = waited_ns;
+  return static_cast<double>(ran.tv_sec) +
+         (static_cast<double>(ran.tv_nsec) + waited_ns_) / 1e9;
+}
+
 void Worker::Stop() {
   stopping_ = true;
   Wake();
@@ -105,8 +139,13 @@ void Worker::OnWake() {
     const std::lock_guard lock(alarm_mutex_);
     alarm_available_ = true;
   }
-  if (!streams_notified_.exchange(false)) return;
-  for (Event* on_notify : streams_) (*on_notify)(true);
+  if (streams_notified_.exchange(false)) {
+    for (OpenCall& call : open_) call.OnStreamsNotified();
+  }
+  if (ticked_.exchange(false)) {
+    for (OpenCall& call : open_) call.OnTick();
+    peers_.Clear();
+  }
 }
 
 }  // namespace siglane::server

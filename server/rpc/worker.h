@@ -4,20 +4,35 @@
 #include <grpcpp/completion_queue.h>
 
 #include <atomic>
+#include <boost/intrusive/list.hpp>
 #include <cstddef>
+#include <cstdint>
+#include <ctime>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "server/rpc/admission.h"
+#include "server/rpc/credentials.h"
 #include "server/rpc/slice_board.h"
 
 namespace siglane::server {
 
 // Every tag on a worker's completion queue points to one of these.
 using Event = std::function<void(bool ok)>;
+
+// A call that has arrived, as its worker sees it. Neither method may delete it.
+class OpenCall
+    : public boost::intrusive::list_base_hook<
+          boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+ public:
+  virtual void OnTick() = 0;
+  virtual void OnStreamsNotified() {}
+
+ protected:
+  ~OpenCall() = default;
+};
 
 class Worker;
 
@@ -29,6 +44,7 @@ struct Crew {
   Admission admission;
   SliceBoard board;
   std::atomic<bool> draining = false;
+  std::atomic<uint64_t> stalled_calls = 0;
   std::vector<std::unique_ptr<Worker>> workers;
 };
 
@@ -36,26 +52,29 @@ struct Crew {
 // queue, and between them runs the slices of anyone's long calls.
 class Worker {
  public:
-  Worker(Crew& crew, size_t index,
+  Worker(Crew& crew, size_t index, const Credentials& credentials,
          std::unique_ptr<grpc::ServerCompletionQueue> queue);
 
   // Returns after Stop, once the worker's calls have ended.
   void Run();
 
-  // These three may be called from any thread.
+  // These five may be called from any thread.
   bool WakeIfIdle();
   void NotifyStreams();
+  void Tick();
   void Stop();
+  // The time that it has run, or waited for a CPU to run on.
+  double BusySeconds() const;
 
   Crew& crew() const { return crew_; }
   size_t index() const { return index_; }
   grpc::ServerCompletionQueue* queue() const { return queue_.get(); }
+  Credentials::PeerCache& peers() { return peers_; }
 
   void AddCall() { ++calls_; }
   void RemoveCall() { --calls_; }
-  // `on_notify` runs after each NotifyStreams. It must leave the set alone.
-  void AddStream(Event* on_notify) { streams_.insert(on_notify); }
-  void RemoveStream(Event* on_notify) { streams_.erase(on_notify); }
+  // Until the call is deleted.
+  void Track(OpenCall& call) { open_.push_back(call); }
 
  private:
   void WaitForEvent();
@@ -67,10 +86,16 @@ class Worker {
   const size_t index_;
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   size_t calls_ = 0;  // Those that wait for a caller too.
-  absl::flat_hash_set<Event*> streams_;
+  boost::intrusive::list<OpenCall, boost::intrusive::constant_time_size<false>>
+      open_;
+  Credentials::PeerCache peers_;
+  std::atomic<pid_t> thread_id_ = 0;
+  std::atomic<clockid_t> cpu_clock_ = 0;  // Set before the id.
+  mutable std::atomic<double> waited_ns_ = 0;
 
   std::atomic<bool> idle_ = false;
   std::atomic<bool> streams_notified_ = false;
+  std::atomic<bool> ticked_ = false;
   std::atomic<bool> stopping_ = false;
 
   std::mutex alarm_mutex_;

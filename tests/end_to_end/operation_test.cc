@@ -174,7 +174,7 @@ TEST_F(OperationTest, MetricsCountCallsAndItems) {
 
 TEST_F(OperationTest, HttpAnswersProbesDespiteSilentConnections) {
   std::vector<int> silent(100);
-  for (int& socket : silent) socket = ConnectSocket(server_.metrics_address());
+  for (int& socket : silent) socket = ConnectSocket(server_.metrics_on());
   EXPECT_EQ(server_.Get("/healthz").status, 200);
   EXPECT_EQ(server_.Get("/readyz?verbose").status, 200);
   EXPECT_THAT(server_.Get("/metrics").head, HasSubstr("version=0.0.4"));

@@ -1,10 +1,11 @@
 // The call machinery, with a service whose slices the test holds and releases.
 
+#include <gmock/gmock.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
-#include <gtest/gtest.h>
 
 #include <atomic>
+#include <mutex>
 #include <thread>
 
 #include "server/rpc/admission.h"
@@ -31,16 +32,42 @@ TEST(CutIntoSlicesTest, EndsASliceByItemsOrBytes) {
 }
 
 TEST(AllowanceTest, BoundsCallsAndBytesAndTakesThemBack) {
-  Allowance allowance(2, 100);
-  Allowance::Ticket first = allowance.Take(60);
+  Allowance allowance({{2, 100}, {2, 100}, 100});
+  Allowance::Ticket first = allowance.Take({1, 1}, 60);
   EXPECT_TRUE(first);
-  EXPECT_FALSE(allowance.Take(41));
-  const Allowance::Ticket second = allowance.Take(40);
+  EXPECT_FALSE(allowance.Take({2, 2}, 41));
+  Allowance::Ticket second = allowance.Take({2, 2}, 40);
   EXPECT_TRUE(second);
-  EXPECT_FALSE(allowance.Take(0));
+  EXPECT_FALSE(allowance.Take({3, 3}, 0));
+  EXPECT_FALSE(second.Resize(41));
+  EXPECT_TRUE(first.Resize(10));
+  EXPECT_TRUE(second.Resize(90));
   first = {};
   EXPECT_EQ(allowance.calls(), 1);
-  EXPECT_EQ(allowance.bytes(), 40);
+  EXPECT_EQ(allowance.bytes(), 90);
+}
+
+TEST(AllowanceTest, NoCallerOrConnectionGetsAllOfIt) {
+  Allowance allowance({{4, 90}, {2, 60}, 30});
+  const Allowance::Ticket first = allowance.Take({1, 1}, 30);
+  EXPECT_FALSE(allowance.Take({1, 1}, 1));
+  EXPECT_FALSE(allowance.Take({1, 2}, 31));
+  const Allowance::Ticket second = allowance.Take({1, 2}, 30);
+  EXPECT_TRUE(first && second);
+  EXPECT_FALSE(allowance.Take({1, 3}, 0));
+  EXPECT_TRUE(allowance.Take({2, 4}, 30));
+}
+
+TEST(AllowanceTest, ARefusalPressesForASecond) {
+  Allowance allowance({{1, 0}, {1, 0}, 0});
+  const Allowance::Ticket held = allowance.Take({}, 0);
+  std::string pressed;
+  for (int tick = 0; tick < 7; ++tick) {
+    if (tick == 1) allowance.Take({}, 0);
+    allowance.Tick();
+    pressed += held.pressed() ? 'P' : '.';
+  }
+  EXPECT_EQ(pressed, ".PPPP..");
 }
 
 // Writes its letter for a slice, in capitals on success, and ! on failure.
@@ -92,7 +119,7 @@ TEST(SliceBoardTest, AJobCompletesOnceAndOnlyAfterItsRunningSlice) {
 
 // Each byte of a request is a slice, which answers with that byte. A digit ends
 // only once that many slices have begun; 'h' is slow until it is released; 'e'
-// fails. 'M' makes the call claim half of the memory for large calls.
+// fails. 'M' makes the call claim all the memory that a connection may.
 class RpcTest : public testing::Test {
  protected:
   struct Work final : SlicedWork {
@@ -110,6 +137,7 @@ class RpcTest : public testing::Test {
         std::this_thread::sleep_for(std::chrono::milliseconds(5));
       }
       output.bytes = step;
+      output.counts[0] = 1;
       return absl::OkStatus();
     }
 
@@ -119,13 +147,24 @@ class RpcTest : public testing::Test {
 
   void Start(size_t workers) {
     const auto plan = [this](const Caller&, std::string_view request) {
-      return Plan{.head = "<",
-                  .tail = ">",
-                  .slices = request.size(),
-                  .work = std::make_unique<Work>(*this, request),
-                  .memory = request.starts_with('M')
-                                ? Admission::kMaxLargeBytes / 2
-                                : 0};
+      return Plan{
+          .head = "<",
+          .tail = ">",
+          .slices = request.size(),
+          .work = std::make_unique<Work>(*this, request),
+          .memory = request.starts_with('M')
+                        ? Admission::kConnectionBytes - request.size() - 2
+                        : 0,
+          .on_end =
+              [this, request](const absl::Status& outcome,
+                              const ResultCounts& counts) {
+                const std::lock_guard lock(mutex_);
+                ends_ += absl::StatusCodeToString(outcome.code()) + " " +
+                         std::to_string(counts[0]) + ";";
+                return request == "no" ? absl::DataLossError("vetoed")
+                                       : absl::OkStatus();
+              },
+          .secret_response = request == "hush"};
     };
     const auto open = [this](const Caller&, std::string_view) {
       return Feed([this, sent = -1]() mutable -> std::optional<std::string> {
@@ -134,17 +173,20 @@ class RpcTest : public testing::Test {
         return std::to_string(now);
       });
     };
-    server_ = RpcServer::Start(
-                  {.address = {.path = folder_ / "s"}, .workers = workers},
-                  {{.name = "test.Script",
-                    .unary = {{.name = "Run", .plan = plan},
-                              {.name = "Probe",
-                               .plan = plan,
-                               .answers_while_draining = true}},
-                    .streams = {{.name = "Watch", .open = open}}}},
-                  metrics_)
-                  .value();
-    channel_ = grpc::CreateChannel(server_->address().GrpcTarget(),
+    transport_ = Transport::Claim(
+                     {.listen = {"unix:" + (folder_ / "s").string()}}, false)
+                     .value();
+    server_ =
+        RpcServer::Start({.transport = transport_.get(), .workers = workers},
+                         {{.name = "test.Script",
+                           .unary = {{.name = "Run", .plan = plan},
+                                     {.name = "Probe",
+                                      .plan = plan,
+                                      .answers_while_draining = true}},
+                           .streams = {{.name = "Watch", .open = open}}}},
+                         metrics_)
+            .value();
+    channel_ = grpc::CreateChannel(transport_->addresses()[0].GrpcTarget(),
                                    grpc::InsecureChannelCredentials());
   }
 
@@ -163,6 +205,9 @@ class RpcTest : public testing::Test {
   std::atomic<int> published_ = 0;
   test::TempFolder folder_;
   Metrics metrics_;
+  std::mutex mutex_;
+  std::string ends_;
+  std::unique_ptr<Transport> transport_;
   std::unique_ptr<RpcServer> server_;
   std::shared_ptr<grpc::Channel> channel_;
 };
@@ -213,12 +258,35 @@ TEST_F(RpcTest, OverloadRefusesLargeCallsAndPassesByItself) {
   EXPECT_EQ(Call("M").Read(), "<M>");
 }
 
+TEST_F(RpcTest, APlanHearsOnceHowItsCallEndedAndMayVetoTheAnswer) {
+  Start(1);
+  EXPECT_EQ(Call("abc").Read(), "<abc>");
+  EXPECT_EQ(Call("hush").Read(), "<hush>");
+  EXPECT_EQ(Call("abecd").Finish().error_code(), grpc::INTERNAL);
+  RawCall vetoed = Call("no");
+  EXPECT_EQ(vetoed.Read(), std::nullopt);
+  EXPECT_EQ(vetoed.Finish().error_message(), "vetoed");
+  {
+    const RawCall slow = Call("M" + held_);
+    ASSERT_TRUE(Eventually([&] { return begun_ > 12; }));
+    EXPECT_EQ(Call("M").Finish().error_code(), grpc::UNAVAILABLE);
+  }
+  ASSERT_TRUE(InFlight(0));
+  const std::lock_guard lock(mutex_);
+  EXPECT_THAT(ends_,
+              testing::MatchesRegex(
+                  "OK 3;OK 4;INTERNAL 2;OK 2;UNAVAILABLE 0;CANCELLED [0-9]+;"));
+}
+
 TEST(AdmissionTest, LargeCallsCannotShutOutSmallOnes) {
   Admission admission;
-  const Allowance::Ticket all = admission.AdmitCall(Admission::kMaxLargeBytes);
-  EXPECT_TRUE(all);
-  EXPECT_FALSE(admission.AdmitCall(Admission::kSmallCallBytes + 1));
-  EXPECT_TRUE(admission.AdmitCall(Admission::kSmallCallBytes));
+  std::vector<Allowance::Ticket> all;
+  for (size_t i = 0; admission.bytes() < Admission::kLargeBytes; ++i) {
+    all.push_back(admission.AdmitCall({i, i}, Admission::kConnectionBytes));
+    ASSERT_TRUE(all.back());
+  }
+  EXPECT_FALSE(admission.AdmitCall({9, 9}, Admission::kSmallCallBytes + 1));
+  EXPECT_TRUE(admission.AdmitCall({0, 0}, Admission::kSmallCallBytes));
 }
 
 TEST_F(RpcTest, DrainingFinishesOldCallsAndRefusesNewOnes) {
@@ -246,7 +314,7 @@ TEST_F(RpcTest, StreamsFollowTheirFeedsUntilDraining) {
   EXPECT_EQ(watch.Finish().error_code(), grpc::UNAVAILABLE);
 }
 
-TEST_F(RpcTest, StoppingCancelsWhatIsLeft) {
+TEST_F(RpcTest, StoppingLeavesWhatIsLeftToBeRetried) {
   Start(2);
   RawCall slow = Call(held_);
   RawCall watch = Call("", "Watch");
@@ -254,8 +322,8 @@ TEST_F(RpcTest, StoppingCancelsWhatIsLeft) {
   ASSERT_TRUE(InFlight(1));
   server_.reset();
   EXPECT_LT(begun_, held_.size());
-  EXPECT_FALSE(slow.Finish().ok());
-  EXPECT_FALSE(watch.Finish().ok());
+  EXPECT_EQ(slow.Finish().error_code(), grpc::UNAVAILABLE);
+  EXPECT_EQ(watch.Finish().error_code(), grpc::UNAVAILABLE);
 }
 
 }  // namespace

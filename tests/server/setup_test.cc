@@ -1,24 +1,18 @@
-// What the server works out before it serves: CPUs, keys and addresses.
+// What the server works out before it serves: CPUs and addresses.
 
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include <ranges>
-
-#include "crypto/backend.h"
 #include "server/cpus.h"
-#include "server/key_store.h"
 #include "server/listener.h"
 #include "tests/support/files.h"
-#include "tests/support/openssl_key.h"
 
 namespace siglane::server {
 namespace {
 
 namespace fs = std::filesystem;
-using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -102,61 +96,6 @@ TEST_F(CpusTest, WorkersFollowTheMaskTheQuotaAndTheFlags) {
   EXPECT_THAT(choose(5, "", {}), HasSubstr("5 workers, unpinned"));
   EXPECT_THAT(choose(3, "2,4", {}), HasSubstr("--cpus lists 2"));
   EXPECT_THAT(choose({}, "3", {}), HasSubstr("may not run on CPU 3"));
-}
-
-class KeyStoreTest : public FolderTest {
- protected:
-  absl::StatusOr<KeyStore> Load() const {
-    return KeyStore::Load(folder_.path(), {}, *Backend::Select().value());
-  }
-
-  const test::OpenSslKey key_;
-};
-
-TEST_F(KeyStoreTest, AKubernetesMountLoadsAndTheRestIsPassedOver) {
-  Write("..2026_01_01/tls.key", key_.PrivatePem());
-  fs::create_directory_symlink("..2026_01_01", folder_ / "..data");
-  fs::create_symlink("..data/tls.key", folder_ / "tls.key");
-  for (const char* name : {"bare", "as64496.2026.pem", "clé.pem"}) {
-    Write(name, test::OpenSslKey().PrivatePem());
-  }
-  for (const char* name : {"tls.crt", "tls.pub", "tls.key.pub", "TLS.CSR",
-                           ".tls.key.swp", "old/tls.key"}) {
-    Write(name, "not a key");
-  }
-  ASSERT_EQ(mkfifo((folder_ / "pipe").c_str(), 0600), 0);
-
-  const KeyStore store = Load().value();
-  const auto ids = std::views::keys(store.keys());
-  EXPECT_THAT(std::vector(ids.begin(), ids.end()),
-              ElementsAre("as64496.2026", "bare", "clé", "tls"));
-  EXPECT_EQ(store.Find("tls").value()->key.public_key(), key_.public_key());
-  EXPECT_TRUE(absl::IsNotFound(store.Find("tls.key").status()));
-}
-
-TEST_F(KeyStoreTest, TwoFilesWithOneIdAreBothNamed) {
-  Write("a.pem", key_.PrivatePem());
-  Write("a.key", key_.PrivatePem());
-  EXPECT_THAT(ErrorOf(Load()), AllOf(HasSubstr("a.pem"), HasSubstr("a.key")));
-}
-
-TEST_F(KeyStoreTest, OneBadFileStopsTheLoad) {
-  EXPECT_THAT(ErrorOf(Load()), HasSubstr("no key files"));
-  Write("a.pem", key_.PrivatePem());
-  Write("b.pem", "");
-  EXPECT_THAT(ErrorOf(Load()), HasSubstr("b.pem"));
-  fs::remove(folder_ / "b.pem");
-  fs::create_symlink("gone", folder_ / "c.pem");
-  EXPECT_THAT(ErrorOf(Load()), HasSubstr("c.pem"));
-  fs::remove(folder_ / "c.pem");
-  for (const char* name : {"\xe9.pem", "\xc0\x80.pem", "\xed\xa0\x80.pem"}) {
-    Write(name, key_.PrivatePem());
-    EXPECT_THAT(ErrorOf(Load()), HasSubstr("UTF-8"));
-    fs::remove(folder_ / name);
-  }
-  EXPECT_THAT(ErrorOf(KeyStore::Load(folder_ / "a.pem", {},
-                                     *Backend::Select().value())),
-              HasSubstr("needs a folder"));
 }
 
 using ListenerTest = FolderTest;

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace siglane::server {
+
+// Accepts connections on a thread of its own, hands them over, and ends those
+// that are too many or are not being read. gRPC 1.51 would accept without
+// bound, and stop for good once the descriptors had run out.
+class Doorman {
+ public:
+  static constexpr size_t kMaxConnections = 2048;
+
+  struct Door {
+    int socket;  // Listening. The doorman closes it.
+    // The connection is then the receiver's to close, at any time.
+    std::function<void(int connection)> hand_over;
+  };
+
+  // `on_tick` runs at every kTick, and says whether room is short.
+  static absl::StatusOr<std::unique_ptr<Doorman>> Start(
+      std::vector<Door> doors, std::function<bool()> on_tick);
+
+  // Ends every connection, after what has been written to it.
+  ~Doorman();
+
+  // The rest may be called from any thread.
+
+  void CloseDoors();
+  size_t connections() const { return count_; }
+  size_t limit() const { return limit_; }
+  uint64_t dropped_for_room() const { return dropped_for_room_; }
+  uint64_t dropped_unread() const { return dropped_unread_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Connection {
+    // Tells the socket from whatever is given its descriptor's number next.
+    uint64_t inode = 0;
+    std::string source;  // A host, or a local process.
+    Clock::time_point since;
+    bool ended = false;
+    int full_ticks = 0;   // For which its socket has had no room,
+    int still_ticks = 0;  // and the same bytes have been queued in it.
+    int queued = 0;
+  };
+
+  Doorman(std::vector<Door> doors, std::function<bool()> on_tick);
+
+  void Run(const std::stop_token& stop);
+  // False if there is no room just now.
+  bool Admit(const Door& door);
+  void ForgetClosed();
+  void MakeRoom();
+  void DropUnread(bool pressed);
+  void Shut(int descriptor, Connection& connection, int how) const;
+
+  std::vector<Door> doors_;
+  const std::function<bool()> on_tick_;
+  const size_t limit_;
+  const int wake_;   // An eventfd.
+  const int spare_;  // A descriptor's number, kept for Shut.
+  std::map<int, Connection> open_;
+
+  std::atomic<bool> closing_ = false;
+  std::atomic<size_t> count_ = 0;
+  std::atomic<uint64_t> dropped_for_room_ = 0;
+  std::atomic<uint64_t> dropped_unread_ = 0;
+  std::jthread thread_;
+};
+
+}  // namespace siglane::server

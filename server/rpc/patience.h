@@ -1,0 +1,17 @@
+// How long the server waits for a client that holds room and makes no progress.
+
+#pragma once
+
+#include <chrono>
+
+namespace siglane::server {
+
+// Waiting is counted in ticks, which costs a call no clock and no timer. A
+// server that is itself held up counts fewer of them.
+inline constexpr auto kTick = std::chrono::milliseconds(250);
+
+inline constexpr int kPatientTicks = std::chrono::seconds(30) / kTick;
+// While calls are refused for want of the room that the client holds.
+inline constexpr int kPressedTicks = std::chrono::seconds(2) / kTick;
+
+}  // namespace siglane::server
