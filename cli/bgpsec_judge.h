@@ -16,14 +16,19 @@ struct CallOptions;
 
 namespace siglane::cli {
 
-// The options have passed their Check, and the routes fit one request.
+struct ReceivedRoute {
+  bgpsec::ValidationOptions session;
+  bgpsec::Route route;
+};
+
+// The options have passed their Check.
 class Judge {
  public:
   virtual ~Judge() = default;
 
+  // Sessions differ at most in their two ASes.
   virtual absl::StatusOr<std::vector<bgpsec::PathResult>> Validate(
-      const bgpsec::ValidationOptions& options,
-      absl::Span<const bgpsec::Route> routes) = 0;
+      absl::Span<const ReceivedRoute> routes) = 0;
   virtual absl::StatusOr<bgpsec::Explanation> Explain(
       const bgpsec::ValidationOptions& options, const bgpsec::Route& route) = 0;
 };
@@ -33,6 +38,7 @@ absl::StatusOr<std::unique_ptr<Judge>> MakeLocalJudge(
     const std::string& router_keys_file, const std::string& slurm_file);
 
 // Its explanations leave a hop not checked where ValidatePaths cannot tell.
-std::unique_ptr<Judge> MakeServerJudge(const client::CallOptions& options);
+absl::StatusOr<std::unique_ptr<Judge>> MakeServerJudge(
+    const client::CallOptions& options);
 
 }  // namespace siglane::cli

@@ -1,4 +1,5 @@
 #include <istream>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "bgpsec/key_files.h"
@@ -19,10 +20,25 @@ class LocalJudge : public Judge {
       : keys_(std::move(keys)), cache_(std::move(cache)) {}
 
   absl::StatusOr<std::vector<bgpsec::PathResult>> Validate(
-      const bgpsec::ValidationOptions& options,
-      absl::Span<const bgpsec::Route> routes) override {
+      absl::Span<const ReceivedRoute> routes) override {
+    // The validator takes one session at a time.
+    std::map<std::pair<uint32_t, std::optional<uint32_t>>, std::vector<size_t>>
+        sessions;
+    for (size_t i = 0; i < routes.size(); ++i) {
+      sessions[{routes[i].session.local_as, routes[i].session.peer_as}]
+          .push_back(i);
+    }
     std::vector<bgpsec::PathResult> results(routes.size());
-    validator_.Validate(options, *keys_, routes, absl::MakeSpan(results));
+    for (const auto& [ases, indexes] : sessions) {
+      std::vector<bgpsec::Route> alike;
+      alike.reserve(indexes.size());
+      for (const size_t index : indexes) alike.push_back(routes[index].route);
+      std::vector<bgpsec::PathResult> judged(alike.size());
+      validator_.Validate(routes[indexes[0]].session, *keys_, alike,
+                          absl::MakeSpan(judged));
+      for (size_t i = 0; i < judged.size(); ++i)
+        results[indexes[i]] = judged[i];
+    }
     return results;
   }
 

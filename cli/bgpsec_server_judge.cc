@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cli/bgpsec_judge.h"
-#include "client/client.h"
+#include "client/call_options.h"
 
 namespace siglane::cli {
 namespace {
@@ -16,37 +16,30 @@ using bgpsec::PathState;
 using bgpsec::Route;
 using bgpsec::ValidationOptions;
 
-v1::ValidatePathsRequest ToRequest(const ValidationOptions& options,
-                                   absl::Span<const Route> routes) {
-  v1::ValidatePathsRequest request;
-  request.set_local_as(options.local_as);
-  if (options.peer_as) request.set_peer_as(*options.peer_as);
-  if (options.internal) request.set_internal(true);
-  request.set_allow_zero_pcount(options.allow_zero_pcount);
-  request.set_peer_in_confederation(options.peer_in_confederation);
-  if (options.confederation_id) {
-    request.set_confederation_id(*options.confederation_id);
+siglane_validate_route_item ToItem(const ReceivedRoute& received) {
+  const auto& [session, route] = received;
+  siglane_validate_route_item item = {
+      .route = {route.afi, route.safi, BytesOf(route.nlri),
+                BytesOf(route.bgpsec_path)},
+      .local_as = session.local_as,
+      .peer_as = session.peer_as.value_or(0),
+      .confederation_id = session.confederation_id.value_or(0)};
+  if (session.internal) item.flags |= SIGLANE_INTERNAL_PEER;
+  if (session.allow_zero_pcount) item.flags |= SIGLANE_ALLOW_ZERO_PCOUNT;
+  if (session.peer_in_confederation) {
+    item.flags |= SIGLANE_PEER_IN_CONFEDERATION;
   }
-  for (const Route& route : routes) {
-    v1::Route& sent = *request.add_routes();
-    sent.set_afi(route.afi);
-    sent.set_safi(route.safi);
-    sent.set_nlri(std::string(AsChars(route.nlri)));
-    sent.set_bgpsec_path(std::string(AsChars(route.bgpsec_path)));
-  }
-  return request;
+  return item;
 }
 
-// A state that this version does not know is not valid.
-PathResult FromWire(const v1::PathResult& wire) {
-  PathResult result{PathState::kNotValid, PathReason::kNone, wire.hop(),
-                    wire.asn()};
-  if (wire.state() >= v1::PATH_STATE_VALID &&
-      wire.state() <= v1::PATH_STATE_MALFORMED) {
-    result.state = static_cast<PathState>(wire.state());
-  }
-  if (wire.reason() > 0 && wire.reason() <= v1::PATH_REASON_TOO_LONG) {
-    result.reason = static_cast<PathReason>(wire.reason());
+PathResult FromResult(const siglane_result& given) {
+  PathResult result{PathState::kNotValid, PathReason::kNone, given.hop,
+                    given.asn};
+  if (given.verdict == SIGLANE_VALID) result.state = PathState::kValid;
+  if (given.verdict == SIGLANE_UNSIGNED) result.state = PathState::kUnsigned;
+  if (given.verdict == SIGLANE_MALFORMED) result.state = PathState::kMalformed;
+  if (given.reason <= static_cast<uint32_t>(PathReason::kTooLong)) {
+    result.reason = static_cast<PathReason>(given.reason);
   }
   return result;
 }
@@ -96,22 +89,24 @@ size_t NoteVerdicts(const PathResult& result, absl::Span<HopExplanation> hops) {
 
 class ServerJudge : public Judge {
  public:
-  explicit ServerJudge(const client::CallOptions& options) : client_(options) {}
+  explicit ServerJudge(Client client) : client_(std::move(client)) {}
 
   absl::StatusOr<std::vector<PathResult>> Validate(
-      const ValidationOptions& options,
-      absl::Span<const Route> routes) override {
-    const auto response = client_.Validate(ToRequest(options, routes));
-    if (!response.ok()) return response.status();
-    key_set_id_ = response->key_set_id();
-    std::vector<PathResult> results(routes.size());
-    std::ranges::transform(response->results(), results.begin(), FromWire);
+      absl::Span<const ReceivedRoute> routes) override {
+    std::vector<siglane_validate_route_item> items(routes.size());
+    std::ranges::transform(routes, items.begin(), ToItem);
+    std::vector<PathResult> results;
+    for (const Client::Result& result : client_.Call(items)) {
+      if (result->status != SIGLANE_OK) return client::ToStatus(*result);
+      key_set_id_ = result->key_set_id;
+      results.push_back(FromResult(*result));
+    }
     return results;
   }
 
   absl::StatusOr<Explanation> Explain(const ValidationOptions& options,
                                       const Route& route) override {
-    const auto whole = Validate(options, {&route, 1});
+    const auto whole = Validate({{options, route}});
     if (!whole.ok()) return whole.status();
     Explanation explanation{.result = whole->front()};
     if (route.bgpsec_path.empty()) return explanation;
@@ -154,7 +149,7 @@ class ServerJudge : public Judge {
       }
       const std::vector<uint8_t> value = ValueOf(suffixes[next]);
       route.bgpsec_path = value;
-      const auto results = Validate(options, {&route, 1});
+      const auto results = Validate({{options, route}});
       if (!results.ok()) return results.status();
       if (key_set_id_ != first_key_set_id) {
         return absl::AbortedError(
@@ -166,14 +161,17 @@ class ServerJudge : public Judge {
     return absl::OkStatus();
   }
 
-  client::Client client_;
+  Client client_;
   uint64_t key_set_id_ = 0;  // Of the last response.
 };
 
 }  // namespace
 
-std::unique_ptr<Judge> MakeServerJudge(const client::CallOptions& options) {
-  return std::make_unique<ServerJudge>(options);
+absl::StatusOr<std::unique_ptr<Judge>> MakeServerJudge(
+    const client::CallOptions& options) {
+  absl::StatusOr<Client> opened = client::Open(options);
+  if (!opened.ok()) return opened.status();
+  return std::make_unique<ServerJudge>(*std::move(opened));
 }
 
 }  // namespace siglane::cli

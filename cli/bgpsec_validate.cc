@@ -14,7 +14,6 @@
 #include "cli/json_lines.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
-#include "proto/limits.h"
 
 namespace siglane::cli {
 namespace {
@@ -23,12 +22,9 @@ using bgpsec::PathResult;
 using bgpsec::PathState;
 using bgpsec::Route;
 
-// A batch ends with the record that reaches either. A record adds at most 64
-// KiB, and one route that needs judging.
+// How far the input is read ahead: to the record that reaches either.
 constexpr size_t kBatchRoutes = 4096;
 constexpr size_t kBatchBytes = size_t{4} << 20;
-static_assert(kBatchRoutes <= kMaxBatchItems);
-static_assert(2 * kBatchBytes <= kMaxRequestBytes);
 
 // A record that has routes or an error. Its routes share one result, as an
 // UPDATE with several is unsigned or faulty.
@@ -109,26 +105,21 @@ class DumpValidation {
   }
 
   absl::Status FinishBatch() {
-    // A request is for one session.
-    std::map<std::pair<uint32_t, uint32_t>, std::vector<Entry*>> sessions;
+    const auto awaits_result = [](const Entry& entry) {
+      return entry.record.update.ok() && !entry.result;
+    };
+    std::vector<ReceivedRoute> routes;
+    for (const Entry& entry : batch_) {
+      if (!awaits_result(entry)) continue;
+      routes.push_back({entry.session, entry.record.update->routes.front()});
+    }
+    const auto results = judge_.Validate(routes);
+    if (!results.ok()) return results.status();
+    auto next = results->begin();
     for (Entry& entry : batch_) {
-      if (entry.record.update.ok() && !entry.result) {
-        sessions[{entry.session.local_as, entry.peer_as()}].push_back(&entry);
-      }
+      if (awaits_result(entry)) entry.result = *next++;
+      Report(entry);
     }
-    for (const auto& [ases, entries] : sessions) {
-      std::vector<Route> routes;
-      routes.reserve(entries.size());
-      for (const Entry* entry : entries) {
-        routes.push_back(entry->record.update->routes.front());
-      }
-      const auto results = judge_.Validate(entries.front()->session, routes);
-      if (!results.ok()) return results.status();
-      for (size_t i = 0; i < entries.size(); ++i) {
-        entries[i]->result = (*results)[i];
-      }
-    }
-    for (const Entry& entry : batch_) Report(entry);
     batch_.clear();
     return FlushOutput();
   }

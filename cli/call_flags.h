@@ -1,4 +1,4 @@
-// The flags of the commands that call SignatureService.
+// The flags of the commands that call a server.
 
 #pragma once
 
@@ -9,8 +9,7 @@
 #include <string>
 
 #include "cli/items.h"
-#include "client/client.h"
-#include "client/connection.h"
+#include "client/call_options.h"
 
 namespace siglane::cli {
 
@@ -20,11 +19,32 @@ inline std::string RefuseEmpty(const std::string& value) {
   return value.empty() ? "the value is empty" : "";
 }
 
+// Where the server is, and how to reach it.
+inline void DeclareServerFlags(CLI::App& app, client::CallOptions& options) {
+  const auto add = [&app](const char* flag, std::string& value,
+                          const char* type, const char* help) {
+    app.add_option(flag, value, help)
+        ->type_name(type)
+        ->check(RefuseEmpty)
+        ->group("Server");
+  };
+  add("--server", options.address, "ADDR",
+      "host:port or unix:PATH, or several with commas (default: "
+      "$SIGLANE_SERVER, else your own socket)");
+  add("--server-ca", options.server_ca, "FILE",
+      "Use TLS, and trust these authorities (default: $SIGLANE_SERVER_CA)");
+  add("--server-name", options.server_name, "NAME",
+      "Use TLS, and expect this name (default: $SIGLANE_SERVER_NAME, else the "
+      "host)");
+  add("--client-cert", options.client_cert, "FILE",
+      "Use TLS, and show this certificate (default: $SIGLANE_CLIENT_CERT)");
+  add("--client-key", options.client_key, "FILE",
+      "That certificate's key (default: $SIGLANE_CLIENT_KEY)");
+}
+
 inline void DeclareCallFlags(CLI::App& app, client::CallOptions& options) {
   options.wait_for_restart = true;
-  app.add_option("--server", options.address, client::kServerFlagHelp)
-      ->type_name("ADDR")
-      ->check(RefuseEmpty);
+  DeclareServerFlags(app, options);
   app.add_option_function<double>(
          "--timeout",
          [&options](double seconds) {
@@ -36,7 +56,8 @@ inline void DeclareCallFlags(CLI::App& app, client::CallOptions& options) {
                std::chrono::duration<double>(seconds));
          },
          "The time for each call, with its retries (default: 30)")
-      ->type_name("SECONDS");
+      ->type_name("SECONDS")
+      ->group("Server");
 }
 
 template <class Enum>

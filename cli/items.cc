@@ -12,16 +12,12 @@
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "crypto/key_file/text.h"
-#include "proto/limits.h"
 
 namespace siglane::cli {
 namespace {
 
+// How far the input is read ahead of the output. The library makes the calls.
 constexpr size_t kBatchItems = 4096;
-// A digest, a key, the longest signature that we pass on, and their framing.
-static_assert(kBatchItems <= kMaxBatchItems &&
-              kBatchItems * (kMaxSignatureInput + 256) <= kMaxRequestBytes);
-// Of the text that a batch's lines leave in memory.
 constexpr size_t kBatchBytes = size_t{16} << 20;
 
 template <class Enum>
@@ -185,14 +181,6 @@ absl::Status ForEachBatch(const ItemSource& source,
                           const BatchHandler& handle) {
   return source.files.empty() ? ReadLines(source, handle)
                               : ReadFiles(source, handle);
-}
-
-std::map<Format, std::vector<Item*>> GroupByFormat(std::vector<Item>& batch) {
-  std::map<Format, std::vector<Item*>> groups;
-  for (Item& item : batch) {
-    if (item.error.empty()) groups[item.format].push_back(&item);
-  }
-  return groups;
 }
 
 }  // namespace siglane::cli

@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,14 +28,10 @@ std::optional<std::string> DecodeHexOrBase64(std::string_view text);
 
 std::string FinishDigest(Hasher& hasher, Hash hash);
 
-// A longer signature is cut to this, and stays malformed. No item can then make
-// its batch too large.
+// A longer signature is cut to this, and stays malformed.
 inline constexpr size_t kMaxSignatureInput = 1024;
 
-// What all the items of one request share.
 struct Format {
-  auto operator<=>(const Format&) const = default;
-
   Hash hash = Hash::kSha256;
   Encoding encoding = Encoding::kDer;
 };
@@ -91,8 +86,5 @@ using BatchHandler = std::function<absl::Status(std::vector<Item>&)>;
 // program can write a line and wait for its result. Stops at the first error
 // from `handle`. An input with no items is an error.
 absl::Status ForEachBatch(const ItemSource& source, const BatchHandler& handle);
-
-// Leaves out the items with an error.
-std::map<Format, std::vector<Item*>> GroupByFormat(std::vector<Item>& batch);
 
 }  // namespace siglane::cli

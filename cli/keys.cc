@@ -10,7 +10,7 @@
 #include "cli/json_lines.h"
 #include "cli/messages.h"
 #include "cli/server_keys.h"
-#include "crypto/key_file.h"
+#include "client/provider/stub.h"
 
 namespace siglane::cli {
 namespace {
@@ -20,55 +20,64 @@ struct KeysFlags {
   std::string id;
   bool json = false;
   bool pem = false;
+  bool stub = false;
 };
 
-const char* CurveName(v1::Curve curve) {
-  if (curve == v1::CURVE_P256) return "P-256";
-  return curve == v1::CURVE_X25519 ? "X25519" : "unknown";
-}
+using KeyList = std::vector<Client::Key>;
 
-void PrintTable(const v1::ListKeysResponse& list) {
+void PrintTable(const KeyList& keys) {
   int width = 2;
-  for (const v1::KeyInfo& key : list.keys()) {
-    width = std::max<int>(width, Printable(key.key_id()).size());
+  for (const Client::Key& key : keys) {
+    width = std::max<int>(width, Printable(key.id).size());
   }
-  absl::PrintF("%-*s  %-6s  %s\n", width, "ID", "CURVE", "SKI");
-  for (const v1::KeyInfo& key : list.keys()) {
-    absl::PrintF("%-*s  %-6s  %s\n", width, Printable(key.key_id()),
-                 CurveName(key.curve()), SkiText(key.ski()));
-  }
-}
-
-void PrintJson(const v1::ListKeysResponse& list) {
-  for (const v1::KeyInfo& key : list.keys()) {
-    absl::PrintF(
-        "{\"key_id\":%s%s%s%s}\n", JsonString(key.key_id()),
-        JsonMember("curve", CurveName(key.curve())),
-        JsonMember("ski", SkiText(key.ski())),
-        JsonMember("public_key", absl::Base64Escape(key.public_key())));
+  absl::PrintF("%-*s  %-6s  %-9s  %s\n", width, "ID", "CURVE", "PURPOSE",
+               "SKI");
+  for (const Client::Key& key : keys) {
+    absl::PrintF("%-*s  %-6s  %-9s  %s\n", width, Printable(key.id),
+                 CurveName(key.curve), PurposeName(key.purpose),
+                 SkiText(key.ski));
   }
 }
 
-absl::Status PrintKeys(const KeysFlags& flags) {
-  client::Client client(flags.call);
-  absl::StatusOr<v1::ListKeysResponse> list = v1::ListKeysResponse();
+void PrintJson(const KeyList& keys) {
+  for (const Client::Key& key : keys) {
+    absl::PrintF("{\"key_id\":%s%s%s%s%s}\n", JsonString(key.id),
+                 JsonMember("curve", CurveName(key.curve)),
+                 JsonMember("purpose", PurposeName(key.purpose)),
+                 JsonMember("ski", SkiText(key.ski)),
+                 JsonMember("public_key", absl::Base64Escape(key.public_key)));
+  }
+}
+
+absl::Status PrintStub(const std::string& id, Client& client) {
+  const absl::StatusOr<Client::Key> key =
+      FindServerKey(client, id, SIGLANE_FOR_SIGNING);
+  if (!key.ok()) return key.status();
+  const absl::StatusOr<std::string> pem =
+      provider::StubPem(key->id, key->public_key);
+  if (!pem.ok()) return pem.status();
+  absl::PrintF("%s", *pem);
+  return FlushOutput();
+}
+
+absl::Status PrintKeys(const KeysFlags& flags, Client& client) {
+  if (flags.stub) return PrintStub(flags.id, client);
+  absl::StatusOr<KeyList> keys = KeyList();
   if (flags.id.empty() && !flags.pem) {
-    list = client.ListKeys();
-    if (!list.ok()) return list.status();
+    keys = client::ListKeys(client);
+    if (!keys.ok()) return keys.status();
   } else {
-    const absl::StatusOr<v1::KeyInfo> key = FindServerKey(client, flags.id);
+    const absl::StatusOr<Client::Key> key = FindServerKey(client, flags.id, 0);
     if (!key.ok()) return key.status();
-    *list->add_keys() = *key;
+    keys->push_back(*key);
   }
 
   if (flags.pem) {
-    const auto key = PublicKey::Parse(AsBytes(list->keys(0).public_key()));
-    if (!key) return absl::InternalError("the server's key is not on P-256");
-    absl::PrintF("%s", PublicKeyPem(*key));
+    absl::PrintF("%s", SpkiPem(keys->front().public_key));
   } else if (flags.json) {
-    PrintJson(*list);
+    PrintJson(*keys);
   } else {
-    PrintTable(*list);
+    PrintTable(*keys);
   }
   return FlushOutput();
 }
@@ -78,12 +87,18 @@ Action DeclareKeys(CLI::App& app) {
   app.add_option("id", flags->id, "Only this key")->check(RefuseEmpty);
   CLI::Option* json =
       app.add_flag("--json", flags->json, "Write JSON Lines, with public keys");
-  app.add_flag("--pem", flags->pem, "Write one public key as PEM")
-      ->excludes(json);
+  CLI::Option* pem =
+      app.add_flag("--pem", flags->pem, "Write one public key as PEM")
+          ->excludes(json);
+  app.add_flag("--stub", flags->stub,
+               "Write the file that stands for one key in the OpenSSL provider")
+      ->excludes(json, pem);
   DeclareCallFlags(app, flags->call);
   return [flags] {
-    const absl::Status status = PrintKeys(*flags);
-    return status.ok() ? kSuccess : FailWith(status);
+    return WithClient(flags->call, [&](Client& client) {
+      const absl::Status status = PrintKeys(*flags, client);
+      return status.ok() ? kSuccess : FailWith(status);
+    });
   };
 }
 

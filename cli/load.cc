@@ -7,9 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "cli/call_flags.h"
 #include "cli/command.h"
+#include "cli/messages.h"
 #include "cli/progress.h"
-#include "client/connection.h"
 #include "crypto/secret_memory.h"
 #include "loadtest/report.h"
 #include "loadtest/run.h"
@@ -20,6 +21,7 @@
 namespace siglane::cli {
 namespace {
 
+using loadtest::Connection;
 using loadtest::Popularity;
 using loadtest::Seconds;
 using loadtest::SignatureMix;
@@ -28,8 +30,8 @@ constexpr double kDefaultSeconds = 10;
 constexpr uint64_t kMaxCalls = 1'000'000'000'000;
 
 struct Flags {
-  std::string server;
-  size_t connections = 1;
+  client::CallOptions call;
+  size_t connections = 0;  // One for each address.
   std::optional<size_t> concurrency;
   std::optional<double> rate;
   std::optional<double> duration;
@@ -63,24 +65,8 @@ const std::map<std::string, Popularity>& Popularities() {
   return names;
 }
 
-absl::StatusOr<std::vector<client::Connection>> Connect(const Flags& flags) {
-  std::vector<client::Connection> connections;
-  for (size_t i = 0; i < flags.connections; ++i) {
-    absl::StatusOr<client::Connection> connection = client::Connection::Open(
-        {.address = flags.server, .own_connection = true});
-    if (!connection.ok()) return connection.status();
-    // No timed call should pay for connecting.
-    absl::Status status =
-        loadtest::FindSigningKey(*connection, "", Seconds(flags.timeout))
-            .status();
-    if (absl::IsUnavailable(status)) return status;
-    connections.push_back(*std::move(connection));
-  }
-  return connections;
-}
-
 absl::StatusOr<std::unique_ptr<loadtest::Workload>> Prepare(
-    const Flags& flags, const client::Connection& connection) {
+    const Flags& flags, const Connection& connection) {
   SignatureMix mix = {.batch_sizes = flags.batch_sizes,
                       .sign_percent = flags.sign_percent,
                       .popularity = Popularities().at(flags.popularity)};
@@ -102,10 +88,11 @@ absl::StatusOr<std::unique_ptr<loadtest::Workload>> Prepare(
   });
 }
 
-absl::StatusOr<loadtest::RunOptions> RunOptionsOf(const Flags& flags) {
+absl::StatusOr<loadtest::RunOptions> RunOptionsOf(const Flags& flags,
+                                                  size_t connections) {
   loadtest::RunOptions options = {
       .drive = {.concurrency = flags.concurrency.value_or(
-                    flags.connections * (flags.rate ? 256 : 4)),
+                    connections * (flags.rate ? 256 : 4)),
                 .rate = flags.rate,
                 .calls = flags.calls,
                 .timeout = Seconds(flags.timeout)},
@@ -123,7 +110,7 @@ absl::StatusOr<loadtest::RunOptions> RunOptionsOf(const Flags& flags) {
 }
 
 absl::StatusOr<loadtest::Report> Measure(
-    const Flags& flags, absl::Span<const client::Connection> connections,
+    const Flags& flags, absl::Span<const Connection> connections,
     loadtest::RunOptions options) {
   const auto workload = Prepare(flags, connections.front());
   if (!workload.ok()) return workload.status();
@@ -140,7 +127,7 @@ absl::StatusOr<loadtest::Report> Measure(
 }
 
 absl::StatusOr<loadtest::TableReport> MeasureTable(
-    const Flags& flags, absl::Span<const client::Connection> connections,
+    const Flags& flags, absl::Span<const Connection> connections,
     const loadtest::RunOptions& options) {
   using loadtest::AsPaths;
   if (flags.batch_sizes.size() != 1 || flags.batch_sizes[0] == 0) {
@@ -170,17 +157,10 @@ absl::StatusOr<loadtest::TableReport> MeasureTable(
 }
 
 ExitCode Refuse(const absl::Status& status) {
-  std::cerr << "siglane: " << status.message() << '\n';
-  switch (status.code()) {
-    case absl::StatusCode::kInvalidArgument:
-    case absl::StatusCode::kNotFound:
-      return kBadInput;
-    case absl::StatusCode::kUnavailable:
-    case absl::StatusCode::kPermissionDenied:
-      return kUnavailable;
-    default:
-      return kFailure;
-  }
+  const ExitCode code = FailWith(status);
+  const bool of_a_call =
+      absl::IsUnavailable(status) || absl::IsPermissionDenied(status);
+  return code == kUnavailable && !of_a_call ? kFailure : code;
 }
 
 // A wrong result in any of `passes` outranks a failed call.
@@ -201,10 +181,16 @@ ExitCode Conclude(const std::string& text,
 }
 
 ExitCode Run(const Flags& flags) {
-  const auto options = RunOptionsOf(flags);
-  if (!options.ok()) return Refuse(options.status());
-  const auto connections = Connect(flags);
-  if (!connections.ok()) return Refuse(connections.status());
+  const auto connections = Connection::Open(flags.call, flags.connections);
+  if (!connections.ok()) return FailWith(connections.status());
+  const auto options = RunOptionsOf(flags, connections->size());
+  if (!options.ok()) return FailWith(options.status());
+  // No timed call should pay for connecting.
+  for (const Connection& connection : *connections) {
+    const absl::Status status =
+        AwaitConnection(connection, Seconds(flags.timeout));
+    if (!status.ok()) return FailWith(status);
+  }
   AllowUnlockedSecrets();  // This process has only throwaway keys.
 
   const auto format = [&](const auto& report) {
@@ -297,8 +283,9 @@ void DeclareTable(CLI::App& app, Flags& flags) {
 
 void DeclarePace(CLI::App& app, Flags& flags) {
   app.option_defaults()->group("Pace");
-  app.add_option("--connections", flags.connections,
-                 "Connections to spread the calls over (default: 1)")
+  app.add_option(
+         "--connections", flags.connections,
+         "Connections to spread the calls over (default: one for each address)")
       ->check(Count(1, 256));
   app.add_option("--concurrency", flags.concurrency,
                  "Most calls in flight (default: 4 a connection; 256 with "
@@ -323,7 +310,7 @@ void DeclarePace(CLI::App& app, Flags& flags) {
 
 Action Declare(CLI::App& app) {
   auto flags = std::make_shared<Flags>();
-  app.add_option("--server", flags->server, client::kServerFlagHelp);
+  DeclareServerFlags(app, flags->call);
   DeclareWorkload(app, *flags);
   DeclarePace(app, *flags);
   DeclareTable(app, *flags);

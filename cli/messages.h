@@ -1,4 +1,4 @@
-// What `keygen`, `keys`, `sign` and `verify` print, and how they end.
+// What the commands print, and how they end.
 
 #pragma once
 
@@ -15,6 +15,9 @@ std::string Printable(std::string_view text);
 
 // In capitals, as the RPKI's tools print it.
 std::string SkiText(std::string_view ski);
+
+// A DER SubjectPublicKeyInfo of any curve.
+std::string SpkiPem(std::string_view spki);
 
 // One line on standard error.
 void PrintError(std::string_view message);

@@ -41,8 +41,8 @@ std::optional<FileIdentity> Identify(const std::string& file) {
 
 class SignCommand {
  public:
-  explicit SignCommand(const SignFlags& flags)
-      : flags_(flags), client_(flags.call) {
+  SignCommand(const SignFlags& flags, Client& client)
+      : flags_(flags), client_(client) {
     for (const std::string& file : flags.source.files) {
       if (const auto identity = Identify(file)) inputs_.insert(*identity);
     }
@@ -62,16 +62,14 @@ class SignCommand {
 
  private:
   absl::Status LookUpKey(const std::string& id) {
-    absl::StatusOr<v1::KeyInfo> key = FindServerKey(client_, id);
+    const absl::StatusOr<Client::Key> key =
+        FindServerKey(client_, id, SIGLANE_FOR_SIGNING);
     if (key.ok()) key_ = *key;
     return key.status();
   }
 
   absl::Status SignBatch(std::vector<Item>& batch) {
-    for (const auto& [format, items] : GroupByFormat(batch)) {
-      if (absl::Status status = SignGroup(format, items); !status.ok())
-        return status;
-    }
+    if (absl::Status status = Sign(batch); !status.ok()) return status;
     for (Item& item : batch) {
       if (item.file.empty()) {
         PrintLine(item);
@@ -85,34 +83,38 @@ class SignCommand {
     return absl::OkStatus();
   }
 
-  absl::Status SignGroup(Format format, const std::vector<Item*>& items) {
-    v1::SignBatchRequest request;
-    request.set_key_id(key_.key_id());
-    request.set_low_s(flags_.low_s);
-    SetFormat(format, request);
-    for (const Item* item : items)
-      request.add_items()->set_digest(item->digest);
-    const absl::StatusOr<v1::SignBatchResponse> response =
-        client_.Sign(request);
-    if (!response.ok()) return response.status();
-
-    // The id passes to another key when the server's file is replaced.
-    if (response->ski() != key_.ski()) {
-      if (absl::Status status = LookUpKey(request.key_id()); !status.ok())
-        return status;
-      if (response->ski() != key_.ski()) {
-        return absl::UnavailableError(
-            "the server's key changed while it signed");
-      }
+  absl::Status Sign(std::vector<Item>& batch) {
+    const std::string id = key_.id;
+    std::vector<siglane_sign_item> sent;
+    for (const Item& item : batch) {
+      if (!item.error.empty()) continue;
+      sent.push_back({.key_id = id.c_str(), .input = BytesOf(item.digest)});
+      SetFormat(item.format, flags_.low_s, sent.back());
     }
-    const std::string public_key = absl::Base64Escape(key_.public_key());
-    for (int i = 0; i < request.items_size(); ++i) {
-      const v1::SignResult& result = response->results(i);
-      items[i]->signature = result.signature();
-      items[i]->public_key = public_key;
-      if (result.status() != v1::ITEM_STATUS_OK) {
-        items[i]->error = "the server refused this item";
+    const std::vector<Client::Result> results = client_.Call(sent);
+
+    std::string public_key = absl::Base64Escape(key_.public_key);
+    auto next = results.begin();
+    for (Item& item : batch) {
+      if (!item.error.empty()) continue;
+      const siglane_result& result = **next++;
+      if (result.status == SIGLANE_BAD_INPUT) {
+        item.error = result.error;
+        continue;
       }
+      if (result.status != SIGLANE_OK) return client::ToStatus(result);
+      // The id passes to another key when the server's file is replaced.
+      if (ViewOf(result.ski) != key_.ski) {
+        if (absl::Status status = LookUpKey(id); !status.ok()) return status;
+        if (ViewOf(result.ski) != key_.ski) {
+          return absl::UnavailableError(
+              "the server's key changed while it signed, or its replicas "
+              "hold different keys");
+        }
+        public_key = absl::Base64Escape(key_.public_key);
+      }
+      item.signature = ViewOf(result.output);
+      item.public_key = public_key;
     }
     return absl::OkStatus();
   }
@@ -154,16 +156,17 @@ class SignCommand {
   }
 
   const SignFlags& flags_;
-  client::Client client_;
-  v1::KeyInfo key_;
+  Client& client_;
+  Client::Key key_;
   std::set<FileIdentity> inputs_;
   Tally tally_;
 };
 
 Action DeclareSign(CLI::App& app) {
   auto flags = std::make_shared<SignFlags>();
-  app.add_option("--key", flags->key_id,
-                 "The id of the server's key (default: its only key)")
+  app.add_option(
+         "--key", flags->key_id,
+         "The id of the server's key (default: its only one for signing)")
       ->type_name("ID")
       ->check(RefuseEmpty);
   DeclareItemFlags(app, flags->source, flags->signature_file,
@@ -171,7 +174,11 @@ Action DeclareSign(CLI::App& app) {
                    "standard output");
   app.add_flag("--low-s", flags->low_s, "Make signatures with s <= n/2");
   DeclareCallFlags(app, flags->call);
-  return [flags] { return SignCommand(*flags).Run(); };
+  return [flags] {
+    return WithClient(flags->call, [&](Client& client) {
+      return SignCommand(*flags, client).Run();
+    });
+  };
 }
 
 const Registration kSign({"sign", "Sign files or JSON Lines", DeclareSign});

@@ -29,20 +29,20 @@ struct VerifyFlags {
   bool require_low_s = false;
 };
 
-// A verdict that this version does not know is not valid.
-const char* VerdictName(v1::Verdict verdict) {
-  switch (verdict) {
-    case v1::VERDICT_VALID:
-      return "valid";
-    case v1::VERDICT_MALFORMED_SIGNATURE:
-      return "malformed_signature";
-    case v1::VERDICT_BAD_PUBLIC_KEY:
-      return "bad_public_key";
-    case v1::VERDICT_BAD_INPUT:
-      return "bad_input";
-    default:
-      return "invalid";
-  }
+enum class Outcome { kValid, kInvalid, kMalformed, kBadPublicKey, kBadInput };
+
+const char* OutcomeName(Outcome outcome) {
+  constexpr const char* kNames[] = {"valid", "invalid", "malformed_signature",
+                                    "bad_public_key", "bad_input"};
+  return kNames[static_cast<int>(outcome)];
+}
+
+absl::StatusOr<Outcome> OutcomeOf(const siglane_result& result) {
+  if (result.status == SIGLANE_BAD_PUBLIC_KEY) return Outcome::kBadPublicKey;
+  if (result.status == SIGLANE_BAD_INPUT) return Outcome::kBadInput;
+  if (result.status != SIGLANE_OK) return client::ToStatus(result);
+  if (result.verdict == SIGLANE_MALFORMED) return Outcome::kMalformed;
+  return result.verdict == SIGLANE_VALID ? Outcome::kValid : Outcome::kInvalid;
 }
 
 std::string WhyMalformed(const Item& item) {
@@ -84,8 +84,8 @@ absl::StatusOr<std::string> LoadSpki(const VerifyFlags& flags) {
 
 class VerifyCommand {
  public:
-  explicit VerifyCommand(const VerifyFlags& flags)
-      : flags_(flags), client_(flags.call) {}
+  VerifyCommand(const VerifyFlags& flags, Client& client)
+      : flags_(flags), client_(client) {}
 
   ExitCode Run() {
     absl::Status status = ChooseKey();
@@ -108,9 +108,9 @@ class VerifyCommand {
       return spki.status();
     }
     if (!flags_.key_id.empty()) {
-      const absl::StatusOr<v1::KeyInfo> key =
-          FindServerKey(client_, flags_.key_id);
-      if (key.ok()) trusted_key_ = key->public_key();
+      const absl::StatusOr<Client::Key> key =
+          FindServerKey(client_, flags_.key_id, SIGLANE_FOR_SIGNING);
+      if (key.ok()) trusted_key_ = key->public_key;
       return key.status();
     }
     if (flags_.source.files.empty()) return absl::OkStatus();
@@ -119,7 +119,7 @@ class VerifyCommand {
 
   // Gives the item its signature, and its key as a SubjectPublicKeyInfo, or an
   // error and the verdict for that.
-  v1::Verdict Prepare(Item& item) {
+  Outcome Prepare(Item& item) {
     if (item.error.empty() && !item.file.empty()) {
       const std::string& name = flags_.signature_file;
       if (item.file == "-" && (name.empty() || name == "-")) {
@@ -128,7 +128,7 @@ class VerifyCommand {
         ReadSignatureFile(name.empty() ? item.file + ".sig" : name, item);
       }
     }
-    if (!item.error.empty()) return v1::VERDICT_BAD_INPUT;
+    if (!item.error.empty()) return Outcome::kBadInput;
     // Whoever wrote the line must not choose the key in the user's place.
     if (trusted_key_) {
       item.public_key = *trusted_key_;
@@ -144,64 +144,52 @@ class VerifyCommand {
             absl::StrCat("\"public_key\" ", known->second.status().message());
       }
     }
-    return item.error.empty() ? v1::VERDICT_UNSPECIFIED
-                              : v1::VERDICT_BAD_PUBLIC_KEY;
-  }
-
-  absl::StatusOr<v1::VerifyBatchResponse> VerifyGroup(
-      Format format, const std::vector<Item*>& items) {
-    v1::VerifyBatchRequest request;
-    request.set_require_low_s(flags_.require_low_s);
-    SetFormat(format, request);
-    absl::flat_hash_map<std::string, uint32_t> indexes;
-    for (const Item* item : items) {
-      const auto [key, added] =
-          indexes.try_emplace(item->public_key, indexes.size());
-      if (added) request.add_public_keys(item->public_key);
-      v1::VerifyItem& sent = *request.add_items();
-      sent.set_key_index(key->second);
-      sent.set_digest(item->digest);
-      sent.set_signature(item->signature);
-    }
-    return client_.Verify(request);
+    return item.error.empty() ? Outcome::kInvalid : Outcome::kBadPublicKey;
   }
 
   absl::Status VerifyBatch(std::vector<Item>& batch) {
     parsed_keys_.clear();
-    std::vector<v1::Verdict> verdicts;
-    verdicts.reserve(batch.size());
-    for (Item& item : batch) verdicts.push_back(Prepare(item));
-    for (const auto& [format, items] : GroupByFormat(batch)) {
-      const auto response = VerifyGroup(format, items);
-      if (!response.ok()) return response.status();
-      for (int i = 0; i < response->verdicts_size(); ++i) {
-        verdicts[items[i] - batch.data()] = response->verdicts(i);
-      }
+    std::vector<Outcome> outcomes;
+    std::vector<siglane_verify_item> sent;
+    outcomes.reserve(batch.size());
+    for (Item& item : batch) {
+      outcomes.push_back(Prepare(item));
+      if (!item.error.empty()) continue;
+      sent.push_back({BytesOf(item.public_key), BytesOf(item.digest),
+                      BytesOf(item.signature)});
+      SetFormat(item.format, flags_.require_low_s, sent.back());
     }
-    for (size_t i = 0; i < batch.size(); ++i) Report(batch[i], verdicts[i]);
+    const std::vector<Client::Result> results = client_.Call(sent);
+    auto next = results.begin();
+    for (size_t i = 0; i < batch.size(); ++i) {
+      if (!batch[i].error.empty()) continue;
+      const absl::StatusOr<Outcome> outcome = OutcomeOf(**next++);
+      if (!outcome.ok()) return outcome.status();
+      outcomes[i] = *outcome;
+    }
+    for (size_t i = 0; i < batch.size(); ++i) Report(batch[i], outcomes[i]);
     return absl::OkStatus();
   }
 
-  void Report(const Item& item, v1::Verdict verdict) {
-    bad_input_ |= verdict == v1::VERDICT_BAD_INPUT ||
-                  verdict == v1::VERDICT_BAD_PUBLIC_KEY;
-    const std::string error = verdict == v1::VERDICT_MALFORMED_SIGNATURE
-                                  ? WhyMalformed(item)
-                                  : item.error;
-    const std::string failure = error.empty() ? VerdictName(verdict) : error;
-    tally_.Add(item, verdict == v1::VERDICT_VALID ? "" : failure);
+  void Report(const Item& item, Outcome verdict) {
+    bad_input_ |=
+        verdict == Outcome::kBadInput || verdict == Outcome::kBadPublicKey;
+    const std::string error =
+        verdict == Outcome::kMalformed ? WhyMalformed(item) : item.error;
+    const std::string failure = error.empty() ? OutcomeName(verdict) : error;
+    tally_.Add(item, verdict == Outcome::kValid ? "" : failure);
     if (item.file.empty()) {
       absl::PrintF("%s,\"verdict\":\"%s\"%s}\n", item.json,
-                   VerdictName(verdict),
+                   OutcomeName(verdict),
                    error.empty() ? "" : JsonMember("error", error));
     } else {
-      absl::PrintF("%s: %s%s\n", Printable(item.file), VerdictName(verdict),
+      absl::PrintF("%s: %s%s\n", Printable(item.file), OutcomeName(verdict),
                    error.empty() ? "" : " (" + error + ")");
     }
   }
 
   const VerifyFlags& flags_;
-  client::Client client_;
+  Client& client_;
   std::optional<std::string> trusted_key_;
   // By their text, for one batch.
   absl::flat_hash_map<std::string, absl::StatusOr<PublicKey>> parsed_keys_;
@@ -231,7 +219,11 @@ Action DeclareVerify(CLI::App& app) {
   app.add_flag("--require-low-s", flags->require_low_s,
                "Find signatures with s > n/2 invalid");
   DeclareCallFlags(app, flags->call);
-  return [flags] { return VerifyCommand(*flags).Run(); };
+  return [flags] {
+    return WithClient(flags->call, [&](Client& client) {
+      return VerifyCommand(*flags, client).Run();
+    });
+  };
 }
 
 const Registration kVerify({"verify", "Verify files or JSON Lines",

@@ -24,7 +24,7 @@ Clock::duration ToClock(Seconds seconds) {
 
 // One call from start to end. It is its own tag in the completion queue.
 struct Call {
-  void Start(const client::Connection& server, const std::string& method,
+  void Start(const Connection& server, const std::string& method,
              std::string_view message, grpc::CompletionQueue& queue) {
     const grpc::Slice slice(message.data(), message.size(),
                             grpc::Slice::STATIC_SLICE);
@@ -61,7 +61,7 @@ struct Call {
 // thread, because a completion queue's timers tick in whole milliseconds.
 class Driver {
  public:
-  Driver(absl::Span<const client::Connection> connections, Workload& workload,
+  Driver(absl::Span<const Connection> connections, Workload& workload,
          const DriveOptions& options)
       : connections_(connections),
         workload_(workload),
@@ -201,7 +201,7 @@ class Driver {
     }
   }
 
-  const absl::Span<const client::Connection> connections_;
+  const absl::Span<const Connection> connections_;
   Workload& workload_;
   const DriveOptions& options_;
   grpc::CompletionQueue queue_;
@@ -228,13 +228,22 @@ uint64_t DriveResult::items() const {
   return total;
 }
 
-absl::StatusOr<DriveResult> Drive(
-    absl::Span<const client::Connection> connections, Workload& workload,
-    const DriveOptions& options) {
+absl::StatusOr<DriveResult> Drive(absl::Span<const Connection> connections,
+                                  Workload& workload,
+                                  const DriveOptions& options) {
   return Driver(connections, workload, options).Run();
 }
 
-absl::StatusOr<std::string> CallOnce(const client::Connection& connection,
+absl::Status AwaitConnection(const Connection& connection, Seconds timeout) {
+  absl::Status status =
+      CallOnce(connection, "/grpc.health.v1.Health/Check", "", timeout)
+          .status();
+  const bool connected =
+      connection.channel->GetState(false) == GRPC_CHANNEL_READY;
+  return connected ? absl::OkStatus() : status;
+}
+
+absl::StatusOr<std::string> CallOnce(const Connection& connection,
                                      const std::string& method,
                                      std::string_view message,
                                      Seconds timeout) {

@@ -13,7 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "client/connection.h"
+#include "loadtest/connection.h"
 #include "loadtest/histogram.h"
 #include "loadtest/workload.h"
 
@@ -60,12 +60,15 @@ struct DriveResult {
 // Failed calls are counted and the run goes on, unless the very first answer is
 // a failure: then the server is absent or refuses the workload, and the result
 // is UNAVAILABLE.
-absl::StatusOr<DriveResult> Drive(
-    absl::Span<const client::Connection> connections, Workload& workload,
-    const DriveOptions& options);
+absl::StatusOr<DriveResult> Drive(absl::Span<const Connection> connections,
+                                  Workload& workload,
+                                  const DriveOptions& options);
+
+// UNAVAILABLE unless the server can be reached.
+absl::Status AwaitConnection(const Connection& connection, Seconds timeout);
 
 // One call outside any timing, which also waits for the connection.
-absl::StatusOr<std::string> CallOnce(const client::Connection& connection,
+absl::StatusOr<std::string> CallOnce(const Connection& connection,
                                      const std::string& method,
                                      std::string_view message, Seconds timeout);
 

@@ -86,8 +86,8 @@ absl::Status WriteRouterKeyFile(const std::string& file,
   return status;
 }
 
-absl::Status AwaitKeySet(const client::Connection& connection,
-                         uint64_t key_set_id, Seconds timeout) {
+absl::Status AwaitKeySet(const Connection& connection, uint64_t key_set_id,
+                         Seconds timeout) {
   using Clock = std::chrono::system_clock;
   const Clock::time_point deadline =
       Clock::now() + std::chrono::duration_cast<Clock::duration>(timeout);

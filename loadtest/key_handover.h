@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "bgpsec/router_keys.h"
-#include "client/connection.h"
+#include "loadtest/connection.h"
 #include "loadtest/driver.h"
 
 namespace siglane::loadtest {
@@ -21,7 +21,7 @@ absl::Status WriteRouterKeyFile(const std::string& file,
 
 // Asks with empty batches, which leave the key cache cold. UNAVAILABLE if the
 // server refuses them, or has another set until `timeout`.
-absl::Status AwaitKeySet(const client::Connection& connection,
-                         uint64_t key_set_id, Seconds timeout);
+absl::Status AwaitKeySet(const Connection& connection, uint64_t key_set_id,
+                         Seconds timeout);
 
 }  // namespace siglane::loadtest

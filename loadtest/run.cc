@@ -67,7 +67,7 @@ class OpenSslSampler {
   std::jthread thread_;
 };
 
-absl::Status WarmUp(absl::Span<const client::Connection> connections,
+absl::Status WarmUp(absl::Span<const Connection> connections,
                     Workload& workload, const RunOptions& options) {
   const absl::StatusOr<DriveResult> result =
       Drive(connections, workload,
@@ -149,7 +149,7 @@ std::vector<int> ProcessClock::WorkerCpus() const {
   return cpus;
 }
 
-absl::StatusOr<Report> RunLoad(absl::Span<const client::Connection> connections,
+absl::StatusOr<Report> RunLoad(absl::Span<const Connection> connections,
                                Workload& workload, const RunOptions& options) {
   // Before the warm-up, as a pause after it would let the nonce pool refill.
   OpenSslSampler openssl;

@@ -12,7 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "client/connection.h"
+#include "loadtest/connection.h"
 #include "loadtest/driver.h"
 #include "loadtest/workload.h"
 
@@ -69,7 +69,7 @@ struct Report {
 
 // UNAVAILABLE if the server cannot be reached or fails the warm-up;
 // INVALID_ARGUMENT if the warm-up leaves nothing to time.
-absl::StatusOr<Report> RunLoad(absl::Span<const client::Connection> connections,
+absl::StatusOr<Report> RunLoad(absl::Span<const Connection> connections,
                                Workload& workload, const RunOptions& options);
 
 }  // namespace siglane::loadtest

@@ -224,7 +224,7 @@ class SignatureWorkload : public Workload {
 
 }  // namespace
 
-absl::StatusOr<SigningKey> FindSigningKey(const client::Connection& connection,
+absl::StatusOr<SigningKey> FindSigningKey(const Connection& connection,
                                           const std::string& id,
                                           Seconds timeout) {
   const absl::StatusOr<std::string> response =

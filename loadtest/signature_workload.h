@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/connection.h"
 #include "crypto/public_key.h"
+#include "loadtest/connection.h"
 #include "loadtest/corpus.h"
 #include "loadtest/driver.h"
 #include "loadtest/workload.h"
@@ -25,7 +25,7 @@ struct SigningKey {
 
 // The server's key of that id, or its first if `id` is empty. NOT_FOUND if it
 // has no such key.
-absl::StatusOr<SigningKey> FindSigningKey(const client::Connection& connection,
+absl::StatusOr<SigningKey> FindSigningKey(const Connection& connection,
                                           const std::string& id,
                                           Seconds timeout);
 

@@ -16,9 +16,8 @@ uint32_t TargetOf(uint32_t local_as) {
 }
 
 // The key may be bound to other ASes.
-absl::Status TrySigning(const client::Connection& connection,
-                        const SigningKey& key, uint32_t local_as,
-                        Seconds timeout) {
+absl::Status TrySigning(const Connection& connection, const SigningKey& key,
+                        uint32_t local_as, Seconds timeout) {
   v1::SignPathsRequest request;
   request.set_key_id(key.id);
   request.set_local_as(local_as);
@@ -28,7 +27,7 @@ absl::Status TrySigning(const client::Connection& connection,
 }
 
 // Returns the id of the set.
-absl::StatusOr<uint64_t> HandOver(const client::Connection& connection,
+absl::StatusOr<uint64_t> HandOver(const Connection& connection,
                                   const TableKeys& keys,
                                   const TableOptions& options,
                                   TableReport& report) {
@@ -53,9 +52,9 @@ absl::StatusOr<uint64_t> HandOver(const client::Connection& connection,
 
 }  // namespace
 
-absl::StatusOr<TableReport> RunTable(
-    absl::Span<const client::Connection> connections, const AsPaths& paths,
-    const TableOptions& options) {
+absl::StatusOr<TableReport> RunTable(absl::Span<const Connection> connections,
+                                     const AsPaths& paths,
+                                     const TableOptions& options) {
   // Whatever the server can refuse comes before the long preparation.
   const absl::StatusOr<SigningKey> signing_key =
       FindSigningKey(connections[0], options.key_id, options.run.drive.timeout);

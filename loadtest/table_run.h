@@ -10,8 +10,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "client/connection.h"
 #include "loadtest/as_paths.h"
+#include "loadtest/connection.h"
 #include "loadtest/run.h"
 
 namespace siglane::loadtest {
@@ -35,8 +35,8 @@ struct TableReport {
   Report signing;
 };
 
-absl::StatusOr<TableReport> RunTable(
-    absl::Span<const client::Connection> connections, const AsPaths& paths,
-    const TableOptions& options);
+absl::StatusOr<TableReport> RunTable(absl::Span<const Connection> connections,
+                                     const AsPaths& paths,
+                                     const TableOptions& options);
 
 }  // namespace siglane::loadtest

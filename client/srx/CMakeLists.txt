@@ -6,6 +6,8 @@ set_target_properties(siglane_srx PROPERTIES OUTPUT_NAME SRxBGPSecOpenSSL
                                              LINK_DEPENDS "${exports}")
 target_link_libraries(siglane_srx PRIVATE siglane_client siglane_bgpsec_path
                                           absl::flat_hash_map)
-# nodelete: gRPC's threads and Protobuf's registry outlive a dlclose.
+# nodelete: the client's fork handlers and OpenSSL context outlive a dlclose.
 target_link_options(siglane_srx PRIVATE "LINKER:--version-script=${exports}"
                                         LINKER:-z,nodelete)
+# In a folder of its own, where it cannot shadow NIST's.
+install(TARGETS siglane_srx LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/siglane")

@@ -3,8 +3,10 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "bgpsec/hashed_octets.h"
 #include "client/srx/log.h"
@@ -35,25 +37,45 @@ std::string Sha256(ByteView octets) {
 
 }  // namespace
 
-Plugin::Plugin() : client_({.timeout = kTimeout}) {}
+Client* Plugin::Server() {
+  if (Clock::now() < resume_at_.load()) return nullptr;
+  const std::lock_guard lock(mutex_);
+  if (!client_) {
+    absl::StatusOr<Client> opened = client::Open({.timeout = kTimeout});
+    if (!opened.ok()) {
+      Log(kLogError, std::string(opened.status().message()));
+      return nullptr;
+    }
+    client_ = *std::move(opened);
+  }
+  return &*client_;
+}
 
-template <class Call>
-auto Plugin::Ask(const Call& call) -> decltype(call()) {
-  const Clock::time_point start = Clock::now();
-  if (start < resume_at_.load()) return absl::UnavailableError("");
-  auto response = call();
-  if (response.ok()) {
+void Plugin::Note(const absl::Status& status, Clock::time_point start) {
+  if (status.ok()) {
     if (server_lost_.exchange(false))
       Log(kLogWarning, "the server answers again");
-  } else if (!absl::IsNotFound(response.status())) {
-    Log(kLogError, std::string(response.status().message()));
-    if (absl::IsUnavailable(response.status()) ||
-        absl::IsDeadlineExceeded(response.status())) {
+  } else if (!absl::IsNotFound(status)) {
+    Log(kLogError, std::string(status.message()));
+    if (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status)) {
       server_lost_ = true;
     }
     if (Clock::now() - start > kTimeout / 2) resume_at_ = Clock::now() + kRest;
   }
-  return response;
+}
+
+template <class Item>
+std::vector<Client::Result> Plugin::Ask(const std::vector<Item>& items) {
+  Client* server = Server();
+  if (server == nullptr) return {};
+  const Clock::time_point start = Clock::now();
+  std::vector<Client::Result> results = server->Call(items);
+  absl::Status status;
+  for (const Client::Result& result : results) {
+    if (status.ok()) status = client::ToStatus(*result);
+  }
+  Note(status, start);
+  return results;
 }
 
 Validity Plugin::Validate(ValidationData& data) {
@@ -85,41 +107,47 @@ Validity Plugin::Validate(ValidationData& data) {
 
 Validity Plugin::VerifyHops(const Path& path, ByteView octets,
                             uint32_t& status) {
-  v1::VerifyBatchRequest request;
-  std::vector<int> hop_ends;  // A hop has an item for each of its keys.
+  struct Hop {
+    std::vector<PublicKey> keys;  // It has an item for each.
+    std::string digest;
+    ByteView signature;
+  };
+  std::vector<Hop> hops;
   for (Path rest = path; !rest.empty(); rest = rest.Older()) {
     octets = bgpsec::OlderHashedOctets(octets);
     const bgpsec::SignatureSegment segment = rest.newest_signature();
-    const std::vector<PublicKey> keys =
-        keys_.Find({rest.newest().asn, segment.ski()});
-    if (keys.empty()) {
+    hops.push_back({keys_.Find({rest.newest().asn, segment.ski()}),
+                    Sha256(octets), segment.signature()});
+    if (hops.back().keys.empty()) {
       status = kKeyNotFound;
       return kNotValid;
     }
-    const std::string digest = Sha256(octets);
-    for (const PublicKey& key : keys) {
-      v1::VerifyItem& item = *request.add_items();
-      item.set_key_index(request.public_keys_size());
-      item.set_digest(digest);
-      item.set_signature(std::string(AsChars(segment.signature())));
-      request.add_public_keys(std::string(AsChars(key.Point())));
+  }
+  std::deque<std::string> points;
+  std::vector<siglane_verify_item> items;
+  for (const Hop& hop : hops) {
+    for (const PublicKey& key : hop.keys) {
+      items.push_back({BytesOf(points.emplace_back(AsChars(key.Point()))),
+                       BytesOf(hop.digest), BytesOf(hop.signature)});
     }
-    hop_ends.push_back(request.items_size());
   }
 
-  const auto response = Ask([&] { return client_.Verify(request); });
-  if (!response.ok()) {
+  const std::vector<Client::Result> results = Ask(items);
+  if (results.empty() || std::ranges::any_of(results, [](const auto& result) {
+        return result->status != SIGLANE_OK;
+      })) {
     status = kServerFailed;
     return kError;
   }
-  const auto verdicts = response->verdicts().begin();
-  int begin = 0;
-  for (const int end : hop_ends) {
-    if (std::count(verdicts + begin, verdicts + end, v1::VERDICT_VALID) == 0) {
+  auto next = results.begin();
+  for (const Hop& hop : hops) {
+    const auto first = std::exchange(next, next + hop.keys.size());
+    if (std::none_of(first, next, [](const Client::Result& result) {
+          return result->verdict == SIGLANE_VALID;
+        })) {
       status = kBadSignature;
       return kNotValid;
     }
-    begin = end;
   }
   status = kOk;
   return kValid;
@@ -133,13 +161,7 @@ bool Plugin::Sign(absl::Span<SignData* const> routes) {
     data->status = Prepare(*data, digest);
     if (data->status == kOk) by_key[SkiAt(data->ski)].push_back({data, digest});
   }
-  for (const auto& [ski, all] : by_key) {
-    for (size_t at = 0; at < all.size(); at += kMaxBatchItems) {
-      const auto batch = absl::MakeSpan(all).subspan(at, kMaxBatchItems);
-      const uint32_t status = SignWith(ski, batch);
-      for (const Unsigned& route : batch) route.data->status |= status;
-    }
-  }
+  for (auto& [ski, all] : by_key) SignWith(ski, std::move(all));
   return std::ranges::all_of(routes, [](const SignData* data) {
     return data != nullptr && data->status == kOk;
   });
@@ -164,49 +186,59 @@ uint32_t Plugin::Prepare(const SignData& data, std::string& digest) const {
   return kOk;
 }
 
-uint32_t Plugin::SignWith(const Ski& ski, absl::Span<const Unsigned> routes) {
-  v1::SignBatchRequest request;
-  for (const Unsigned& route : routes)
-    request.add_items()->set_digest(route.digest);
-
+void Plugin::SignWith(const Ski& ski, std::vector<Unsigned> routes) {
+  const auto fail_the_rest = [&routes](uint32_t status) {
+    for (const Unsigned& route : routes) route.data->status = status;
+  };
   // The id that we know may have gone, or passed to another key.
   for (const bool ask_again : {false, true}) {
     const absl::StatusOr<std::string> id = KeyId(ski, ask_again);
     if (absl::IsNotFound(id.status())) break;
-    if (!id.ok()) return kServerFailed;
-    request.set_key_id(*id);
-    const auto response = Ask([&] { return client_.Sign(request); });
-    if (absl::IsNotFound(response.status())) continue;
-    if (!response.ok()) return kServerFailed;
-    if (response->ski() != AsChars(ski)) continue;
+    if (!id.ok()) return fail_the_rest(kServerFailed);
+    std::vector<siglane_sign_item> items;
+    items.reserve(routes.size());
+    for (const Unsigned& route : routes) {
+      items.push_back({id->c_str(), BytesOf(route.digest)});
+    }
+    const std::vector<Client::Result> results = Ask(items);
+    if (results.empty()) return fail_the_rest(kServerFailed);
 
-    for (int i = 0; i < response->results_size(); ++i) {
-      const v1::SignResult& result = response->results(i);
+    std::vector<Unsigned> rest;
+    for (size_t i = 0; i < routes.size(); ++i) {
+      const siglane_result& result = *results[i];
       SignData& data = *routes[i].data;
-      if (result.status() == v1::ITEM_STATUS_OK) {
-        Free(data.signature);
-        data.signature = NewSignature(ski, AsBytes(result.signature()));
-      } else {
+      if (result.status != SIGLANE_OK && result.status != SIGLANE_NO_SUCH_KEY) {
         data.status = kServerFailed;
+      } else if (ViewOf(result.ski) != AsChars(ski)) {
+        rest.push_back(routes[i]);
+      } else {
+        Free(data.signature);
+        data.signature = NewSignature(ski, AsBytes(ViewOf(result.output)));
       }
     }
-    return kOk;
+    routes = std::move(rest);
+    if (routes.empty()) return;
   }
-  Log(kLogError, "the server has no key with the SKI " + SkiHex(ski));
-  return kKeyNotFound;
+  Log(kLogError, "the server has no signing key with the SKI " + SkiHex(ski));
+  fail_the_rest(kKeyNotFound);
 }
 
 absl::StatusOr<std::string> Plugin::KeyId(const Ski& ski, bool ask_again) {
   std::unique_lock lock(mutex_);
   if (ask_again || !key_ids_.contains(ski)) {
     lock.unlock();
-    const auto list = Ask([&] { return client_.ListKeys(); });
-    if (!list.ok()) return list.status();
+    Client* server = Server();
+    if (server == nullptr) return absl::UnavailableError("");
+    const Clock::time_point start = Clock::now();
+    const auto keys = client::ListKeys(*server);
+    Note(keys.status(), start);
+    if (!keys.ok()) return keys.status();
     lock.lock();
     key_ids_.clear();
-    for (const v1::KeyInfo& key : list->keys()) {
-      if (key.ski().size() == sizeof(Ski)) {
-        key_ids_.emplace(SkiAt(AsBytes(key.ski()).data()), key.key_id());
+    for (const Client::Key& key : *keys) {
+      if (key.ski.size() == sizeof(Ski) &&
+          key.purpose != SIGLANE_FOR_AGREEMENT) {
+        key_ids_.emplace(SkiAt(AsBytes(key.ski).data()), key.id);
       }
     }
   }

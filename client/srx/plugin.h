@@ -5,24 +5,22 @@
 #include <atomic>
 #include <chrono>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
-#include "client/client.h"
+#include "client/call_options.h"
 #include "client/srx/abi.h"
 #include "client/srx/hash_message.h"
 #include "client/srx/router_keys.h"
 
 namespace siglane::srx {
 
-// For any number of threads. Only Validate and Sign reach the server, so a
-// daemon may fork after it has loaded its keys.
+// For any number of threads, whose routes then share batches.
 class Plugin {
  public:
-  Plugin();
-
   RouterKeys& keys() { return keys_; }
 
   Validity Validate(ValidationData& data);
@@ -40,16 +38,21 @@ class Plugin {
   Validity VerifyHops(const bgpsec::Path& path, ByteView octets,
                       uint32_t& status);
   uint32_t Prepare(const SignData& data, std::string& digest) const;
-  uint32_t SignWith(const Ski& ski, absl::Span<const Unsigned> routes);
+  void SignWith(const Ski& ski, std::vector<Unsigned> routes);
   absl::StatusOr<std::string> KeyId(const Ski& ski, bool ask_again);
-  template <class Call>
-  auto Ask(const Call& call) -> decltype(call());
+  // Null while calls are to fail at once.
+  Client* Server();
+  // Logs a failure, and notes what it shows of the server.
+  void Note(const absl::Status& status, Clock::time_point start);
+  // Empty if the server is not to be called.
+  template <class Item>
+  std::vector<Client::Result> Ask(const std::vector<Item>& items);
 
   RouterKeys keys_;
-  client::Client client_;
   std::atomic<Clock::time_point> resume_at_;
   std::atomic<bool> server_lost_ = false;
   std::mutex mutex_;
+  std::optional<Client> client_;                   // Set once.
   absl::flat_hash_map<Ski, std::string> key_ids_;  // The server's last list.
 };
 

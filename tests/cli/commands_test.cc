@@ -155,8 +155,12 @@ class ServedCommandTest : public CommandTest {
 TEST_F(ServedCommandTest, KeysListsAndExports) {
   const string ski = absl::AsciiStrToUpper(
       absl::BytesToHexString(OpenSslHash("SHA1", key_.Spki().substr(26))));
-  EXPECT_EQ(Succeed("siglane keys"),
-            "ID    CURVE   SKI\nmain  P-256   " + ski + "\n");
+  EXPECT_THAT(
+      Succeed("siglane keys"),
+      testing::MatchesRegex(
+          "ID    CURVE   PURPOSE    SKI\nmain  P-256   [a-z]+ +" + ski + "\n"));
+  EXPECT_THAT(Succeed("siglane keys --stub | openssl asn1parse"),
+              AllOf(HasSubstr(":siglane key"), HasSubstr(":main")));
   EXPECT_THAT(Column(Succeed("siglane keys --json"), "public_key"),
               ElementsAre(absl::Base64Escape(key_.Spki())));
   EXPECT_EQ(Succeed("siglane keys --pem"),

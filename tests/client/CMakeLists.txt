@@ -1,5 +1,3 @@
-siglane_test(client_test SOURCES client_test.cc LIBRARIES siglane_client)
-
 add_library(siglane_test_keyed_server STATIC keyed_server.cc)
 target_link_libraries(siglane_test_keyed_server PUBLIC siglane_test_support)
 target_compile_definitions(siglane_test_keyed_server

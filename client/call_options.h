@@ -1,0 +1,73 @@
+// The client library in the project's own terms, for its commands and plugins.
+
+#pragma once
+
+#include <siglane/client.h>
+
+#include <chrono>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace siglane::client {
+
+// What is empty comes from the environment.
+struct CallOptions {
+  Client::Options ForLibrary() const {
+    return {{"server", address},
+            {"server-ca", server_ca},
+            {"server-name", server_name},
+            {"client-cert", client_cert},
+            {"client-key", client_key},
+            {"timeout-ms", std::to_string(timeout.count())},
+            {"wait-for-restart", wait_for_restart ? "yes" : "no"}};
+  }
+
+  std::string address;
+  std::string server_ca;
+  std::string server_name;
+  std::string client_cert;
+  std::string client_key;
+  std::chrono::milliseconds timeout = std::chrono::seconds(30);
+  bool wait_for_restart = false;
+};
+
+inline absl::Status ToStatus(siglane_status status, const char* error) {
+  switch (status) {
+    case SIGLANE_OK:
+      return absl::OkStatus();
+    case SIGLANE_BAD_INPUT:
+    case SIGLANE_BAD_PUBLIC_KEY:
+      return absl::InvalidArgumentError(error);
+    case SIGLANE_NO_SUCH_KEY:
+      return absl::NotFoundError(error);
+    case SIGLANE_DENIED:
+      return absl::PermissionDeniedError(error);
+    case SIGLANE_UNAVAILABLE:
+      return absl::UnavailableError(error);
+    case SIGLANE_TIMED_OUT:
+      return absl::DeadlineExceededError(error);
+    case SIGLANE_REFUSED:
+      return absl::FailedPreconditionError(error);
+    default:
+      return absl::InternalError(error);
+  }
+}
+
+inline absl::Status ToStatus(const siglane_result& result) {
+  return ToStatus(result.status, result.error);
+}
+
+inline absl::StatusOr<Client> Open(const CallOptions& options) try {
+  return Client(options.ForLibrary());
+} catch (const ClientError& error) {
+  return ToStatus(error.status(), error.what());
+}
+
+inline absl::StatusOr<std::vector<Client::Key>> ListKeys(Client& client) try {
+  return client.ListKeys();
+} catch (const ClientError& error) {
+  return ToStatus(error.status(), error.what());
+}
+
+}  // namespace siglane::client

@@ -1,0 +1,177 @@
+// The C interface. No exception leaves it.
+
+#include <siglane/siglane.h>
+
+#include <cstdio>
+#include <memory>
+
+#include "client/lib/engine.h"
+#include "client/lib/results.h"
+
+struct siglane_client : siglane::client::Engine {
+  using Engine::Engine;
+};
+
+namespace siglane::client {
+namespace {
+
+// Not a string, whose destructor would keep a plugin from being unloaded.
+thread_local char last_error[1024];
+
+siglane_status Fail(siglane_status status, absl::string_view error) {
+  last_error[error.copy(last_error, sizeof(last_error) - 1)] = '\0';
+  return status;
+}
+
+siglane_status FailForResources() {
+  return Fail(kNoResources.status, kNoResources.error);
+}
+
+siglane_status NewClient(const char* const* options, siglane_client*& client) {
+  absl::StatusOr<Settings> settings = Settings::Parse(options);
+  if (!settings.ok())
+    return Fail(SIGLANE_BAD_INPUT, settings.status().message());
+  std::optional<TlsContext> tls;
+  if (settings->tls.any()) {
+    absl::StatusOr<TlsContext> loaded = TlsContext::Load(settings->tls);
+    if (!loaded.ok()) return Fail(SIGLANE_BAD_INPUT, loaded.status().message());
+    tls = *std::move(loaded);
+  }
+  client = new siglane_client(*std::move(settings), std::move(tls));
+  return SIGLANE_OK;
+}
+
+template <class From>
+siglane_status Submit(Engine* engine, const From* from, void* tag) {
+  const char* error = nullptr;
+  const siglane_status status = engine->Submit(
+      [from](size_t, Item& item) { return Encode(*from, item); }, tag, error);
+  return status == SIGLANE_OK ? status : Fail(status, error);
+}
+
+template <class From>
+void Wait(Engine* engine, const From* items, size_t count,
+          const siglane_result** results) {
+  engine->Wait([items](size_t i, Item& item) { return Encode(items[i], item); },
+               count, results);
+}
+
+using OwnedResult =
+    std::unique_ptr<const siglane_result, decltype(&FreeResult)>;
+
+OwnedResult Ask(Engine* engine, Method method) {
+  const siglane_result* result = nullptr;
+  Wait(engine, &method, 1, &result);
+  if (result->status != SIGLANE_OK) Fail(result->status, result->error);
+  return {result, FreeResult};
+}
+
+siglane_status ListKeys(Engine* engine, const siglane_key* const*& keys) {
+  const OwnedResult result = Ask(engine, Method::kListKeys);
+  if (result->status != SIGLANE_OK) return result->status;
+  keys = DecodeKeys(
+      {static_cast<const char*>(result->output.data), result->output.size});
+  if (keys != nullptr) return SIGLANE_OK;
+  return Fail(SIGLANE_BAD_RESPONSE, "the server's list of keys is malformed");
+}
+
+}  // namespace
+}  // namespace siglane::client
+
+namespace lib = siglane::client;
+
+const char* siglane_last_error(void) { return lib::last_error; }
+
+siglane_status siglane_client_new(const char* const* options,
+                                  siglane_client** client) try {
+  *client = nullptr;
+  return lib::NewClient(options, *client);
+} catch (const std::exception&) {
+  return lib::FailForResources();
+}
+
+void siglane_client_free(siglane_client* client) { delete client; }
+
+siglane_status siglane_submit_verify(siglane_client* client,
+                                     const siglane_verify_item* item,
+                                     void* tag) {
+  return lib::Submit(client, item, tag);
+}
+
+siglane_status siglane_submit_sign(siglane_client* client,
+                                   const siglane_sign_item* item, void* tag) {
+  return lib::Submit(client, item, tag);
+}
+
+siglane_status siglane_submit_derive(siglane_client* client,
+                                     const siglane_derive_item* item,
+                                     void* tag) {
+  return lib::Submit(client, item, tag);
+}
+
+siglane_status siglane_submit_validate_route(
+    siglane_client* client, const siglane_validate_route_item* item,
+    void* tag) {
+  return lib::Submit(client, item, tag);
+}
+
+siglane_status siglane_submit_sign_route(siglane_client* client,
+                                         const siglane_sign_route_item* item,
+                                         void* tag) {
+  return lib::Submit(client, item, tag);
+}
+
+int siglane_fd(siglane_client* client) {
+  const int descriptor = client->Descriptor();
+  if (descriptor < 0) lib::FailForResources();
+  return descriptor;
+}
+
+const siglane_result* siglane_next(siglane_client* client) {
+  return client->Next();
+}
+
+void siglane_verify(siglane_client* client, const siglane_verify_item* items,
+                    size_t count, const siglane_result** results) {
+  lib::Wait(client, items, count, results);
+}
+
+void siglane_sign(siglane_client* client, const siglane_sign_item* items,
+                  size_t count, const siglane_result** results) {
+  lib::Wait(client, items, count, results);
+}
+
+void siglane_derive(siglane_client* client, const siglane_derive_item* items,
+                    size_t count, const siglane_result** results) {
+  lib::Wait(client, items, count, results);
+}
+
+void siglane_validate_route(siglane_client* client,
+                            const siglane_validate_route_item* items,
+                            size_t count, const siglane_result** results) {
+  lib::Wait(client, items, count, results);
+}
+
+void siglane_sign_route(siglane_client* client,
+                        const siglane_sign_route_item* items, size_t count,
+                        const siglane_result** results) {
+  lib::Wait(client, items, count, results);
+}
+
+void siglane_result_free(const siglane_result* result) {
+  lib::FreeResult(result);
+}
+
+siglane_status siglane_list_keys(siglane_client* client,
+                                 const siglane_key* const** keys) try {
+  *keys = nullptr;
+  return lib::ListKeys(client, *keys);
+} catch (const std::exception&) {
+  return lib::FailForResources();
+}
+
+void siglane_keys_free(const siglane_key* const* keys) { lib::FreeKeys(keys); }
+
+siglane_status siglane_check_health(siglane_client* client) {
+  return lib::Ask(client, lib::Method::kCheckHealth)->status;
+}

@@ -1,0 +1,69 @@
+#include "client/lib/failure.h"
+
+#include <algorithm>
+#include <random>
+
+#include "absl/status/status.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+
+namespace siglane::client {
+namespace {
+
+siglane_status StatusOfRefusal(absl::StatusCode code) {
+  switch (code) {
+    case absl::StatusCode::kInvalidArgument:
+      return SIGLANE_BAD_INPUT;
+    case absl::StatusCode::kNotFound:
+      return SIGLANE_NO_SUCH_KEY;
+    case absl::StatusCode::kPermissionDenied:
+    case absl::StatusCode::kUnauthenticated:
+      return SIGLANE_DENIED;
+    case absl::StatusCode::kResourceExhausted:
+      return SIGLANE_UNAVAILABLE;
+    default:
+      return SIGLANE_REFUSED;
+  }
+}
+
+}  // namespace
+
+Failure NoAnswerInTime(const std::string& server) {
+  return {SIGLANE_TIMED_OUT,
+          "the server at " + server + " did not answer in time"};
+}
+
+Failure Refusal(const std::string& server, int grpc_code,
+                std::string_view detail) {
+  const std::string who = "the server at " + server;
+  const std::string why = detail.empty() ? "" : ": " + OneLine(detail);
+  // Abseil's codes have the same numbers.
+  switch (const auto code = static_cast<absl::StatusCode>(grpc_code)) {
+    case absl::StatusCode::kCancelled:  // By a server that is stopping.
+    case absl::StatusCode::kUnavailable:
+      return {SIGLANE_UNAVAILABLE, who + " is unavailable" + why};
+    case absl::StatusCode::kDeadlineExceeded:
+      return NoAnswerInTime(server);
+    case absl::StatusCode::kUnimplemented:
+      return {SIGLANE_REFUSED, who + " does not offer this call" + why};
+    default:
+      return {StatusOfRefusal(code),
+              absl::StrCat(who, " refused the call (",
+                           absl::StatusCodeToString(code), ")", why)};
+  }
+}
+
+std::string OneLine(std::string_view text) {
+  return absl::StrReplaceAll(absl::Utf8SafeCHexEscape(std::string(text)),
+                             {{"\\\"", "\""}, {"\\'", "'"}, {"\\\\", "\\"}});
+}
+
+Clock::duration Backoff(unsigned failures) {
+  const std::chrono::microseconds most(
+      std::min(10'000 << std::min(failures, 7U), 1'000'000));
+  std::minstd_rand random(Clock::now().time_since_epoch().count());
+  return most - std::chrono::microseconds(random() % (most.count() / 2));
+}
+
+}  // namespace siglane::client

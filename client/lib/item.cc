@@ -1,0 +1,189 @@
+#include "client/lib/item.h"
+
+#include <cstring>
+#include <initializer_list>
+
+#include "client/lib/call.h"
+#include "proto/limits.h"
+#include "proto/wire.h"
+
+namespace siglane::client {
+namespace {
+
+constexpr uint32_t kSignatureFlags =
+    SIGLANE_MESSAGE | SIGLANE_RAW | SIGLANE_LOW_S;
+constexpr uint32_t kValidationFlags = SIGLANE_INTERNAL_PEER |
+                                      SIGLANE_ALLOW_ZERO_PCOUNT |
+                                      SIGLANE_PEER_IN_CONFEDERATION;
+constexpr uint32_t kConfederationFlags =
+    SIGLANE_WITHIN_CONFEDERATION | SIGLANE_LEAVING_CONFEDERATION;
+constexpr uint32_t kRouteSigningFlags =
+    SIGLANE_ORIGINATE | SIGLANE_ZERO_PCOUNT | kConfederationFlags;
+constexpr uint32_t kRawEncoding = 2;
+// Leaves room for the tags, lengths and numbers around an item's strings.
+constexpr size_t kMaxItemBytes = kMaxRequestBytes - 128;
+
+constexpr char kNoKeyId[] = "key_id is missing";
+
+std::string_view View(siglane_bytes bytes) {
+  return {static_cast<const char*>(bytes.data), bytes.size};
+}
+
+siglane_bytes Text(const char* text) {
+  return {text, text == nullptr ? 0 : std::strlen(text)};
+}
+
+const char* Begin(Method method, uint32_t stray_flags,
+                  std::initializer_list<siglane_bytes> strings, Item& item) {
+  if (stray_flags != 0) return "a flag does not belong to this kind of item";
+  size_t room = kMaxItemBytes;
+  for (const siglane_bytes& bytes : strings) {
+    if (bytes.data == nullptr && bytes.size > 0) {
+      return "a byte string has a size and no data";
+    }
+    if (bytes.size > room) return "the item is over the limit of 16 MiB";
+    room -= bytes.size;
+  }
+  item.group.clear();
+  item.group += static_cast<char>(method);
+  item.public_key = {};
+  item.body.clear();
+  return nullptr;
+}
+
+// The same three fields in a request to sign and one to verify.
+const char* AppendFormat(uint32_t hash, uint32_t flags, std::string& group) {
+  if (hash > SIGLANE_SHA224) return "the hash is unknown";
+  AppendNumber(3, hash, group);
+  AppendNumber(4, (flags & SIGLANE_RAW) != 0 ? kRawEncoding : 0, group);
+  AppendNumber(5, (flags & SIGLANE_LOW_S) != 0, group);
+  return nullptr;
+}
+
+void AppendRoute(const siglane_route& route, std::string& body) {
+  AppendNumber(1, route.afi, body);
+  AppendNumber(2, route.safi, body);
+  AppendBytes(3, View(route.nlri), body);
+  AppendBytes(4, View(route.bgpsec_path), body);
+}
+
+}  // namespace
+
+const MethodInfo& InfoOf(Method method) {
+  static constexpr MethodInfo kMethods[] = {
+      {"/siglane.v1.SignatureService/VerifyBatch", 2},
+      {"/siglane.v1.SignatureService/SignBatch", 2},
+      {"/siglane.v1.KeyAgreementService/DeriveBatch", 3},
+      {"/siglane.v1.BgpsecService/ValidatePaths", 1},
+      {"/siglane.v1.BgpsecService/SignPaths", 2},
+      {"/siglane.v1.SignatureService/ListKeys", 0},
+      {kHealthPath, 0}};
+  return kMethods[static_cast<int>(method)];
+}
+
+void AppendNumber(uint32_t field, uint64_t number, std::string& out) {
+  if (number == 0) return;
+  wire::AppendVarint(wire::VarintTag(field), out);
+  wire::AppendVarint(number, out);
+}
+
+void AppendBytes(uint32_t field, std::string_view bytes, std::string& out) {
+  wire::AppendVarint(wire::BytesTag(field), out);
+  wire::AppendVarint(bytes.size(), out);
+  out += bytes;
+}
+
+const char* Encode(const siglane_verify_item& from, Item& item) {
+  if (const char* fault =
+          Begin(Method::kVerify, from.flags & ~kSignatureFlags,
+                {from.public_key, from.input, from.signature}, item)) {
+    return fault;
+  }
+  item.public_key = View(from.public_key);
+  AppendBytes((from.flags & SIGLANE_MESSAGE) != 0 ? 3 : 2, View(from.input),
+              item.body);
+  AppendBytes(4, View(from.signature), item.body);
+  return AppendFormat(from.hash, from.flags, item.group);
+}
+
+const char* Encode(const siglane_sign_item& from, Item& item) {
+  if (from.key_id == nullptr) return kNoKeyId;
+  if (const char* fault = Begin(Method::kSign, from.flags & ~kSignatureFlags,
+                                {Text(from.key_id), from.input}, item)) {
+    return fault;
+  }
+  AppendBytes(1, from.key_id, item.group);
+  AppendBytes((from.flags & SIGLANE_MESSAGE) != 0 ? 2 : 1, View(from.input),
+              item.body);
+  return AppendFormat(from.hash, from.flags, item.group);
+}
+
+const char* Encode(const siglane_derive_item& from, Item& item) {
+  if ((from.key_id == nullptr) == (from.ephemeral_curve == 0)) {
+    return "give one of key_id and ephemeral_curve";
+  }
+  if (const char* fault =
+          Begin(Method::kDerive, from.flags,
+                {Text(from.key_id), from.peer_public_key}, item)) {
+    return fault;
+  }
+  if (from.key_id != nullptr) AppendBytes(1, from.key_id, item.group);
+  AppendNumber(2, from.ephemeral_curve, item.group);
+  item.body = View(from.peer_public_key);
+  return nullptr;
+}
+
+const char* Encode(const siglane_validate_route_item& from, Item& item) {
+  const bool internal = (from.flags & SIGLANE_INTERNAL_PEER) != 0;
+  if (internal == (from.peer_as != 0)) {
+    return "give one of peer_as and SIGLANE_INTERNAL_PEER";
+  }
+  if (const char* fault =
+          Begin(Method::kValidateRoute, from.flags & ~kValidationFlags,
+                {from.route.nlri, from.route.bgpsec_path}, item)) {
+    return fault;
+  }
+  AppendNumber(2, from.local_as, item.group);
+  AppendNumber(3, from.peer_as, item.group);
+  AppendNumber(4, internal, item.group);
+  AppendNumber(5, (from.flags & SIGLANE_ALLOW_ZERO_PCOUNT) != 0, item.group);
+  AppendNumber(6, (from.flags & SIGLANE_PEER_IN_CONFEDERATION) != 0,
+               item.group);
+  AppendNumber(7, from.confederation_id, item.group);
+  AppendRoute(from.route, item.body);
+  return nullptr;
+}
+
+const char* Encode(const siglane_sign_route_item& from, Item& item) {
+  const bool zero_pcount = (from.flags & SIGLANE_ZERO_PCOUNT) != 0;
+  if (from.key_id == nullptr) return kNoKeyId;
+  if (zero_pcount && from.pcount != 0) {
+    return "pcount contradicts SIGLANE_ZERO_PCOUNT";
+  }
+  if ((from.flags & kConfederationFlags) == kConfederationFlags) {
+    return "a route cannot both stay within a confederation and leave it";
+  }
+  if (const char* fault = Begin(
+          Method::kSignRoute, from.flags & ~kRouteSigningFlags,
+          {Text(from.key_id), from.route.nlri, from.route.bgpsec_path}, item)) {
+    return fault;
+  }
+  AppendBytes(1, from.key_id, item.group);
+  AppendNumber(3, from.local_as, item.group);
+  AppendNumber(4, from.target_as, item.group);
+  AppendNumber(5, (from.flags & SIGLANE_ORIGINATE) != 0, item.group);
+  AppendNumber(6, from.pcount, item.group);
+  if (zero_pcount) item.group += {wire::VarintTag(6), 0};
+  if ((from.flags & kConfederationFlags) != 0) {
+    AppendNumber(7, (from.flags & SIGLANE_WITHIN_CONFEDERATION) != 0 ? 1 : 2,
+                 item.group);
+  }
+  AppendRoute(from.route, item.body);
+  return nullptr;
+}
+
+const char* Encode(Method without_items, Item& item) {
+  return Begin(without_items, 0, {}, item);
+}
+
+}  // namespace siglane::client

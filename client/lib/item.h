@@ -1,0 +1,55 @@
+// Items in the form of the wire. The field numbers are those of proto/, and
+// the tests hold them to the generated code.
+
+#pragma once
+
+#include <siglane/siglane.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace siglane::client {
+
+enum class Method : char {
+  kVerify,
+  kSign,
+  kDerive,
+  kValidateRoute,
+  kSignRoute,
+  kListKeys,
+  kCheckHealth
+};
+
+struct MethodInfo {
+  const char* path;
+  // Of the request's repeated field. 0 if it has none: then every item of a
+  // batch has the whole response for its output.
+  uint32_t item_field;
+};
+const MethodInfo& InfoOf(Method method);
+
+// Reused from item to item, for its memory.
+struct Item {
+  Method method() const { return static_cast<Method>(group[0]); }
+
+  // The method, and then the request's other fields. Items share a batch only
+  // if this is equal.
+  std::string group;
+  std::string_view public_key;  // To verify with.
+  std::string body;             // The repeated field's value, less key_index.
+};
+
+// Each returns what is wrong with the item, or null.
+const char* Encode(const siglane_verify_item& from, Item& item);
+const char* Encode(const siglane_sign_item& from, Item& item);
+const char* Encode(const siglane_derive_item& from, Item& item);
+const char* Encode(const siglane_validate_route_item& from, Item& item);
+const char* Encode(const siglane_sign_route_item& from, Item& item);
+const char* Encode(Method without_items, Item& item);
+
+// Zero is left out, as Protobuf does.
+void AppendNumber(uint32_t field, uint64_t number, std::string& out);
+void AppendBytes(uint32_t field, std::string_view bytes, std::string& out);
+
+}  // namespace siglane::client

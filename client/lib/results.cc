@@ -1,0 +1,234 @@
+#include "client/lib/results.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "proto/wire.h"
+
+namespace siglane::client {
+namespace {
+
+using wire::BytesTag;
+using wire::VarintTag;
+
+constexpr siglane_result Answer(siglane_verdict verdict) {
+  return {.status = SIGLANE_OK, .verdict = verdict, .error = ""};
+}
+
+constexpr siglane_result Error(siglane_status status, const char* error) {
+  return {.status = status, .error = error};
+}
+
+constexpr siglane_result kUnknown = Error(
+    SIGLANE_BAD_RESPONSE, "the server gave a result that this library lacks");
+constexpr siglane_result kBadDigest =
+    Error(SIGLANE_BAD_INPUT, "the digest's length is not that of the hash");
+constexpr siglane_result kBadKey =
+    Error(SIGLANE_BAD_PUBLIC_KEY,
+          "the public key is unreadable, or not a usable point of the curve");
+
+// By the values of Verdict, ItemStatus, PathState and SignState.
+constexpr siglane_result kVerdicts[] = {kUnknown,
+                                        Answer(SIGLANE_VALID),
+                                        Answer(SIGLANE_INVALID),
+                                        Answer(SIGLANE_MALFORMED),
+                                        kBadKey,
+                                        kBadDigest};
+constexpr siglane_result kStatuses[] = {kUnknown, Answer(SIGLANE_NO_VERDICT),
+                                        kBadDigest, kBadKey};
+constexpr siglane_result kPathStates[] = {
+    kUnknown, Answer(SIGLANE_VALID), Answer(SIGLANE_INVALID),
+    Answer(SIGLANE_UNSIGNED), Answer(SIGLANE_MALFORMED)};
+constexpr siglane_result kSignStates[] = {kUnknown, Answer(SIGLANE_SIGNED),
+                                          Answer(SIGLANE_UNSIGNED),
+                                          Answer(SIGLANE_MALFORMED)};
+
+template <size_t kSize>
+const siglane_result& Meaning(const siglane_result (&table)[kSize],
+                              uint64_t value) {
+  return value < kSize ? table[value] : kUnknown;
+}
+
+siglane_bytes Bytes(std::string_view view) {
+  return {view.data(), view.size()};
+}
+
+// The last value of each of a small message's fields, by number.
+struct Fields {
+  explicit Fields(std::string_view message) {
+    wire::Reader reader(message);
+    for (wire::Field field; reader.Next(field);) {
+      const uint32_t index = field.tag >> 3;
+      if (index >= kCount) continue;
+      if (field.tag == VarintTag(index)) number[index] = field.varint;
+      if (field.tag == BytesTag(index)) bytes[index] = Bytes(field.bytes);
+    }
+    ok = reader.ok();
+  }
+
+  static constexpr size_t kCount = 6;
+  uint64_t number[kCount] = {};
+  siglane_bytes bytes[kCount] = {};
+  bool ok;
+};
+
+siglane_result DecodeOne(Method method, const Fields& fields) {
+  const uint64_t state = fields.number[1];
+  if (method == Method::kValidateRoute) {
+    siglane_result result = Meaning(kPathStates, state);
+    result.reason = fields.number[2];
+    result.hop = fields.number[3];
+    result.asn = fields.number[4];
+    return result;
+  }
+  const bool route = method == Method::kSignRoute;
+  siglane_result result = Meaning(route ? kSignStates : kStatuses, state);
+  if (result.status != SIGLANE_OK) return result;
+  result.output = fields.bytes[2];
+  if (route) result.reason = fields.number[3];
+  if (method == Method::kDerive) result.public_key = fields.bytes[3];
+  const bool has_output = !route || result.verdict == SIGLANE_SIGNED;
+  return has_output && result.output.size == 0 ? kUnknown : result;
+}
+
+// A value of several bytes is none that we know.
+bool AppendVerdicts(std::string_view packed, size_t count,
+                    std::vector<siglane_result>& results) {
+  bool continued = false;
+  for (const uint8_t byte : packed) {
+    if (byte < 0x80) {
+      if (results.size() == count) return false;
+      results.push_back(continued ? kUnknown : Meaning(kVerdicts, byte));
+    }
+    continued = byte >= 0x80;
+  }
+  return !continued;
+}
+
+// Fills a block that has room for all that is put in it.
+class Packer {
+ public:
+  explicit Packer(void* block) : next_(static_cast<char*>(block)) {}
+
+  template <class T>
+  T* Take(size_t count) {
+    T* place = reinterpret_cast<T*>(next_);
+    next_ += count * sizeof(T);
+    return place;
+  }
+
+  // With a NUL after it.
+  siglane_bytes Copy(siglane_bytes bytes) {
+    char* copy = Take<char>(bytes.size + 1);
+    if (bytes.size > 0) std::memcpy(copy, bytes.data, bytes.size);
+    copy[bytes.size] = '\0';
+    return {copy, bytes.size};
+  }
+
+ private:
+  char* next_;
+};
+
+}  // namespace
+
+const siglane_result kNoResources =
+    Error(SIGLANE_NO_RESOURCES, "out of memory or file descriptors");
+
+bool DecodeResults(Method method, std::string_view response, size_t count,
+                   std::vector<siglane_result>& results) {
+  if (InfoOf(method).item_field == 0) {
+    results.assign(count, Answer(SIGLANE_NO_VERDICT));
+    for (siglane_result& result : results) result.output = Bytes(response);
+    return true;
+  }
+  results.reserve(count);
+  siglane_bytes ski = {};
+  uint64_t key_set_id = 0;
+  wire::Reader reader(response);
+  for (wire::Field field; reader.Next(field);) {
+    if (field.tag == BytesTag(1) && method == Method::kVerify) {
+      if (!AppendVerdicts(field.bytes, count, results)) return false;
+    } else if (field.tag == VarintTag(1) && method == Method::kVerify) {
+      results.push_back(Meaning(kVerdicts, field.varint));
+    } else if (field.tag == BytesTag(1)) {
+      const Fields fields(field.bytes);
+      if (!fields.ok) return false;
+      results.push_back(DecodeOne(method, fields));
+    } else if (field.tag == BytesTag(2) && method == Method::kSign) {
+      ski = Bytes(field.bytes);
+    } else if (field.tag == (2 << 3 | wire::kFixed64) &&
+               method == Method::kValidateRoute) {
+      for (size_t i = field.bytes.size(); i-- > 0;) {
+        key_set_id = key_set_id << 8 | static_cast<uint8_t>(field.bytes[i]);
+      }
+    }
+    if (results.size() > count) return false;
+  }
+  if (method != Method::kVerify) {
+    for (siglane_result& result : results) {
+      result.ski = ski;
+      result.key_set_id = key_set_id;
+    }
+  }
+  return reader.ok() && results.size() == count;
+}
+
+const siglane_result* CopyResult(const siglane_result& result) noexcept {
+  const siglane_bytes error = Bytes(result.error);
+  void* block = std::malloc(sizeof(result) + error.size + result.output.size +
+                            result.public_key.size + result.ski.size + 4);
+  if (block == nullptr) return &kNoResources;
+  Packer packer(block);
+  auto* copy = new (packer.Take<siglane_result>(1)) siglane_result(result);
+  copy->error = static_cast<const char*>(packer.Copy(error).data);
+  for (siglane_bytes* bytes : {&copy->output, &copy->public_key, &copy->ski}) {
+    if (bytes->size > 0) *bytes = packer.Copy(*bytes);
+  }
+  return copy;
+}
+
+void FreeResult(const siglane_result* result) noexcept {
+  if (result == nullptr || result == &kNoResources) return;
+  if (result->output.size > 0) {
+    explicit_bzero(const_cast<void*>(result->output.data), result->output.size);
+  }
+  std::free(const_cast<siglane_result*>(result));
+}
+
+const siglane_key* const* DecodeKeys(std::string_view response) {
+  std::vector<std::string_view> entries;
+  wire::Reader reader(response);
+  for (wire::Field field; reader.Next(field);) {
+    if (field.tag != BytesTag(1)) continue;
+    if (!Fields(field.bytes).ok) return nullptr;
+    entries.push_back(field.bytes);
+  }
+  if (!reader.ok()) return nullptr;
+
+  const size_t count = entries.size();
+  void* block =
+      std::malloc((count + 1) * (sizeof(void*) + sizeof(siglane_key) + 3) +
+                  response.size());
+  if (block == nullptr) throw std::bad_alloc();
+  Packer packer(block);
+  auto* list = packer.Take<const siglane_key*>(count + 1);
+  auto* keys = packer.Take<siglane_key>(count);
+  for (size_t i = 0; i < count; ++i) {
+    const Fields fields(entries[i]);
+    list[i] = new (&keys[i]) siglane_key{
+        .id = static_cast<const char*>(packer.Copy(fields.bytes[1]).data),
+        .curve = static_cast<uint32_t>(fields.number[2]),
+        .purpose = static_cast<uint32_t>(fields.number[5]),
+        .public_key = packer.Copy(fields.bytes[3]),
+        .ski = packer.Copy(fields.bytes[4])};
+  }
+  list[count] = nullptr;
+  return list;
+}
+
+void FreeKeys(const siglane_key* const* keys) noexcept {
+  std::free(static_cast<void*>(const_cast<const siglane_key**>(keys)));
+}
+
+}  // namespace siglane::client

@@ -1,0 +1,30 @@
+// Responses, read into the structures that the library hands out.
+
+#pragma once
+
+#include <siglane/siglane.h>
+
+#include <string_view>
+#include <vector>
+
+#include "client/lib/item.h"
+
+namespace siglane::client {
+
+// The results point into `response`. False unless it is well formed and has
+// exactly `count` of them.
+bool DecodeResults(Method method, std::string_view response, size_t count,
+                   std::vector<siglane_result>& results);
+
+// Stands wherever a result could not be made. Freeing it does nothing.
+extern const siglane_result kNoResources;
+
+// A copy that owns its strings, and wipes them when it is freed.
+const siglane_result* CopyResult(const siglane_result& result) noexcept;
+void FreeResult(const siglane_result* result) noexcept;
+
+// Null if the response to ListKeys is malformed.
+const siglane_key* const* DecodeKeys(std::string_view response);
+void FreeKeys(const siglane_key* const* keys) noexcept;
+
+}  // namespace siglane::client
