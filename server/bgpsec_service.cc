@@ -148,19 +148,15 @@ class ValidatePathsWork final : public SlicedWork {
 class SignPathsWork final : public SlicedWork {
  public:
   static absl::StatusOr<Plan> Prepare(PathContext& context,
-                                      std::string_view bytes) {
-    absl::StatusOr<SignPathsView> request = SignPathsView::Parse(bytes);
-    if (!request.ok()) return request.status();
-    auto key = context.engine.keys().Find(request->key_id);
-    if (!key.ok()) return key.status();
+                                      SignPathsView request, SharedKey key) {
     absl::Status allowed =
-        (*key)->binding.CheckPaths(request->key_id, request->options.local_as);
+        key->binding.CheckPaths(key->id, request.options.local_as);
     if (!allowed.ok()) return allowed;
 
     size_t response_size = 0;
-    for (const bgpsec::Route& route : request->routes) {
+    for (const bgpsec::Route& route : request.routes) {
       response_size +=
-          FieldSize(BodySize(bgpsec::MaxSignedSize(request->options, route)));
+          FieldSize(BodySize(bgpsec::MaxSignedSize(request.options, route)));
     }
     if (response_size > kMaxResponseBytes) {
       return absl::InvalidArgumentError(
@@ -169,16 +165,15 @@ class SignPathsWork final : public SlicedWork {
                        "; send fewer routes in a batch"));
     }
 
-    auto work = std::make_unique<SignPathsWork>(context, *std::move(request),
-                                                *std::move(key));
+    auto work = std::make_unique<SignPathsWork>(context, std::move(request),
+                                                std::move(key));
     Plan plan{.slices = work->routes_.slices.size(),
               .memory = work->routes_.memory() + response_size};
     plan.work = std::move(work);
     return plan;
   }
 
-  SignPathsWork(PathContext& context, SignPathsView request,
-                std::shared_ptr<const StoredKey> key)
+  SignPathsWork(PathContext& context, SignPathsView request, SharedKey key)
       : context_(context),
         options_(request.options),
         key_(std::move(key)),
@@ -189,7 +184,8 @@ class SignPathsWork final : public SlicedWork {
   absl::Status Run(size_t slice, size_t worker,
                    SliceOutput& output) const override {
     const auto results = context_.scratch[worker].signer.Sign(
-        context_.engine.signer(worker), key_->key, options_, routes_[slice]);
+        context_.engine.signer(worker), key_->signing_key(), options_,
+        routes_[slice]);
     if (!results.ok()) return results.status();
     size_t room = 0;
     for (const bgpsec::SignedPath& result : *results) {
@@ -224,9 +220,23 @@ class SignPathsWork final : public SlicedWork {
 
   PathContext& context_;
   const bgpsec::SignOptions options_;
-  const std::shared_ptr<const StoredKey> key_;
+  const SharedKey key_;
   const SlicedRoutes routes_;
 };
+
+absl::StatusOr<Plan> SignPaths(PathContext& context, const Access& access,
+                               const Caller& caller, std::string_view bytes) {
+  absl::StatusOr<SignPathsView> request = SignPathsView::Parse(bytes);
+  if (!request.ok()) {
+    return access.Reject(caller, KeyUse::kSignPaths, request.status());
+  }
+  return access.UseKey(
+      {caller, KeyUse::kSignPaths, request->key_id, request->routes.size()},
+      [&](SharedKey key) {
+        return SignPathsWork::Prepare(context, *std::move(request),
+                                      std::move(key));
+      });
+}
 
 absl::StatusOr<Feed> OpenWatch(const RouterKeyStore& store, const Caller&,
                                std::string_view request) {
@@ -239,7 +249,8 @@ absl::StatusOr<Feed> OpenWatch(const RouterKeyStore& store, const Caller&,
 
 }  // namespace
 
-Service BgpsecService(Engine& engine, const RouterKeyStore& router_keys) {
+Service BgpsecService(Engine& engine, const Access& access,
+                      const RouterKeyStore& router_keys) {
   const auto context = std::make_shared<PathContext>(engine, router_keys);
   return {
       .name = kBgpsecServiceName,
@@ -251,8 +262,9 @@ Service BgpsecService(Engine& engine, const RouterKeyStore& router_keys) {
                  .results = {"valid", "not_valid", "unsigned", "malformed"}},
                 {.name = "SignPaths",
                  .plan =
-                     [context](const Caller&, std::string_view request) {
-                       return SignPathsWork::Prepare(*context, request);
+                     [context, &access](const Caller& caller,
+                                        std::string_view request) {
+                       return SignPaths(*context, access, caller, request);
                      },
                  .results = {"signed", "send_unsigned", "malformed"}}},
       .streams = {{.name = "WatchRouterKeys",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/access.h"
 #include "server/engine.h"
 #include "server/router_key_store.h"
 #include "server/rpc/service.h"
@@ -9,6 +10,7 @@ namespace siglane::server {
 inline constexpr char kBgpsecServiceName[] = "siglane.v1.BgpsecService";
 
 // `engine` and `router_keys` outlive it.
-Service BgpsecService(Engine& engine, const RouterKeyStore& router_keys);
+Service BgpsecService(Engine& engine, const Access& access,
+                      const RouterKeyStore& router_keys);
 
 }  // namespace siglane::server

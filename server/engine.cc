@@ -1,62 +1,55 @@
 #include "server/engine.h"
 
-#include <sys/prctl.h>
-#include <sys/resource.h>
-
-#include <cerrno>
 #include <string>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "crypto/secret_memory.h"
 #include "server/log.h"
 
 namespace siglane::server {
 namespace {
 
-// The limit alone would not stop a dump that is piped to a handler.
-absl::Status ForbidCoreDumps() {
-  const rlimit none{};
-  if (setrlimit(RLIMIT_CORE, &none) != 0 || prctl(PR_SET_DUMPABLE, 0) != 0) {
-    return absl::InternalError("cannot turn off core dumps: " +
-                               std::generic_category().message(errno));
+std::vector<const PrivateKey*> SigningKeysOf(const KeyStore& store) {
+  std::vector<const PrivateKey*> keys;
+  for (const auto& [id, stored] : store.keys()) {
+    if (!stored->for_agreement()) keys.push_back(&stored->signing_key());
   }
-  return absl::OkStatus();
+  return keys;
 }
 
-void LogNonces(NonceMode mode, const SigningStats& stats) {
+void LogNonces(NonceMode mode, const SigningEngine& signing) {
   if (mode != NonceMode::kPool) {
     LogInfo(mode == NonceMode::kHedged ? "nonces: hedged"
                                        : "nonces: deterministic");
     return;
   }
-  LogInfo(absl::StrCat("nonces: pool of ", stats.pool_capacity));
+  LogInfo(absl::StrCat("nonces: pool of ", signing.stats().pool_capacity));
+  bool guarded = true;
+  for (const GuardStatus& guard : signing.guards()) {
+    LogInfo(absl::StrCat("nonce guard ", std::string(guard.name),
+                         guard.active ? ": active, " : ": not active, ",
+                         guard.detail));
+    guarded &= guard.active;
+  }
+  if (guarded) return;
   LogWarning(
-      "a restored VM snapshot or checkpoint of this process would repeat "
-      "pooled nonces, which reveals the private keys; where that can happen, "
-      "use --nonces hedged");
+      "not every guard is active: a restored VM snapshot or checkpoint of this "
+      "process could repeat pooled nonces and ephemeral keys, which reveals "
+      "private keys; "
+      "where that can happen, use --nonces hedged");
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(
-    const Options& options, const Placement& placement) {
+    const Options& options, const Placement& placement, const Backend& backend,
+    const KeyStore& keys) {
   std::unique_ptr<Engine> engine(new Engine);
-  const absl::StatusOr<const Backend*> backend =
-      Backend::Select(options.backend);
-  if (!backend.ok()) return backend.status();
-  engine->backend_ = *backend;
-  LogInfo(absl::StrCat("back end: ", std::string((*backend)->name())));
+  engine->backend_ = &backend;
+  absl::Status status = engine->StartSigning(options, placement, keys);
+  if (!status.ok()) return status;
 
-  if (options.keys.empty()) {
-    LogInfo("no --keys: verifying only");
-  } else if (absl::Status status = engine->StartSigning(options, placement);
-             !status.ok()) {
-    return status;
-  }
-
-  auto cache = KeyCache::Create(**backend, options.key_cache_mib << 20);
+  auto cache = KeyCache::Create(backend, options.key_cache_mib << 20);
   if (!cache.ok()) return cache.status();
   engine->cache_ = *std::move(cache);
   for (size_t i = 0; i < placement.workers; ++i) {
@@ -66,30 +59,8 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(
 }
 
 absl::Status Engine::StartSigning(const Options& options,
-                                  const Placement& placement) {
-  if (absl::Status status = ForbidCoreDumps(); !status.ok()) return status;
-  if (options.allow_unlocked_memory) {
-    AllowUnlockedSecrets();
-    LogWarning(
-        "--allow-unlocked-memory: keys and nonces that cannot be locked may "
-        "be written to swap");
-  }
-  const absl::StatusOr<KeyBindings> bindings =
-      ParseKeyBindings(options.bind_key, options.allow_raw_signing);
-  if (!bindings.ok()) return bindings.status();
-  auto store = KeyStore::Load(options.keys, options.passphrase_file, *backend_,
-                              *bindings);
-  if (!store.ok()) return store.status();
-  keys_ = *std::move(store);
-
-  std::vector<const PrivateKey*> keys;
-  for (const auto& [id, stored] : keys_.keys()) {
-    keys.push_back(&stored->key);
-    LogInfo(absl::StrCat(
-        "key ", Quoted(id), ", SKI ",
-        absl::BytesToHexString(std::string(AsChars(stored->ski))),
-        stored->binding.asns.empty() ? "" : ", " + stored->binding.Describe()));
-  }
+                                  const Placement& placement,
+                                  const KeyStore& store) {
   auto signing = SigningEngine::Create(
       *backend_,
       {.mode = options.nonces,
@@ -97,30 +68,48 @@ absl::Status Engine::StartSigning(const Options& options,
        .fillers = placement.workers,
        .pool_size = options.nonce_pool_size,
        .on_filler_start =
-           [placement](size_t filler) { placement.Enter("filler", filler); }},
-      keys);
+           [placement](size_t filler) { placement.Enter("filler", filler); },
+       .on_demand = options.keys.empty()},
+      SigningKeysOf(store));
   if (!signing.ok()) return signing.status();
   signing_ = *std::move(signing);
-  LogNonces(options.nonces, signing_->stats());
-  if (!signing_->scratch_locked()) {
-    LogWarning(
-        "the memory lock limit leaves no room for scratch memory, which holds "
-        "secrets while a batch is signed; raise it with ulimit -l");
+  mode_ = options.nonces;
+  if (options.keys.empty()) {
+    LogInfo("no --keys: verifying and ephemeral key agreement only");
+  } else {
+    LogSecrets();
   }
   return absl::OkStatus();
 }
 
-void Engine::Export(Metrics& metrics) const {
-  metrics.AddGauge("siglane_backend_info", "The arithmetic back end in use.",
-                   [] { return 1; },
-                   {{"backend", std::string(backend_->name())}});
-  metrics.AddGauge("siglane_workers", "Worker threads.",
-                   [this] { return workers(); });
-  metrics.AddGauge("siglane_signing_keys", "Private keys loaded.",
-                   [this] { return keys_.keys().size(); });
+// Once there are any.
+void Engine::LogSecrets() {
+  std::call_once(secrets_logged_, [this] {
+    LogNonces(mode_, *signing_);
+    if (signing_->scratch_locked()) return;
+    LogWarning(
+        "the memory lock limit leaves no room for scratch memory, which holds "
+        "secrets while a batch is computed; raise it with ulimit -l");
+  });
+}
 
+absl::StatusOr<Agreer*> Engine::agreer(size_t worker) {
+  absl::StatusOr<Agreer*> agreer = signing_->agreer(worker);
+  if (agreer.ok()) LogSecrets();
+  // To a client, RESOURCE_EXHAUSTED would mean that a smaller batch can pass.
+  if (absl::IsResourceExhausted(agreer.status())) {
+    return absl::FailedPreconditionError(agreer.status().message());
+  }
+  return agreer;
+}
+
+void Engine::MixKeys(const KeyStore& keys) {
+  signing_->MixKeys(SigningKeysOf(keys));
+}
+
+void Engine::ExportSecrets(Metrics& metrics) const {
   const auto pool = [this](auto member) {
-    return [this, member] { return signing_ ? signing_->stats().*member : 0; };
+    return [this, member] { return signing_->stats().*member; };
   };
   metrics.AddGauge("siglane_nonce_pool_capacity", "Nonces that the pool holds.",
                    pool(&SigningStats::pool_capacity));
@@ -132,9 +121,59 @@ void Engine::Export(Metrics& metrics) const {
   metrics.AddCounter("siglane_nonce_pool_shortfall_total",
                      "Nonces made during a call because the pool was empty.",
                      pool(&SigningStats::shortfall));
-  metrics.AddCounter("siglane_nonce_faults_total",
-                     "Nonces that failed a check and were replaced.",
-                     pool(&SigningStats::faults));
+  metrics.AddCounter(
+      "siglane_nonce_faults_total",
+      "Nonces and key agreements that failed a check and were made again.",
+      [this] {
+        return signing_->stats().faults +
+               signing_->ephemeral_stats(Curve::kP256).faults +
+               signing_->ephemeral_stats(Curve::kX25519).faults;
+      });
+
+  for (const Curve curve : {Curve::kP256, Curve::kX25519}) {
+    const Metrics::Labels labels = {
+        {"curve", curve == Curve::kP256 ? "p256" : "x25519"}};
+    const auto pairs = [this, curve](auto member) {
+      return [this, curve, member] {
+        return signing_->ephemeral_stats(curve).*member;
+      };
+    };
+    metrics.AddGauge("siglane_ephemeral_pool_capacity",
+                     "Ephemeral keys that the pool holds.",
+                     pairs(&SigningStats::pool_capacity), labels);
+    metrics.AddGauge("siglane_ephemeral_pool_depth",
+                     "Ephemeral keys ready in the pool.",
+                     pairs(&SigningStats::pool_depth), labels);
+    metrics.AddCounter("siglane_ephemeral_pool_taken_total",
+                       "Ephemeral keys taken from the pool.",
+                       pairs(&SigningStats::pooled), labels);
+    metrics.AddCounter(
+        "siglane_ephemeral_pool_shortfall_total",
+        "Ephemeral keys made during a call because the pool was empty.",
+        pairs(&SigningStats::shortfall), labels);
+  }
+
+  for (size_t i = 0; i < signing_->guards().size(); ++i) {
+    const Metrics::Labels labels = {
+        {"guard", std::string(signing_->guards()[i].name)}};
+    metrics.AddGauge(
+        "siglane_nonce_guard_active",
+        "1 if this way of copying the process would be noticed.",
+        [this, i] { return signing_->guards()[i].active; }, labels);
+    metrics.AddCounter(
+        "siglane_nonce_guard_trips_total",
+        "Times that a guard had the pooled secrets discarded.",
+        [this, i] { return signing_->guards()[i].trips; }, labels);
+  }
+}
+
+void Engine::Export(Metrics& metrics) const {
+  metrics.AddGauge("siglane_backend_info", "The arithmetic back end in use.",
+                   [] { return 1; },
+                   {{"backend", std::string(backend_->name())}});
+  metrics.AddGauge("siglane_workers", "Worker threads.",
+                   [this] { return workers(); });
+  ExportSecrets(metrics);
 
   const auto cache = [this](auto member) {
     return [this, member] { return cache_->stats().*member; };

@@ -1,11 +1,15 @@
 #include "server/key_store.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "crypto/key_file.h"
 #include "server/log.h"
@@ -92,42 +96,148 @@ absl::StatusOr<std::map<std::string, fs::path>> FindKeyFiles(
   return files;
 }
 
+// An error for a first load, and a warning for a later one.
+absl::Status CheckNamedKeysExist(const std::map<std::string, fs::path>& files,
+                                 const fs::path& folder, const KeyRoles& roles,
+                                 bool reloading) {
+  std::map<std::string, const char*> flags;
+  for (const auto& [id, binding] : roles.bindings) {
+    flags[id] = binding.asns.empty() ? "--allow-raw-signing" : "--bind-key";
+  }
+  for (const std::string& id : roles.for_agreement) {
+    flags[id] = "--agreement-key";
+  }
+  for (const auto& [id, flag] : flags) {
+    if (files.contains(id)) continue;
+    const std::string cause = absl::StrCat(
+        flag, ": no key in ", folder.string(), " has the id ", Quoted(id));
+    if (!reloading) return absl::InvalidArgumentError(cause);
+    LogWarning(cause + "; the server will not start again like this");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<SharedKey> LoadKey(const std::string& id, const fs::path& file,
+                                  const fs::path& passphrase_file,
+                                  const Backend& backend,
+                                  const KeyRoles& roles) {
+  absl::StatusOr<AnyPrivateKey> key =
+      LoadAnyPrivateKey(file, passphrase_file, backend);
+  if (!key.ok()) return key.status();
+  PrivateKey* const p256 = std::get_if<PrivateKey>(&*key);
+  const AgreementPublicKey public_key =
+      p256 != nullptr ? AgreementPublicKey(p256->public_key())
+                      : std::get<AgreementKey>(*key).public_key();
+  if (p256 != nullptr && roles.for_agreement.contains(id)) {
+    *key = AgreementKey(std::move(*p256));
+  }
+  StoredKey stored{id, *std::move(key), public_key.Spki(),
+                   public_key.ComputeSki()};
+  if (const auto bound = roles.bindings.find(id);
+      bound != roles.bindings.end()) {
+    if (stored.for_agreement()) {
+      return BadFile(file,
+                     "a key for agreement signs nothing, so --bind-key and "
+                     "--allow-raw-signing cannot name it");
+    }
+    stored.binding = bound->second;
+  }
+  return std::make_shared<const StoredKey>(std::move(stored));
+}
+
+// One key may have several ids. `before` holds the ids that it has had so far.
+absl::Status CheckAliases(const KeyStore::Keys& keys,
+                          const KeyStore::Keys& before) {
+  const auto refuse = [](const StoredKey& key, const StoredKey& other,
+                         const char* cause) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the key ", Quoted(key.id), " is the same key as ",
+                     Quoted(other.id), ", which is ", cause));
+  };
+  // For each key, its least restricted id.
+  std::map<std::string_view, const StoredKey*> known;
+  for (const auto& [id, key] : before) {
+    const StoredKey*& loosest = known[key->spki];
+    if (loosest == nullptr || key->binding.asns.empty()) loosest = key.get();
+  }
+  for (const auto& [id, key] : keys) {
+    const auto [found, added] = known.emplace(key->spki, key.get());
+    const StoredKey& other = *found->second;
+    if (added) continue;
+    if (key->for_agreement() != other.for_agreement()) {
+      return refuse(*key, other,
+                    other.for_agreement()
+                        ? "for agreement; a key has only one purpose"
+                        : "for signing; a key has only one purpose");
+    }
+    if (!key->binding.asns.empty() || other.binding.asns.empty()) continue;
+    const auto old = before.find(other.id);
+    if (old != before.end() && old->second.get() == &other) {
+      return refuse(*key, other, "bound to AS numbers; it would be unbound");
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+std::string StoredKey::SkiInHex() const {
+  return absl::BytesToHexString(std::string(AsChars(ski)));
+}
+
+std::string StoredKey::Describe() const {
+  return absl::StrCat("key ", Quoted(id), ", SKI ", SkiInHex(),
+                      curve() == Curve::kX25519 ? ", X25519" : "",
+                      for_agreement() ? ", for agreement" : "",
+                      binding.asns.empty() ? "" : ", " + binding.Describe());
+}
 
 absl::StatusOr<KeyStore> KeyStore::Load(const fs::path& folder,
                                         const fs::path& passphrase_file,
                                         const Backend& backend,
-                                        const KeyBindings& bindings) {
+                                        const KeyRoles& roles,
+                                        const KeyStore& before) {
   const auto files = FindKeyFiles(folder, passphrase_file);
   if (!files.ok()) return files.status();
-  for (const auto& [id, binding] : bindings) {
-    if (files->contains(id)) continue;
-    return absl::InvalidArgumentError(absl::StrCat(
-        binding.asns.empty() ? "--allow-raw-signing" : "--bind-key",
-        ": no key in ", folder.string(), " has the id ", Quoted(id)));
-  }
+  absl::Status status =
+      CheckNamedKeysExist(*files, folder, roles, !before.keys_.empty());
+  if (!status.ok()) return status;
+
   KeyStore store;
   for (const auto& [id, file] : *files) {
-    absl::StatusOr<PrivateKey> key =
-        LoadPrivateKey(file, passphrase_file, backend);
+    const absl::StatusOr<SharedKey> key =
+        LoadKey(id, file, passphrase_file, backend, roles);
     if (!key.ok()) return key.status();
-    const Ski ski = key->public_key().ComputeSki();
-    const auto bound = bindings.find(id);
-    store.keys_.emplace(
-        id, std::make_shared<const StoredKey>(StoredKey{
-                *std::move(key), ski,
-                bound == bindings.end() ? KeyBinding{} : bound->second}));
+    WarnIfOthersCanRead(file);
+    const auto old = before.keys_.find(id);
+    const bool same =
+        old != before.keys_.end() && old->second->spki == (*key)->spki;
+    store.keys_.emplace(id, same ? old->second : *key);
   }
+  WarnIfOthersCanRead(passphrase_file);
+  status = CheckAliases(store.keys_, before.keys_);
+  if (!status.ok()) return status;
   return store;
 }
 
-absl::StatusOr<std::shared_ptr<const StoredKey>> KeyStore::Find(
-    std::string_view id) const {
+absl::StatusOr<SharedKey> KeyStore::Find(std::string_view id) const {
   const auto found = keys_.find(id);
   if (found != keys_.end()) return found->second;
   return absl::NotFoundError(absl::StrCat(
       "no key has the id ", Quoted(id),
       keys_.empty() ? ": this server was started without --keys" : ""));
+}
+
+void WarnIfOthersCanRead(const fs::path& file) {
+  struct stat info{};
+  if (stat(file.c_str(), &info) != 0) return;
+  const bool anyone = (info.st_mode & S_IROTH) != 0;
+  if (anyone || ((info.st_mode & S_IRGRP) != 0 && info.st_gid != getegid())) {
+    LogWarning(absl::StrCat(
+        file.string(), " can be read by ",
+        anyone ? "every user" : absl::StrCat("the group ", info.st_gid),
+        "; restrict it with chmod 600"));
+  }
 }
 
 }  // namespace siglane::server

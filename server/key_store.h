@@ -5,46 +5,80 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include "absl/status/statusor.h"
+#include "crypto/agreement_key.h"
 #include "crypto/private_key.h"
 #include "server/key_binding.h"
 
 namespace siglane::server {
 
 struct StoredKey {
-  PrivateKey key;
+  bool for_agreement() const {
+    return std::holds_alternative<AgreementKey>(key);
+  }
+  // Each only for a key of that purpose.
+  const PrivateKey& signing_key() const { return std::get<PrivateKey>(key); }
+  const AgreementKey& agreement_key() const {
+    return std::get<AgreementKey>(key);
+  }
+
+  Curve curve() const {
+    return for_agreement() ? agreement_key().curve() : Curve::kP256;
+  }
+  std::string SkiInHex() const;
+  std::string Describe() const;  // For the log.
+
+  std::string id;
+  std::variant<PrivateKey, AgreementKey> key;
+  std::string spki;
   Ski ski;
   KeyBinding binding;
 };
 
-// The signing keys, by id. Immutable. A call holds on to the key that it found,
-// so its whole batch is signed by one key.
+using SharedKey = std::shared_ptr<const StoredKey>;
+
+// What the options say of keys, by id.
+struct KeyRoles {
+  KeyBindings bindings;
+  std::set<std::string> for_agreement;
+};
+
+// The private keys, by id. Immutable.
 class KeyStore {
  public:
-  using Keys =
-      std::map<std::string, std::shared_ptr<const StoredKey>, std::less<>>;
+  using Keys = std::map<std::string, SharedKey, std::less<>>;
 
   // Keeps the response of ListKeys under 4 MiB, even with the longest ids.
   static constexpr size_t kMaxKeys = 8192;
 
-  // Every key in `folder`, or an error if one fails or there are none, or
-  // if `bindings` names one that is not there.
+  // Every key in `folder`, or an error if one fails, there are none, or one key
+  // would have two purposes.
+  //
+  // `before` is the store that this one replaces; keys that have not changed
+  // are shared with it. None of its keys may change purpose or shed its binding
+  // by taking another id. Only if it is empty must every id in `roles` have a
+  // key, so that a reload can withdraw one.
   static absl::StatusOr<KeyStore> Load(
       const std::filesystem::path& folder,
       const std::filesystem::path& passphrase_file, const Backend& backend,
-      const KeyBindings& bindings = {});
+      const KeyRoles& roles = {}, const KeyStore& before = KeyStore());
 
   // NOT_FOUND for an unknown id.
-  absl::StatusOr<std::shared_ptr<const StoredKey>> Find(
-      std::string_view id) const;
+  absl::StatusOr<SharedKey> Find(std::string_view id) const;
 
   const Keys& keys() const { return keys_; }
 
  private:
   Keys keys_;
 };
+
+// Unless those others are the server's own group, which is how packages and
+// Kubernetes hand it a secret.
+void WarnIfOthersCanRead(const std::filesystem::path& file);
 
 }  // namespace siglane::server

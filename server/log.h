@@ -7,6 +7,11 @@
 
 namespace siglane::server {
 
+enum class LogFormat { kText, kJson };
+
+// Before any thread starts.
+void SetLogFormat(LogFormat format);
+
 // Control characters are escaped, so that a message is always one line.
 void LogInfo(std::string_view message);
 void LogWarning(std::string_view message);
@@ -14,5 +19,8 @@ void LogError(std::string_view message);
 
 // A user's text for a message: in quotes, escaped, and cut short if long.
 std::string Quoted(std::string_view text);
+
+// A JSON string, all in ASCII. Bytes that are not UTF-8 become U+FFFD.
+std::string JsonQuoted(std::string_view text);
 
 }  // namespace siglane::server

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <cmath>
 #include <functional>
 #include <utility>
 #include <vector>
@@ -156,6 +157,13 @@ void RouterKeySources::Export(Metrics& metrics) const {
     const absl::StatusOr<SharedKeySet> set = store_.Current();
     return set.ok() ? (*set)->size() : 0;
   });
+  metrics.AddGauge(
+      "siglane_router_key_set_id",
+      "The first 48 bits of key_set_id, which a sample holds exactly.", [this] {
+        const absl::StatusOr<SharedKeySet> set = store_.Current();
+        return set.ok() ? static_cast<double>((*set)->id() >> 16)
+                        : std::nan("");
+      });
 
   const auto failures = [&](const char* source, Metrics::Reading read) {
     metrics.AddCounter("siglane_router_key_reload_failures_total",

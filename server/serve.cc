@@ -6,23 +6,33 @@
 #include <chrono>
 #include <csignal>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "crypto/secret_memory.h"
+#include "server/access.h"
+#include "server/agreement_service.h"
+#include "server/audit_log.h"
 #include "server/bgpsec_service.h"
 #include "server/cpus.h"
 #include "server/engine.h"
 #include "server/health.h"
 #include "server/http_server.h"
+#include "server/keyring.h"
+#include "server/library_log.h"
 #include "server/listener.h"
 #include "server/log.h"
 #include "server/metrics.h"
 #include "server/process.h"
+#include "server/reloader.h"
 #include "server/router_key_sources.h"
 #include "server/router_key_store.h"
 #include "server/rpc/rpc_server.h"
+#include "server/service_manager.h"
 #include "server/signature_service.h"
+#include "server/transport.h"
 
 namespace siglane::server {
 namespace {
@@ -44,26 +54,13 @@ absl::StatusOr<Address> ParseAndResolve(const std::string& text) {
   return address.ok() ? Resolve(*address) : address;
 }
 
-absl::StatusOr<std::unique_ptr<Listener>> ClaimRpcAddress(
-    const Options& options) {
-  const absl::StatusOr<Address> address = options.listen.empty()
-                                              ? PrepareDefaultAddress()
-                                              : ParseAndResolve(options.listen);
-  if (!address.ok()) return address.status();
-  absl::Status safe = CheckPlainTransport(*address, !options.keys.empty());
-  if (!safe.ok()) {
-    if (!options.insecure) return safe;
-    LogWarning("--insecure: calls are neither encrypted nor authenticated");
-  }
-  return Listener::Claim(*address);
-}
-
-// Null for "none".
+// Null for "none", and for a check.
 absl::StatusOr<std::unique_ptr<Listener>> OpenMetricsListener(
     const Options& options) {
   if (options.metrics_listen == "none") return nullptr;
   const auto address = ParseAndResolve(options.metrics_listen);
   if (!address.ok()) return address.status();
+  if (options.check) return nullptr;
   auto listener = Listener::Claim(*address);
   if (!listener.ok()) return listener;
   if (absl::Status status = (*listener)->Listen(); !status.ok()) return status;
@@ -73,58 +70,133 @@ absl::StatusOr<std::unique_ptr<Listener>> OpenMetricsListener(
 // The main thread's part: start-up, signals, timers, HTTP and RTR.
 class Server {
  public:
-  absl::Status Start(const Options& options) {
-    const absl::StatusOr<Placement> placement = Placement::Choose(
-        options.workers, options.cpus, CpuBudget::OfThisProcess());
+  explicit Server(const Options& options) : options_(options) {}
+
+  // Everything that a mistake in the options can stop.
+  absl::Status Prepare() {
+    auto placement = Placement::Choose(options_.workers, options_.cpus,
+                                       CpuBudget::OfThisProcess());
     if (!placement.ok()) return placement.status();
+    placement_ = *std::move(placement);
+    LogInfo(placement_.Describe());
 
     // The addresses come first, so that a mistake shows before keys are read.
-    auto listener = ClaimRpcAddress(options);
-    if (!listener.ok()) return ForFlag("--listen", listener.status());
-    rpc_listener_ = *std::move(listener);
-    listener = OpenMetricsListener(options);
-    if (!listener.ok()) return ForFlag("--metrics-listen", listener.status());
-    metrics_listener_ = *std::move(listener);
+    absl::StatusOr<std::vector<Address>> addresses = TakeAddresses();
+    if (!addresses.ok()) return addresses.status();
+    health_.Set(kBgpsecServiceName, false);  // Until there are router keys.
+    absl::Status status = LoadKeys(*std::move(addresses));
+    if (status.ok()) status = sources_.Load(options_, io_);
+    if (status.ok()) status = OpenAuditLog();
+    return status;
+  }
 
-    auto engine = Engine::Create(options, *placement);
-    if (!engine.ok()) return engine.status();
-    engine_ = *std::move(engine);
+  absl::Status Start() {
+    transport_->Export(metrics_);
+    keyring_->Export(metrics_);
     engine_->Export(metrics_);
-    ExportProcess(metrics_);
-    LogInfo(placement->Describe());
-
-    health_.Set(kBgpsecServiceName, false);
-    if (absl::Status status = sources_.Load(options, io_); !status.ok()) {
-      return status;
-    }
+    if (audit_) audit_->Export(metrics_);
+    reloader_.Export(metrics_);
     sources_.Export(metrics_);
+    ExportProcess(metrics_);
 
-    if (absl::Status status = StartRpc(*placement); !status.ok()) return status;
+    if (absl::Status status = StartRpc(); !status.ok()) return status;
     sources_.Follow();
     if (metrics_listener_) StartHttp();
-    LogInfo("serving on " + rpc_->address().ToString());
+    for (const Address& address : transport_->addresses()) {
+      LogInfo("serving on " + address.ToString());
+    }
+    NotifyReady("serving");
     return absl::OkStatus();
   }
 
   void Run() {
     signals_.async_wait([this](error_code, int) { BeginShutdown(); });
+    AwaitHangUp();
     io_.run();
   }
 
  private:
-  absl::Status StartRpc(const Placement& placement) {
-    std::vector<Service> services = {SignatureService(*engine_)};
-    health_.Set(services.back().name, true);
+  absl::StatusOr<std::vector<Address>> TakeAddresses() {
+    const bool serves_keys = !options_.keys.empty();
+    absl::StatusOr<std::vector<Address>> addresses;
+    if (options_.check) {
+      addresses = Transport::Check(options_.transport, serves_keys);
+      if (!addresses.ok()) return addresses;
+    } else {
+      auto transport = Transport::Claim(options_.transport, serves_keys);
+      if (!transport.ok()) return transport.status();
+      transport_ = *std::move(transport);
+      addresses = transport_->addresses();
+    }
+    WarnIfOthersCanRead(options_.transport.tls_key);
+    auto listener = OpenMetricsListener(options_);
+    if (!listener.ok()) return ForFlag("--metrics-listen", listener.status());
+    metrics_listener_ = *std::move(listener);
+    return addresses;
+  }
+
+  absl::Status LoadKeys(std::vector<Address> addresses) {
+    const auto backend = Backend::Select(options_.backend);
+    if (!backend.ok()) return ForFlag("--backend", backend.status());
+    LogInfo("back end: " + std::string((*backend)->name()));
+    if (options_.allow_unlocked_memory) {
+      AllowUnlockedSecrets();
+      LogWarning(
+          "--allow-unlocked-memory: keys and nonces that cannot be locked may "
+          "be written to swap");
+    }
+    // Before the engine, whose pool takes the memory that can still be locked.
+    keyring_.emplace(options_, **backend, std::move(addresses));
+    if (absl::Status status = keyring_->Load(); !status.ok()) return status;
+    auto engine = Engine::Create(options_, placement_, **backend,
+                                 keyring_->Current()->keys);
+    if (!engine.ok()) return engine.status();
+    engine_ = *std::move(engine);
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenAuditLog() {
+    if (options_.audit_log.empty()) return absl::OkStatus();
+    if (options_.check) return AuditFile(options_.audit_log).Check();
+    auto audit = AuditLog::Open(options_.audit_log);
+    if (!audit.ok()) return audit.status();
+    audit_ = *std::move(audit);
+    return absl::OkStatus();
+  }
+
+  void AwaitHangUp() {
+    hang_ups_.async_wait([this](error_code, int) {
+      if (audit_) audit_->Reopen();
+      reloader_.Request();
+      AwaitHangUp();
+    });
+  }
+
+  // On the reloader's thread.
+  absl::Status Reload() {
+    transport_->Reload().IgnoreError();  // It logs and counts its own failures.
+    absl::Status status = keyring_->Load();
+    if (status.ok()) engine_->MixKeys(keyring_->Current()->keys);
+    return status;
+  }
+
+  absl::Status StartRpc() {
+    const Access& access = access_.emplace(*keyring_, audit_.get());
+    std::vector<Service> services = {SignatureService(*engine_, access),
+                                     KeyAgreementService(*engine_, access)};
+    for (const Service& service : services) health_.Set(service.name, true);
     health_.Set(Health::kWholeServer, true);
-    services.push_back(BgpsecService(*engine_, router_keys_));
+    services.push_back(BgpsecService(*engine_, access, router_keys_));
     services.push_back(health_.AsService());
 
-    auto rpc = RpcServer::Start(
-        {.address = rpc_listener_->address(),
-         .workers = placement.workers,
-         .on_worker_start =
-             [placement](size_t worker) { placement.Enter("worker", worker); }},
-        std::move(services), metrics_);
+    auto rpc = RpcServer::Start({.transport = transport_.get(),
+                                 .workers = placement_.workers,
+                                 .on_worker_start =
+                                     [this](size_t worker) {
+                                       BlockSignals();
+                                       placement_.Enter("worker", worker);
+                                     }},
+                                std::move(services), metrics_);
     if (!rpc.ok()) return rpc.status();
     rpc_ = *std::move(rpc);
     return absl::OkStatus();
@@ -147,6 +219,7 @@ class Server {
   }
 
   void BeginShutdown() {
+    NotifyStopping();
     health_.Shutdown();
     rpc_->Drain();
     LogInfo(absl::StrCat("shutting down; calls in flight: ",
@@ -171,15 +244,21 @@ class Server {
   }
 
   // In the order of need: the sources stop first, then the workers that they
-  // notify, and then the secrets go.
+  // notify, and then the secrets go. The audit log may wait for its disk.
+  const Options& options_;
+  std::unique_ptr<AuditLog> audit_;
   asio::io_context io_{1};
   asio::signal_set signals_{io_, SIGTERM, SIGINT};
+  asio::signal_set hang_ups_{io_, SIGHUP};
   asio::steady_timer drain_timer_{io_};
   Clock::time_point drain_deadline_;
-  std::unique_ptr<Listener> rpc_listener_;
+  Placement placement_;
+  std::unique_ptr<Transport> transport_;
   std::unique_ptr<Listener> metrics_listener_;
   Metrics metrics_;
+  std::optional<Keyring> keyring_;
   std::unique_ptr<Engine> engine_;
+  std::optional<Access> access_;
   Health health_{[this] {
     if (rpc_) rpc_->NotifyStreams();
   }};
@@ -188,20 +267,24 @@ class Server {
       [this](bool available) { health_.Set(kBgpsecServiceName, available); }};
   std::unique_ptr<RpcServer> rpc_;
   RouterKeySources sources_{router_keys_};
+  Reloader reloader_{[this] { return Reload(); }};
 };
 
 }  // namespace
 
 absl::Status Serve(const Options& options) {
   TuneProcess();
+  CaptureLibraryLogs();
+  absl::Status status = ProtectProcess();
+  if (!status.ok()) return status;
   {
-    Server server;
-    if (absl::Status status = server.Start(options); !status.ok()) {
-      return status;
-    }
-    server.Run();
+    Server server(options);
+    status = server.Prepare();
+    if (status.ok() && !options.check) status = server.Start();
+    if (!status.ok()) return status;
+    if (!options.check) server.Run();
   }
-  LogInfo("stopped");
+  LogInfo(options.check ? "the configuration is valid" : "stopped");
   return absl::OkStatus();
 }
 

@@ -55,31 +55,25 @@ uint32_t& CountOf(int result, SliceOutput& output) {
 
 class SignWork final : public SlicedWork {
  public:
-  static absl::StatusOr<Plan> Prepare(Context& context,
-                                      std::string_view bytes) {
-    absl::StatusOr<SignRequestView> request = SignRequestView::Parse(bytes);
-    if (!request.ok()) return request.status();
-    auto key = context.engine.keys().Find(request->key_id);
-    if (!key.ok()) return key.status();
-    absl::Status allowed = (*key)->binding.CheckRaw(request->key_id);
+  static absl::StatusOr<Plan> Prepare(Context& context, SignRequestView request,
+                                      SharedKey key) {
+    absl::Status allowed = key->binding.CheckRaw(key->id);
     if (!allowed.ok()) return allowed;
 
     Plan plan;
-    const Ski& ski = (*key)->ski;
-    plan.tail =
-        wire::BytesHeader(v1::SignBatchResponse::kSkiFieldNumber, ski.size());
-    plan.tail += AsChars(ski);
+    plan.tail = wire::BytesHeader(v1::SignBatchResponse::kSkiFieldNumber,
+                                  key->ski.size());
+    plan.tail += AsChars(key->ski);
     plan.memory =
-        MemoryOf(request->items) + request->items.size() * kMaxResultSize;
-    auto work = std::make_unique<SignWork>(context, *std::move(request),
-                                           *std::move(key));
+        MemoryOf(request.items) + request.items.size() * kMaxResultSize;
+    auto work =
+        std::make_unique<SignWork>(context, std::move(request), std::move(key));
     plan.slices = work->slices_.size();
     plan.work = std::move(work);
     return plan;
   }
 
-  SignWork(Context& context, SignRequestView request,
-           std::shared_ptr<const StoredKey> key)
+  SignWork(Context& context, SignRequestView request, SharedKey key)
       : context_(context),
         request_(std::move(request)),
         key_(std::move(key)),
@@ -100,7 +94,7 @@ class SignWork final : public SlicedWork {
     }
     if (count > 0) {
       absl::Status status = context_.engine.signer(worker).Sign(
-          key_->key, request_.hash, {scratch.digests.data(), count},
+          key_->signing_key(), request_.hash, {scratch.digests.data(), count},
           {scratch.signatures.data(), count});
       if (!status.ok()) return status;
     }
@@ -141,7 +135,7 @@ class SignWork final : public SlicedWork {
 
   Context& context_;
   const SignRequestView request_;
-  const std::shared_ptr<const StoredKey> key_;
+  const SharedKey key_;
   const std::vector<EncodedItems> slices_;
 };
 
@@ -224,28 +218,46 @@ class VerifyWork final : public SlicedWork {
   const std::vector<EncodedItems> slices_;
 };
 
-Plan ListKeys(const KeyStore& store) {
-  v1::ListKeysResponse response;
-  for (const auto& [id, stored] : store.keys()) {
-    v1::KeyInfo& info = *response.add_keys();
-    info.set_key_id(id);
-    info.set_curve(v1::CURVE_P256);
-    info.set_public_key(std::string(AsChars(stored->key.public_key().Spki())));
-    info.set_ski(std::string(AsChars(stored->ski)));
+absl::StatusOr<Plan> SignBatch(Context& context, const Access& access,
+                               const Caller& caller, std::string_view bytes) {
+  absl::StatusOr<SignRequestView> request = SignRequestView::Parse(bytes);
+  if (!request.ok()) {
+    return access.Reject(caller, KeyUse::kSignBatch, request.status());
   }
-  return {.head = response.SerializeAsString()};
+  return access.UseKey(
+      {caller, KeyUse::kSignBatch, request->key_id, request->items.size()},
+      [&](SharedKey key) {
+        return SignWork::Prepare(context, *std::move(request), std::move(key));
+      });
+}
+
+absl::StatusOr<Plan> ListKeys(const Access& access, const Caller& caller) {
+  const absl::StatusOr<std::vector<SharedKey>> keys = access.ListKeys(caller);
+  if (!keys.ok()) return keys.status();
+  v1::ListKeysResponse response;
+  for (const SharedKey& key : *keys) {
+    v1::KeyInfo& info = *response.add_keys();
+    info.set_key_id(key->id);
+    info.set_curve(key->curve() == Curve::kP256 ? v1::CURVE_P256
+                                                : v1::CURVE_X25519);
+    info.set_public_key(key->spki);
+    info.set_ski(std::string(AsChars(key->ski)));
+    info.set_purpose(key->for_agreement() ? v1::KEY_PURPOSE_AGREEMENT
+                                          : v1::KEY_PURPOSE_SIGNING);
+  }
+  return Plan{.head = response.SerializeAsString()};
 }
 
 }  // namespace
 
-Service SignatureService(Engine& engine) {
+Service SignatureService(Engine& engine, const Access& access) {
   const auto context = std::make_shared<Context>(engine);
   Service service{.name = "siglane.v1.SignatureService"};
   service.unary.push_back({
       .name = "SignBatch",
       .plan =
-          [context](const Caller&, std::string_view request) {
-            return SignWork::Prepare(*context, request);
+          [context, &access](const Caller& caller, std::string_view request) {
+            return SignBatch(*context, access, caller, request);
           },
       .results = {"ok", "bad_input"},
   });
@@ -260,8 +272,8 @@ Service SignatureService(Engine& engine) {
   });
   service.unary.push_back({
       .name = "ListKeys",
-      .plan = [&engine](const Caller&,
-                        std::string_view) { return ListKeys(engine.keys()); },
+      .plan = [&access](const Caller& caller,
+                        std::string_view) { return ListKeys(access, caller); },
   });
   return service;
 }

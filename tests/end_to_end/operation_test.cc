@@ -10,6 +10,7 @@
 #include "google/protobuf/descriptor.pb.h"
 #include "proto/limits.h"
 #include "proto/wire.h"
+#include "siglane/v1/agreement.pb.h"
 #include "siglane/v1/bgpsec.pb.h"
 #include "tests/end_to_end/checks.h"
 #include "tests/end_to_end/signature_client.h"
@@ -109,7 +110,7 @@ TEST_F(OperationTest, ReflectionListsAndDescribesTheServices) {
   constexpr int kListServices = 7;
   for (const google::protobuf::Descriptor* message :
        {v1::SignItem::descriptor(), v1::Route::descriptor(),
-        HealthCheckRequest::descriptor()}) {
+        v1::DeriveResult::descriptor(), HealthCheckRequest::descriptor()}) {
     const std::string service(message->file()->service(0)->full_name());
     EXPECT_THAT(ask(kListServices, "*"), HasSubstr(service));
     google::protobuf::FileDescriptorProto file;

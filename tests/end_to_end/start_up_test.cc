@@ -186,12 +186,22 @@ TEST(StartUpTest, WithoutKeysItVerifiesAndLocksNothing) {
   EXPECT_THAT(server.log(), Not(HasSubstr("warning")));
 }
 
-TEST(StartUpTest, KeysTurnOffCoreDumpsAndOnlyThePoolWarnsOfSnapshots) {
+TEST(StartUpTest, CoreDumpsAreOffAndOnlyAnUnguardedPoolWarnsOfSnapshots) {
   RunningServer pooled(WithKey());
   EXPECT_THAT(ProcFile(pooled, "limits"),
               ContainsRegex("Max core file size +0 +0 "));
-  EXPECT_THAT(pooled.log(),
-              ContainsRegex("warning: .*snapshot.*--nonces hedged"));
+  const auto active = [&](const std::string& guard) {
+    const bool on = pooled.Metric("siglane_nonce_guard_active{guard=\"" +
+                                  guard + "\"}") == 1;
+    EXPECT_THAT(pooled.log(),
+                HasSubstr("guard " + guard + (on ? ": active" : ": not")));
+    return on;
+  };
+  EXPECT_TRUE(active("fork"));
+  const bool checkpoint = active("checkpoint");
+  EXPECT_NE(active("vm") && checkpoint,
+            testing::Value(pooled.log(), ContainsRegex("warning: .*snapshot.*"
+                                                       "--nonces hedged")));
   const RunningServer hedged(WithKey({"--nonces", "hedged"}));
   EXPECT_THAT(hedged.log(), Not(HasSubstr("snapshot")));
 }

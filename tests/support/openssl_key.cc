@@ -35,6 +35,10 @@ OpenSslKey::OpenSslKey(EVP_PKEY* key) : key_(key, EVP_PKEY_free) {
 OpenSslKey::OpenSslKey()
     : OpenSslKey(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256")) {}
 
+OpenSslKey OpenSslKey::NewX25519() {
+  return OpenSslKey(EVP_PKEY_Q_keygen(nullptr, nullptr, "X25519"));
+}
+
 OpenSslKey OpenSslKey::FromSpki(std::string_view spki) {
   const uint8_t* next = AsBytes(spki).data();
   return OpenSslKey(d2i_PUBKEY(nullptr, &next, spki.size()));

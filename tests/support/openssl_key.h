@@ -16,6 +16,8 @@ class OpenSslKey {
  public:
   // A fresh P-256 key.
   OpenSslKey();
+  // For key agreement only.
+  static OpenSslKey NewX25519();
   // Verifies only.
   static OpenSslKey FromSpki(std::string_view spki);
 

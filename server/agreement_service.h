@@ -1,0 +1,12 @@
+#pragma once
+
+#include "server/access.h"
+#include "server/engine.h"
+#include "server/rpc/service.h"
+
+namespace siglane::server {
+
+// siglane.v1.KeyAgreementService. The arguments outlive it.
+Service KeyAgreementService(Engine& engine, const Access& access);
+
+}  // namespace siglane::server

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+
+namespace siglane::server {
+
+// Where the audit log's lines go: a file, a pipe, or standard output for "-".
+// Whatever fails, no two lines run together. For one thread at a time.
+class AuditFile {
+ public:
+  explicit AuditFile(std::filesystem::path path) : path_(std::move(path)) {}
+  AuditFile(const AuditFile&) = delete;
+  AuditFile& operator=(const AuditFile&) = delete;
+  ~AuditFile() { Close(); }
+
+  // Whether Open is likely to work. It creates nothing.
+  absl::Status Check() const;
+
+  // Moves to the file that the path names now, which is created if need be. On
+  // failure the earlier one stays in use.
+  absl::Status Open();
+
+  // Writes `lines`, and removes from them those that are out whole. After an
+  // error, call it again with what is left. A full pipe is not an error, and is
+  // only waited for briefly.
+  absl::Status Write(std::string& lines);
+
+ private:
+  absl::Status Failure(int error) const;
+  bool EndsMidLine() const;
+  // Writes some of `bytes`, or none if a pipe is full. Negative on error.
+  ssize_t WriteSome(std::string_view bytes) const;
+  void Close();
+
+  const std::filesystem::path path_;
+  int file_ = -1;
+  bool regular_ = false;
+  bool needs_line_end_ = false;  // An earlier writer left a line unfinished.
+  size_t started_ = 0;           // Bytes of the first line that are out.
+};
+
+}  // namespace siglane::server

@@ -1,0 +1,145 @@
+#include "server/audit_log.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+#include "server/log.h"
+
+namespace siglane::server {
+namespace {
+
+// Between writes. Under load a write then takes many lines, and no call has to
+// wake the writer.
+constexpr auto kPause = std::chrono::milliseconds(10);
+
+std::string Line(std::string_view members) {
+  std::string line = absl::FormatTime(
+      R"({"time":"%Y-%m-%dT%H:%M:%E6SZ",)",
+      absl::FromChrono(std::chrono::system_clock::now()), absl::UTCTimeZone());
+  return std::move(line.append(members).append("}\n"));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<AuditLog>> AuditLog::Open(
+    const std::filesystem::path& path) {
+  // A file that reaches `ulimit -f` is like a full disk, and not fatal.
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::unique_ptr<AuditLog> log(new AuditLog(path));
+  if (absl::Status status = log->file_.Open(); !status.ok()) return status;
+  log->writer_ = std::jthread(
+      [self = log.get()](const std::stop_token& stop) { self->Run(stop); });
+  return log;
+}
+
+AuditLog::~AuditLog() {
+  writer_ = {};
+  while (Flush(/*last=*/true)) {
+  }
+  if (!unwritten_.empty()) {
+    LogError(absl::StrCat("--audit-log: lines that could not be written: ",
+                          std::ranges::count(unwritten_, '\n')));
+  }
+}
+
+void AuditLog::RecordUse(std::string_view members) { Queue(Line(members)); }
+
+void AuditLog::RecordRefusal(std::string_view members) {
+  bool allowed = false;
+  {
+    const std::lock_guard lock(mutex_);
+    allowed = backlog_ < kMaxBacklogBytes / 2 && refusals_.Take();
+    if (!allowed && omitted_++ == omitted_reported_) wake_.notify_one();
+  }
+  if (allowed) Queue(Line(members));
+}
+
+void AuditLog::Queue(const std::string& line) {
+  const std::lock_guard lock(mutex_);
+  queued_ += line;
+  if (backlog_.fetch_add(line.size()) == 0) wake_.notify_one();
+}
+
+void AuditLog::Reopen() {
+  const std::lock_guard lock(mutex_);
+  reopen_ = true;
+  wake_.notify_one();
+}
+
+void AuditLog::Run(const std::stop_token& stop) {
+  pthread_setname_np(pthread_self(), "audit-log");
+  const auto await_work = [&] {
+    std::unique_lock lock(mutex_);
+    wake_.wait(lock, stop, [this] {
+      return backlog_ > 0 || reopen_ || omitted_ > omitted_reported_;
+    });
+    return !stop.stop_requested();
+  };
+  while (await_work()) {
+    Flush(/*last=*/false);
+    std::this_thread::sleep_for(kPause);
+  }
+}
+
+bool AuditLog::Flush(bool last) {
+  bool reopen = false;
+  {
+    const std::lock_guard lock(mutex_);
+    if (omitted_ > omitted_reported_ &&
+        (last || (unwritten_.empty() && omission_lines_.Take()))) {
+      const std::string line =
+          Line(absl::StrCat("\"omitted\":", omitted_ - omitted_reported_));
+      omitted_reported_ = omitted_;
+      queued_ += line;
+      backlog_ += line.size();
+    }
+    if (unwritten_.empty()) unwritten_.swap(queued_);
+    unwritten_ += queued_;
+    queued_.clear();
+    reopen = std::exchange(reopen_, false);
+  }
+  if (const absl::Status status = reopen ? file_.Open() : absl::OkStatus();
+      !status.ok()) {
+    LogError(absl::StrCat(status.message(), "; the earlier file stays in use"));
+  }
+
+  const size_t bytes = unwritten_.size();
+  const auto lines = std::ranges::count(unwritten_, '\n');
+  const absl::Status status = file_.Write(unwritten_);
+  written_ += lines - std::ranges::count(unwritten_, '\n');
+  backlog_ -= bytes - unwritten_.size();
+  failing_ = !status.ok();
+  Report(status);
+  return unwritten_.size() < bytes;
+}
+
+void AuditLog::Report(const absl::Status& status) {
+  const bool now = writable();
+  if (now == std::exchange(was_writable_, now)) return;
+  if (now) return LogInfo("the audit log is being written again");
+  LogError(absl::StrCat(
+      status.ok() ? "--audit-log: writing has fallen behind" : status.message(),
+      "; no key is used until its lines are written"));
+}
+
+void AuditLog::Export(Metrics& metrics) const {
+  metrics.AddGauge("siglane_audit_writable",
+                   "0 while the audit log is failing or behind, and no key is "
+                   "used.",
+                   [this] { return writable(); });
+  metrics.AddCounter("siglane_audit_lines_total",
+                     "Lines written to the audit log.",
+                     [this] { return written_.load(); });
+  metrics.AddCounter("siglane_audit_omitted_total",
+                     "Refused calls that got no line in the audit log.",
+                     [this] { return omitted_.load(); });
+}
+
+}  // namespace siglane::server

@@ -1,0 +1,83 @@
+#include "server/library_log.h"
+
+#include <cstddef>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/log.h"
+#include "server/token_bucket.h"
+
+#ifdef SIGLANE_GRPC_LOGS_THROUGH_ABSEIL
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "absl/log/log_entry.h"
+#include "absl/log/log_sink.h"
+#include "absl/log/log_sink_registry.h"
+#else
+#include <google/protobuf/stubs/common.h>
+#include <google/protobuf/stubs/logging.h>
+#include <grpc/support/log.h>
+#endif
+
+namespace siglane::server {
+namespace {
+
+// What gRPC calls an error is mostly a peer's fault, such as a bad handshake.
+void Forward(bool serious, const std::string& message) {
+  struct Limit {
+    std::mutex mutex;
+    TokenBucket bucket{100, 1};
+    size_t omitted = 0;
+  };
+  static auto* const kLimit = new Limit;
+  size_t omitted = 0;
+  // Whoever asked gRPC for its traces wants them all.
+  if (serious) {
+    const std::lock_guard lock(kLimit->mutex);
+    if (!kLimit->bucket.Take()) {
+      ++kLimit->omitted;
+      return;
+    }
+    omitted = std::exchange(kLimit->omitted, 0);
+  }
+  (serious ? LogWarning : LogInfo)(absl::StrCat(
+      "gRPC: ", message,
+      omitted == 0 ? "" : absl::StrCat(" (and ", omitted, " omitted)")));
+}
+
+}  // namespace
+
+#ifdef SIGLANE_GRPC_LOGS_THROUGH_ABSEIL
+
+void CaptureLibraryLogs() {
+  class Sink final : public absl::LogSink {
+    void Send(const absl::LogEntry& entry) override {
+      Forward(entry.log_severity() >= absl::LogSeverity::kWarning,
+              std::string(entry.text_message()));
+    }
+  };
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+  absl::AddLogSink(new Sink);
+}
+
+#else
+
+void CaptureLibraryLogs() {
+  gpr_set_log_function([](gpr_log_func_args* entry) {
+    Forward(entry->severity == GPR_LOG_SEVERITY_ERROR, entry->message);
+  });
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+  google::protobuf::SetLogHandler([](google::protobuf::LogLevel level,
+                                     const char*, int,
+                                     const std::string& message) {
+    Forward(level != google::protobuf::LOGLEVEL_INFO, message);
+  });
+#endif
+}
+
+#endif
+
+}  // namespace siglane::server

@@ -1,0 +1,16 @@
+// Telling systemd what the server is doing, by the protocol of sd_notify(3).
+// Without $NOTIFY_SOCKET these do nothing. For any thread.
+
+#pragma once
+
+#include <string>
+
+namespace siglane::server {
+
+// `status` is the line that `systemctl status` shows.
+void NotifyReady(std::string status);
+// Until the next NotifyReady.
+void NotifyReloading();
+void NotifyStopping();
+
+}  // namespace siglane::server
