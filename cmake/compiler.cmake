@@ -33,3 +33,7 @@ add_link_options(LINKER:-z,now LINKER:-z,relro)
 if(SIGLANE_WERROR)
   add_compile_options(-Werror)
 endif()
+
+# scripts/build compiles each target's files together, since most of a file's
+# time goes on the libraries' headers. Targets that cannot be merged opt out.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)

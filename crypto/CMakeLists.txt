@@ -9,3 +9,5 @@ target_compile_options(siglane_crypto PRIVATE -fno-tree-slp-vectorize)
 if(SIGLANE_CHECKED)
   target_compile_definitions(siglane_crypto PUBLIC SIGLANE_CHECKED)
 endif()
+# Merging files would mix the back ends' instruction sets.
+set_target_properties(siglane_crypto PROPERTIES UNITY_BUILD OFF)
