@@ -1,9 +1,11 @@
+#include "loadtest/bench/agreeing.h"
 #include "loadtest/bench/contenders.h"
 
 #ifdef SIGLANE_CRYPTO_MB
 
 #include <crypto_mb/cpu_features.h>
 #include <crypto_mb/ec_nistp256.h>
+#include <crypto_mb/x25519.h>
 
 #include <array>
 #include <vector>
@@ -120,7 +122,55 @@ class MbVerifying : public Contender {
   mbx_status status_ = MBX_STATUS_OK;
 };
 
+class MbAgreeing : public Contender {
+ public:
+  explicit MbAgreeing(Agreement kind)
+      : Contender({kLanes}), kind_(kind), sample_(kind) {
+    for (size_t i = 0; i < kLanes; ++i) {
+      key_.values[i] = ToWords(sample_.key.ExposeSecret());
+      x_.values[i] = ToWords(sample_.peer.x());
+      y_.values[i] = ToWords(sample_.peer.y());
+      secret_.values[i] = sample_.secret;
+      sample_.peer.x().ToLittleEndian(u_.pointers[i]);
+    }
+  }
+
+  void Step() override {
+    if (kind_ == Agreement::kEcdh) {
+      status_ |=
+          mbx_nistp256_ecdh_mb8(answer_.pointers, key_.pointers, x_.pointers,
+                                y_.pointers, nullptr, nullptr);
+    } else if (kind_ == Agreement::kX25519Shared) {
+      status_ |=
+          mbx_x25519_mb8(answer_.pointers, secret_.pointers, u_.pointers);
+    } else {
+      status_ |= mbx_x25519_public_key_mb8(answer_.pointers, secret_.pointers);
+    }
+  }
+
+  absl::Status Check() override {
+    absl::Status status;
+    if (status_ != MBX_STATUS_OK) status = absl::InternalError("it failed");
+    for (const Bytes& answer : answer_.values) {
+      status.Update(sample_.Check(answer.data()));
+    }
+    return status;
+  }
+
+ private:
+  const Agreement kind_;
+  const AgreementSample sample_;
+  Lanes<Words> key_, x_, y_;
+  Lanes<Bytes> secret_, u_, answer_;
+  mbx_status status_ = MBX_STATUS_OK;
+};
+
 }  // namespace
+
+std::unique_ptr<Contender> CryptoMbAgreeing(Agreement kind) {
+  if (!CryptoMbObstacle().empty()) return nullptr;
+  return std::make_unique<MbAgreeing>(kind);
+}
 
 std::string_view CryptoMbObstacle() {
   // Its AVX2 code multiplies with AVX-IFMA, and faults on a CPU without that.
@@ -152,6 +202,7 @@ std::string_view CryptoMbObstacle() {
 
 std::unique_ptr<Contender> CryptoMbSigning() { return nullptr; }
 std::unique_ptr<Contender> CryptoMbVerifying() { return nullptr; }
+std::unique_ptr<Contender> CryptoMbAgreeing(Agreement) { return nullptr; }
 
 }  // namespace siglane::loadtest
 

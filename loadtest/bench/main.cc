@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "crypto/secret_memory.h"
+#include "loadtest/bench/agreeing.h"
 #include "loadtest/bench/arithmetic.h"
 #include "loadtest/bench/contenders.h"
 #include "loadtest/openssl_peer.h"
@@ -48,6 +49,9 @@ class Suite {
       const Backend& backend = *OrExit(Backend::Select(name));
       AddArithmetic(backend);
       for (const Work& work : kWorks) AddBatches(work, backend);
+      AddAgreement("ecdh", Agreement::kEcdh, backend);
+      AddAgreement("x25519_shared", Agreement::kX25519Shared, backend);
+      AddAgreement("x25519_public", Agreement::kX25519Public, backend);
     }
   }
 
@@ -93,6 +97,19 @@ class Suite {
         race.Add("batch_of_one", Maker(work, backend)(1));
         race.Add("openssl", work.signs ? OpenSslSigning() : OpenSslVerifying());
       });
+    }
+  }
+
+  void AddAgreement(const char* name, Agreement kind, const Backend& backend) {
+    for (const size_t batch : kBatchSizes) {
+      AddRow(absl::StrCat(name, "/", std::string(backend.name()), "/", batch),
+             [&backend, kind, batch](Race& race) {
+               race.Add("siglane", Agreeing(backend, kind, batch));
+               race.Add("openssl", OpenSslAgreeing(kind));
+               if (batch >= 8 && CryptoMbObstacle().empty()) {
+                 race.Add("crypto_mb", CryptoMbAgreeing(kind));
+               }
+             });
     }
   }
 

@@ -14,6 +14,9 @@ WORKS = {
     "sign_deterministic": "Sign, deterministic",
     "verify_cached": "Verify, cached keys",
     "verify_new": "Verify, every key new",
+    "ecdh": "P-256 ECDH",
+    "x25519_shared": "X25519 shared secret",
+    "x25519_public": "X25519 public key",
 }
 BACK_ENDS = {"ifma": "IFMA", "adx": "ADX", "portable": "portable"}
 PEERS = {"openssl": "OpenSSL", "crypto_mb": "crypto_mb"}
@@ -25,6 +28,7 @@ RATES: dict[tuple[str, str, int], dict[str, float]] = {
         "sign_pooled": 80,
         "verify_cached": 6,
         "verify_new": 1.1,
+        "ecdh": 1,
     },
     ("adx", "openssl", 1): {"sign_hedged": 1, "verify_cached": 4, "verify_new": 1},
     ("ifma", "openssl", 1024): {
@@ -32,11 +36,17 @@ RATES: dict[tuple[str, str, int], dict[str, float]] = {
         "sign_pooled": 100,
         "verify_cached": 36,
         "verify_new": 8.5,
+        "ecdh": 8,
+        "x25519_shared": 9,
+        "x25519_public": 25,
     },
     ("ifma", "crypto_mb", 1024): {
         "sign_sustained": 4.5,
         "verify_cached": 9,
         "verify_new": 2.2,
+        "ecdh": 1.8,
+        "x25519_shared": 1.1,
+        "x25519_public": 2.5,
     },
     ("ifma", "openssl", 1): {"sign_hedged": 1, "verify_cached": 7, "verify_new": 1},
 }
