@@ -43,6 +43,21 @@ F One() {
   return RadixPower<F, 1>();
 }
 
+// A field that can reduce once for both products overloads these two.
+template <class F>
+[[gnu::always_inline]] inline auto ProductMinusSquare(const auto& a,
+                                                      const auto& b,
+                                                      const F& c) {
+  return a * b - Square(c);
+}
+
+template <class F>
+[[gnu::always_inline]] inline auto ProductMinusProduct(const auto& a,
+                                                       const auto& b,
+                                                       const F& c, const F& d) {
+  return a * b - c * d;
+}
+
 // For the cold paths, where an inlined copy would only take up space.
 template <class F>
 [[gnu::noinline]] F Product(const F& a, const F& b) {

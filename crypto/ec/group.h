@@ -63,6 +63,13 @@ typename F::Mask IsOnCurve(const Affine<F>& p) {
   return IsZero(Square(p.y) - CurveRightSide<C>(p.x));
 }
 
+// The tangent's slope, over the denominator YZ.
+template <class F>
+[[gnu::always_inline]] inline auto Slope(const F& x, const F& zz) {
+  const auto third = (x - zz) * (x + zz);
+  return third + Half(third);
+}
+
 // p = 2p, for every p: 4 products and 4 squares. The result is scaled by a
 // half, which leaves the formula without small multiples.
 template <class F>
@@ -70,12 +77,48 @@ template <class F>
   const F zz = Reduce(Square(p.z));
   const F yy = Reduce(Square(p.y));
   p.z = Reduce(p.y * p.z);
-  const auto third = (p.x - zz) * (p.x + zz);
+  const auto slope = Slope(p.x, zz);
   const auto xyy = p.x * yy;
-  const auto slope = third + Half(third);
-  const auto yyyy = Square(yy);
   p.x = Reduce(Square(slope) - xyy - xyy);
-  p.y = Reduce(slope * (xyy - p.x) - yyyy);
+  p.y = Reduce(ProductMinusSquare(slope, xyy - p.x, yy));
+}
+
+inline constexpr size_t kDoubledTogether = 2;
+
+// Doubles each point `times` times. A doubling is a chain of four products, too
+// long for the CPU to see past, so a few points advance together.
+template <class F>
+[[gnu::noinline]] void DoubleEach(Jacobian<F>* points, size_t count,
+                                  size_t times) {
+  constexpr size_t kRun = kDoubledTogether;
+  size_t first = 0;
+  for (; F::kLanes > 1 && first + kRun <= count; first += kRun) {
+    Jacobian<F>* p = points + first;
+    F zz[kRun];
+    F yy[kRun];
+    decltype(Slope(p->x, p->z)) slope[kRun];
+    decltype(p->x * p->y) xyy[kRun];
+    for (size_t time = 0; time < times; ++time) {
+      for (size_t j = 0; j < kRun; ++j) {
+        zz[j] = Reduce(Square(p[j].z));
+        yy[j] = Reduce(Square(p[j].y));
+      }
+      for (size_t j = 0; j < kRun; ++j) {
+        slope[j] = Slope(p[j].x, zz[j]);
+        xyy[j] = p[j].x * yy[j];
+      }
+      for (size_t j = 0; j < kRun; ++j) {
+        p[j].x = Reduce(Square(slope[j]) - xyy[j] - xyy[j]);
+        p[j].z = Reduce(p[j].y * p[j].z);
+      }
+      for (size_t j = 0; j < kRun; ++j) {
+        p[j].y = Reduce(ProductMinusSquare(slope[j], xyy[j] - p[j].x, yy[j]));
+      }
+    }
+  }
+  for (size_t time = 0; time < times; ++time) {
+    for (size_t j = first; j < count; ++j) Double(points[j]);
+  }
 }
 
 // The end of both additions. The first point is (x1, y1) over a denominator z
@@ -90,9 +133,8 @@ template <class F>
   const F dx3 = Reduce(dx2 * dx);
   const auto x1_dx2 = x1 * dx2;
   const F z3 = Reduce(z * dx);
-  const auto y1_dx3 = y1 * dx3;
   sum.x = Reduce(dy2 - dx3 - x1_dx2 - x1_dx2);
-  sum.y = Reduce(dy * (x1_dx2 - sum.x) - y1_dx3);
+  sum.y = Reduce(ProductMinusProduct(dy, x1_dx2 - sum.x, y1, dx3));
   sum.z = z3;
 }
 

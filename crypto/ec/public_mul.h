@@ -108,9 +108,7 @@ void MultiplyVartime(const Affine<F>* points, size_t items,
   Affine<F> term;
   for (size_t window = windows; window-- > 0;) {
     const bool top = window + 1 == windows;
-    for (size_t bit = 0; !top && bit < width; ++bit) {
-      for (size_t g = 0; g < groups; ++g) Double(products[g]);
-    }
+    if (!top) DoubleEach(products, groups, width);
     for (size_t g = 0; g < groups; ++g) {
       terms.Load(window * groups + g, term);
       if (top) {

@@ -111,21 +111,23 @@ size_t MultiplyFewPoints(absl::Span<Job> jobs, Arena arena) {
   }
   const size_t least_remaining = FillOddMultiples(tables, groups, arena);
 
-  // Every step goes across all groups, whose work is independent.
+  // Few enough groups at a time for their tables to stay in the L1 cache.
   Affine<F> term;
-  for (size_t window = kWindows; window-- > 0;) {
-    const bool top = window + 1 == kWindows;
-    for (size_t bit = 0; !top && bit < kPointWidth; ++bit) {
-      for (size_t g = 0; g < groups; ++g) Double(products[g]);
-    }
-    for (size_t g = 0; g < groups; ++g) {
-      const auto digit = DigitAt(words[g].word, window, kWindows, kPointWidth);
-      tables[g].Lookup(digit.index, term);
-      term.y = NegateIf(F::MaskFromBit(digit.negative), term.y);
-      if (top) {
-        products[g] = ToJacobian(term);
-      } else {
-        AddDistinct(products[g], term, products[g]);  // See digits.h.
+  for (size_t first = 0; first < groups; first += kDoubledTogether) {
+    const size_t end = std::min(groups, first + kDoubledTogether);
+    for (size_t window = kWindows; window-- > 0;) {
+      const bool top = window + 1 == kWindows;
+      if (!top) DoubleEach(products + first, end - first, kPointWidth);
+      for (size_t g = first; g < end; ++g) {
+        const auto digit =
+            DigitAt(words[g].word, window, kWindows, kPointWidth);
+        tables[g].Lookup(digit.index, term);
+        term.y = NegateIf(F::MaskFromBit(digit.negative), term.y);
+        if (top) {
+          products[g] = ToJacobian(term);
+        } else {
+          AddDistinct(products[g], term, products[g]);  // See digits.h.
+        }
       }
     }
   }

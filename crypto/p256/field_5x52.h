@@ -218,6 +218,38 @@ template <class L, class M, int A, bool CA>
   }
 }
 
+// a b - t, for one reduction. t is a product of bounds kTaken, so t/R is below
+// kTaken m/16.
+template <int kTaken, class L, class M, int A, bool CA, int B, bool CB>
+[[gnu::always_inline]] inline auto ProductMinus(const Fe52<L, M, A, CA>& a,
+                                                const Fe52<L, M, B, CB>& b,
+                                                Columns& t) {
+  constexpr int kAdded = (kTaken + 15) / 16;
+  return Fe52<L, M, ProductBound(A, B) + kAdded, false>{
+      MontgomeryProductMinus<L, M>(Operand(a), Operand(b), t) +
+      ModulusTimes<M, kAdded>()};
+}
+
+template <class L, class M>
+[[gnu::always_inline]] inline auto ProductMinusSquare(const auto& a,
+                                                      const auto& b,
+                                                      const Fe52<L, M>& c) {
+  Columns t;
+  SetSquare<L>(t, Operand(c));
+  return ProductMinus<4>(a, b, t);
+}
+
+template <class L, class M>
+[[gnu::always_inline]] inline auto ProductMinusProduct(const auto& a,
+                                                       const auto& b,
+                                                       const Fe52<L, M>& c,
+                                                       const Fe52<L, M>& d) {
+  Columns t;
+  Clear(t);
+  AddProduct<L>(t, Operand(c), Operand(d));
+  return ProductMinus<4>(a, b, t);
+}
+
 template <class L, class M>
 [[gnu::always_inline]] inline Fe52<L, M> Select(uint8_t mask,
                                                 const Fe52<L, M>& a,

@@ -18,6 +18,9 @@ struct alignas(64) Limbs {
   Lanes8 at[kLimbs];
 };
 
+// A product before its reduction.
+using Columns = Lanes8[2 * kLimbs];
+
 struct ScalarLimbs {
   uint64_t at[kLimbs];
 };
@@ -95,10 +98,10 @@ template <class L>
   t[1] = L::AddHighProduct(t[1], a, b);
 }
 
-// t/R mod m. No column gets more than twenty 52-bit terms, so each limb of the
-// result is below 2^57.
+// t/R mod m, where t may be negative. No column gains or loses more than twenty
+// 52-bit terms, so each limb of the result is below 2^57 in magnitude.
 template <class L, class M>
-[[gnu::always_inline]] inline Limbs MontgomeryReduce(Lanes8 (&t)[2 * kLimbs]) {
+[[gnu::always_inline]] inline Limbs MontgomeryReduce(Columns& t) {
   const Lanes8 zero = {};
   constexpr auto kM = Split<ScalarLimbs>(M::kValue.word);
 #pragma GCC unroll 5
@@ -117,30 +120,31 @@ template <class L, class M>
       for (int j = 0; j < kLimbs; ++j)
         Accumulate<L>(t + i + j, u, zero + kM.at[j]);
     }
-    t[i + 1] += t[i] >> kLimbBits;
+    t[i + 1] += ShiftSigned(t[i], kLimbBits);
   }
   return {{t[5], t[6], t[7], t[8], t[9]}};
 }
 
-template <class L, class M>
-[[gnu::always_inline]] inline Limbs MontgomeryProduct(const Limbs& a,
-                                                      const Limbs& b) {
-  Lanes8 t[2 * kLimbs];
-#pragma GCC unroll 10
-  for (Lanes8& column : t) column = Lanes8{};
+// t += a b.
+template <class L>
+[[gnu::always_inline]] inline void AddProduct(Columns& t, const Limbs& a,
+                                              const Limbs& b) {
 #pragma GCC unroll 5
   for (int i = 0; i < kLimbs; ++i) {
 #pragma GCC unroll 5
     for (int j = 0; j < kLimbs; ++j) Accumulate<L>(t + i + j, a.at[j], b.at[i]);
   }
-  return MontgomeryReduce<L, M>(t);
 }
 
-template <class L, class M>
-[[gnu::always_inline]] inline Limbs MontgomerySquare(const Limbs& a) {
-  Lanes8 t[2 * kLimbs];
+[[gnu::always_inline]] inline void Clear(Columns& t) {
 #pragma GCC unroll 10
   for (Lanes8& column : t) column = Lanes8{};
+}
+
+// t = a^2.
+template <class L>
+[[gnu::always_inline]] inline void SetSquare(Columns& t, const Limbs& a) {
+  Clear(t);
 #pragma GCC unroll 5
   for (int i = 0; i < kLimbs; ++i) {
 #pragma GCC unroll 5
@@ -152,6 +156,32 @@ template <class L, class M>
   for (Lanes8& column : t) column += column;
 #pragma GCC unroll 5
   for (int i = 0; i < kLimbs; ++i) Accumulate<L>(t + 2 * i, a.at[i], a.at[i]);
+}
+
+template <class L, class M>
+[[gnu::always_inline]] inline Limbs MontgomeryProduct(const Limbs& a,
+                                                      const Limbs& b) {
+  Columns t;
+  Clear(t);
+  AddProduct<L>(t, a, b);
+  return MontgomeryReduce<L, M>(t);
+}
+
+template <class L, class M>
+[[gnu::always_inline]] inline Limbs MontgomerySquare(const Limbs& a) {
+  Columns t;
+  SetSquare<L>(t, a);
+  return MontgomeryReduce<L, M>(t);
+}
+
+// (a b - t)/R mod m.
+template <class L, class M>
+[[gnu::always_inline]] inline Limbs MontgomeryProductMinus(const Limbs& a,
+                                                           const Limbs& b,
+                                                           Columns& t) {
+#pragma GCC unroll 10
+  for (Lanes8& column : t) column = -column;
+  AddProduct<L>(t, a, b);
   return MontgomeryReduce<L, M>(t);
 }
 

@@ -262,7 +262,7 @@ TEST_P(Agreement, AProductOffTheCurveIsWithheld) {
   const PublicKey point = TimesG({{5}});
   p256::PointJob jobs[] = {{&scalar, point.x(), point.y()},
                            {&scalar, point.x(), point.x()}};
-  kernels().multiply_points(jobs, ec::Arena(scratch_));
+  kernels().multiply_points(absl::MakeSpan(jobs), ec::Arena(scratch_));
   EXPECT_EQ(jobs[0].x, TimesG({{5 * 12345}}).x());
   EXPECT_EQ(jobs[1].x, Int256{});
   EXPECT_EQ(jobs[1].y, Int256{});
