@@ -17,6 +17,7 @@ target_link_libraries(siglane_provider PRIVATE siglane_provider_stub
                                                siglane_client)
 # nodelete: the shared client and its fork handlers outlive a dlclose.
 target_link_options(siglane_provider PRIVATE
-  "LINKER:--version-script=${exports}" LINKER:-z,nodelete LINKER:--no-undefined)
+  "LINKER:--version-script=${exports}" LINKER:-z,nodelete LINKER:--no-undefined
+  LINKER:--as-needed)
 install(TARGETS siglane_provider
         LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/ossl-modules")

@@ -81,7 +81,12 @@ int LoadFromStore(void* context, OSSL_CALLBACK* callback, void* argument,
                  argument);
 }
 
-int AtEnd(void* store) { return As<Store>(store).done; }
+int AtEnd(void* context) {
+  const Store& store = As<Store>(context);
+  return store.done ||
+         (store.expected != 0 && store.expected != OSSL_STORE_INFO_PKEY &&
+          store.expected != OSSL_STORE_INFO_PUBKEY);
+}
 
 int CloseStore(void* store) {
   Delete<Store>(store);
