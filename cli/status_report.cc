@@ -85,10 +85,12 @@ std::string Time(double seconds) {
 
 // What changed between two readings.
 struct Window {
-  double Increase(const char* name, const Scrape::Labels& labels = {}) const {
+  double Increase(const std::string& name,
+                  const Scrape::Labels& labels = {}) const {
     return now.Sum(name, labels) - before.Sum(name, labels);
   }
-  double Rate(const char* name, const Scrape::Labels& labels = {}) const {
+  double Rate(const std::string& name,
+              const Scrape::Labels& labels = {}) const {
     return Increase(name, labels) / seconds;
   }
 
@@ -127,13 +129,23 @@ std::string DescribeWorkers(const Window& window) {
       Count(window.now.Sum("siglane_calls_in_flight")));
 }
 
-std::string DescribePool(const Window& window) {
-  const double capacity = window.now.Sum("siglane_nonce_pool_capacity");
+// `pool` is how its metrics' names begin.
+std::string DescribePool(const Window& window, const std::string& pool) {
+  const double capacity = window.now.Sum(pool + "_capacity");
   if (capacity == 0) return "not in use";
-  return absl::StrCat(Count(window.now.Sum("siglane_nonce_pool_depth")), " of ",
+  return absl::StrCat(Count(window.now.Sum(pool + "_depth")), " of ",
                       Count(capacity), " ready; short by ",
-                      Count(window.Rate("siglane_nonce_pool_shortfall_total")),
+                      Count(window.Rate(pool + "_shortfall_total")),
                       " a second");
+}
+
+std::string DescribeGuards(const Scrape& now) {
+  std::string text;
+  for (const auto& guard : now.Find("siglane_nonce_guard_active")) {
+    absl::StrAppend(&text, text.empty() ? "" : ", ", LabelOf(guard, "guard"),
+                    guard.value == 0 ? " off" : " on");
+  }
+  return text.empty() ? "not in use" : text;
 }
 
 std::string DescribeCache(const Window& window) {
@@ -246,7 +258,9 @@ std::string DescribeServer(const Scrape& before, const Scrape& now,
       {"Memory", Mebibytes(now.Sum("siglane_resident_memory_bytes"))},
       {"Signing keys", Count(now.Sum("siglane_signing_keys"))},
       {"Agreement keys", Count(now.Sum("siglane_agreement_keys"))},
-      {"Nonce pool", DescribePool(window)},
+      {"Nonce pool", DescribePool(window, "siglane_nonce_pool")},
+      {"Ephemeral pool", DescribePool(window, "siglane_ephemeral_pool")},
+      {"Guards", DescribeGuards(now)},
       {"Key cache", DescribeCache(window)},
       {"Router keys", DescribeRouterKeys(now)},
   };

@@ -186,6 +186,7 @@ TEST(Status, DescribesARealServer) {
   for (const char* pattern :
        {"Health +ready\n", "Back end +portable\n", "Workers +2, [0-9.]+% busy",
         "Signing keys +1\n", "Nonce pool +[0-9,]+ of 1,024 ready",
+        "Guards +fork on, checkpoint (on|off), vm (on|off)\n",
         "Key cache +0.0 MiB of 8.0 MiB", "Router keys +no source\n",
         "SignBatch( +[1-9][0-9,]*){3} +0( +[0-9.]+ [um]?s){2}\n"}) {
     EXPECT_THAT(status.out(), ContainsRegex(pattern));
