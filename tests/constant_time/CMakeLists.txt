@@ -1,22 +1,58 @@
-find_program(SIGLANE_VALGRIND valgrind)
-find_path(SIGLANE_VALGRIND_INCLUDE valgrind/memcheck.h)
-if(NOT SIGLANE_VALGRIND OR NOT SIGLANE_VALGRIND_INCLUDE)
-  add_test(NAME ConstantTime COMMAND "${CMAKE_COMMAND}" -E echo "needs Valgrind")
-  set_tests_properties(ConstantTime PROPERTIES SKIP_REGULAR_EXPRESSION "needs Valgrind")
+function(siglane_skipped_test name reason)
+  add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" -E echo "skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped")
+endfunction()
+
+if(SIGLANE_CHECKED OR CMAKE_CROSSCOMPILING OR CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  siglane_skipped_test(ConstantTime "needs a native build without instrumentation")
   return()
 endif()
 
-add_executable(constant_time_check check.cc)
-target_link_libraries(constant_time_check PRIVATE siglane_precompute siglane_emulated_lanes)
+add_library(constant_time_operations STATIC operations.cc)
+target_link_libraries(constant_time_operations PUBLIC siglane_precompute)
 
-set(valgrind "${SIGLANE_VALGRIND}" --quiet --error-exitcode=1
-    "--suppressions=${CMAKE_CURRENT_SOURCE_DIR}/openssl.supp"
-    $<TARGET_FILE:constant_time_check>)
-foreach(backend IN ITEMS portable adx emulated_lanes)
-  add_test(NAME ConstantTime.${backend} COMMAND ${valgrind} ${backend})
-  set_tests_properties(ConstantTime.${backend} PROPERTIES SKIP_RETURN_CODE 77)
-endforeach()
+# A benchmark, and so not a test.
+add_executable(constant_time_timed timed.cc)
+target_link_libraries(constant_time_timed PRIVATE constant_time_operations)
 
-add_test(NAME ConstantTime.CheckCatchesAPlantedLookup COMMAND ${valgrind} planted)
-set_tests_properties(ConstantTime.CheckCatchesAPlantedLookup PROPERTIES
-                     PASS_REGULAR_EXPRESSION "Use of uninitialised value")
+find_program(SIGLANE_VALGRIND valgrind)
+find_path(SIGLANE_VALGRIND_INCLUDE valgrind/memcheck.h)
+if(SIGLANE_VALGRIND AND SIGLANE_VALGRIND_INCLUDE)
+  add_executable(constant_time_marked marked.cc)
+  target_link_libraries(constant_time_marked PRIVATE siglane_precompute siglane_emulated_lanes)
+  set(valgrind "${SIGLANE_VALGRIND}" --quiet --error-exitcode=1 --exit-on-first-error=yes
+      "--suppressions=${CMAKE_CURRENT_SOURCE_DIR}/openssl.supp"
+      $<TARGET_FILE:constant_time_marked>)
+  foreach(backend IN ITEMS portable adx emulated_lanes)
+    add_test(NAME ConstantTime.Marked.${backend} COMMAND ${valgrind} ${backend})
+    set_tests_properties(ConstantTime.Marked.${backend} PROPERTIES
+                         SKIP_RETURN_CODE 77 TIMEOUT 600)
+  endforeach()
+
+  set(faults lookup branch lost_mark)
+  set(reports "Use of uninitialised value" "Conditional jump" "lost its mark")
+  foreach(fault report IN ZIP_LISTS faults reports)
+    add_test(NAME ConstantTime.Marked.CatchesAPlanted.${fault} COMMAND ${valgrind} ${fault})
+    set_tests_properties(ConstantTime.Marked.CatchesAPlanted.${fault} PROPERTIES
+                         PASS_REGULAR_EXPRESSION "${report}")
+  endforeach()
+else()
+  siglane_skipped_test(ConstantTime.Marked "needs Valgrind")
+endif()
+
+find_package(zydis 4 CONFIG QUIET)
+if(zydis_FOUND AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_executable(constant_time_traced traced.cc tracer.cc)
+  target_link_libraries(constant_time_traced
+    PRIVATE constant_time_operations absl::str_format Zydis::Zydis ${CMAKE_DL_LIBS})
+  set_source_files_properties(tracer.cc PROPERTIES COMPILE_OPTIONS -O2)
+  # A group and a part of one; and enough groups to be split and to share inversions.
+  foreach(batch IN ITEMS 9 100)
+    add_test(NAME ConstantTime.Traced.ifma.${batch} COMMAND constant_time_traced ifma ${batch})
+    set_tests_properties(ConstantTime.Traced.ifma.${batch} PROPERTIES
+                         SKIP_RETURN_CODE 77 TIMEOUT 600)
+  endforeach()
+  add_test(NAME ConstantTime.Traced.CatchesPlantedFaults COMMAND constant_time_traced planted)
+else()
+  siglane_skipped_test(ConstantTime.Traced "needs x86-64 and Zydis")
+endif()
