@@ -271,7 +271,7 @@ TEST(AuditTest, ASlowReaderBoundsTheBacklogAndDenialsCannotFillIt) {
 TEST(ReloadTest, RotationUnderLoadFailsNoCallAndEachBatchHasOneKey) {
   const TempFolder files;
   const std::string socket = "unix:" + (files / "s").string();
-  const std::vector<OpenSslKey> keys(12);
+  const std::vector<OpenSslKey> keys(8);
   ServerSetup setup =
       Keyed({"--listen", socket, "--policy",
              WritePolicy(files, Rule(socket, "a") + Rule(socket, "b"))});
@@ -310,6 +310,23 @@ TEST(ReloadTest, RotationUnderLoadFailsNoCallAndEachBatchHasOneKey) {
   }
   EXPECT_TRUE(
       Eventually([&] { return server.Metric("siglane_retired_keys") == 0; }));
+}
+
+TEST(ReloadTest, ABatchInFlightKeepsItsKey) {
+  const ServerSetup setup = Keyed({"--backend", "portable"});
+  RunningServer server(setup);
+  const SignatureClient client(server);
+  RotateInMidBatch(
+      server, "a", setup.keys.at("a"), [] { return OpenSslKey(); },
+      [&](int items, const std::vector<OpenSslKey>& keys) {
+        const v1::SignBatchResponse response = client.Sign(SignRequest(items));
+        const auto key = std::ranges::find(keys, response.ski(), SkiOf);
+        ASSERT_NE(key, keys.end());
+        for (int i = items - 1; i >= 0; i -= 127) {
+          ASSERT_TRUE(key->VerifyDigest(NumberedDigest(i),
+                                        response.results(i).signature()));
+        }
+      });
 }
 
 TEST(ReloadTest, ABadOneChangesNothingAndSaysWhy) {

@@ -4,11 +4,9 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
-#include <atomic>
 #include <memory>
 #include <set>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "absl/strings/escaping.h"
@@ -262,33 +260,23 @@ TEST_P(AgreementTest, ThePolicyAndTheAuditLogCoverIt) {
   EXPECT_EQ(lines[3]["caller"], signer);
 }
 
-TEST_P(AgreementTest, RotationUnderLoadFailsNoCallAndEachBatchHasOneKey) {
-  std::vector<OpenSslKey> keys = {own_};
-  while (keys.size() < 5) keys.push_back(KeyOn(GetParam()));
-  RunningServer server(WithKeys());
-  std::atomic<size_t> newest_seen = 0;
-  const std::jthread load([&](const std::stop_token& stop) {
-    const AgreementClient client(server);
-    const auto request =
-        Stored("d", std::vector<std::string>(600, ShareOf(peer_)));
-    while (!stop.stop_requested()) {
-      const v1::DeriveBatchResponse response = client.Derive(request);
-      const auto key = std::ranges::find_if(keys, [&](const OpenSslKey& one) {
-        return OpenSslHash("SHA1", ShareOf(one)) == response.ski();
+TEST_P(AgreementTest, ABatchInFlightKeepsItsKeyThroughAReload) {
+  RunningServer server(WithKeys({"--backend", "portable"}));
+  const AgreementClient client(server);
+  RotateInMidBatch(
+      server, "d", own_, [] { return KeyOn(GetParam()); },
+      [&](int items, const std::vector<OpenSslKey>& keys) {
+        const v1::DeriveBatchResponse response = client.Derive(
+            Stored("d", std::vector<std::string>(items, ShareOf(peer_))));
+        const auto key = std::ranges::find_if(keys, [&](const OpenSslKey& one) {
+          return OpenSslHash("SHA1", ShareOf(one)) == response.ski();
+        });
+        ASSERT_NE(key, keys.end());
+        const std::string secret = OpenSslSecret(peer_, ShareOf(*key));
+        for (const v1::DeriveResult& result : response.results()) {
+          ASSERT_EQ(result.shared_secret(), secret);
+        }
       });
-      ASSERT_NE(key, keys.end());
-      const std::string secret = OpenSslSecret(peer_, ShareOf(*key));
-      for (const v1::DeriveResult& result : response.results()) {
-        ASSERT_EQ(result.shared_secret(), secret);
-      }
-      newest_seen = key - keys.begin();
-    }
-  });
-  for (size_t i = 1; i < keys.size(); ++i) {
-    PutKey(server, "d", keys[i].PrivatePem());
-    ASSERT_TRUE(Reload(server));
-    ASSERT_TRUE(Eventually([&] { return newest_seen == i || HasFailure(); }));
-  }
 }
 
 }  // namespace

@@ -4,8 +4,10 @@
 
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <csignal>
 #include <filesystem>
+#include <future>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -49,6 +51,31 @@ inline bool Reload(RunningServer& server) {
   server.process().Signal(SIGHUP);
   EXPECT_TRUE(Eventually([&] { return reloads() > before; }));
   return server.Metric("siglane_last_reload_successful") == 1;
+}
+
+// Keeps replacing the key `id`, which is `key` at first, with one from `make`,
+// until a reload and a short call have both come in the middle of a long one.
+// call(items, keys) checks that just one of `keys` served it.
+template <class Make, class Call>
+void RotateInMidBatch(RunningServer& server, const std::string& id,
+                      OpenSslKey key, const Make& make, const Call& call) {
+  constexpr int kLongBatch = 8192;
+  EXPECT_TRUE(Eventually([&] {
+    const std::vector<OpenSslKey> keys = {key, make()};
+    key = keys[1];
+    PutKey(server, id, key.PrivatePem());
+    const std::future<void> batch =
+        std::async(std::launch::async, call, kLongBatch, keys);
+    while (batch.wait_for(std::chrono::milliseconds(1)) !=
+               std::future_status::ready &&
+           server.Metric("siglane_calls_in_flight") == 0) {
+    }
+    EXPECT_TRUE(Reload(server));
+    call(1, std::vector{key});
+    return server.Metric("siglane_retired_keys") == 1;
+  }));
+  EXPECT_TRUE(
+      Eventually([&] { return server.Metric("siglane_retired_keys") == 0; }));
 }
 
 // Throws unless each line is JSON.
