@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -113,7 +114,11 @@ class Reader {
   }
 
   void AddFile(const fs::path& file) {
-    const absl::StatusOr<toml::table> table = ReadTomlFile(file);
+    absl::StatusOr<toml::table> table = ReadTomlFile(file);
+    // What a failed template or a full disk leaves behind.
+    if (std::error_code ignored; fs::file_size(file, ignored) == 0) {
+      table = absl::InvalidArgumentError(file.string() + " is empty");
+    }
     if (!table.ok()) {
       const absl::Status status = absl::InvalidArgumentError(
           absl::StrCat("--config: ", table.status().message()));

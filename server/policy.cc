@@ -105,6 +105,10 @@ absl::Status CheckOutline(const toml::table& table, const fs::path& file) {
     return absl::InvalidArgumentError(absl::StrCat(
         file.string(), ": a policy begins with version = ", kVersion));
   }
+  if (!version->is_integer()) {
+    return Mistake(version->source(),
+                   "version: expected a whole number, without quotes");
+  }
   if (version->value_exact<int64_t>() != kVersion) {
     return Mistake(
         version->source(),

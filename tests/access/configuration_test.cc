@@ -103,7 +103,7 @@ TEST_F(ConfigurationTest, EveryOptionHasAVariableAKeyAndARowInTheManual) {
                       option.kind == OptionSpec::Kind::kNumber;
     const Flags flags = option.needs_keys ? Flags{{"keys", {"k"}}} : Flags();
     const std::string variable = (name + "=").append(value);
-    EXPECT_EQ(Read(flags, {variable.c_str()}, "").value().origins[option.name],
+    EXPECT_EQ(Read(flags, {variable.c_str()}, "#").value().origins[option.name],
               name);
     EXPECT_THAT(Read(flags, {},
                      option.name + " = " + (bare ? value : "'" + value + "'"))
@@ -117,6 +117,7 @@ TEST_F(ConfigurationTest, AMistakeIsNamedWithItsSource) {
   for (const auto& [file, error] : std::map<std::string, std::string>{
            {"\nwrokers = 2", "c.toml, line 2: \"wrokers\" is not an option"},
            {"tls_cert = 'a'", "write tls-cert"},
+           {"", "c.toml is empty"},
            {"[serve]\nworkers = 2", "no sections"},
            {"workers = 0", "line 1: workers: \"0\" is not a number from 1"},
            {"workers = '2'", "workers: expected a whole number"},
@@ -145,11 +146,11 @@ TEST_F(ConfigurationTest, AMistakeIsNamedWithItsSource) {
            {"SIGLANE_SERVE_INSECURE=no", "\"no\" is not one of true, false"},
            {"SIGLANE_SERVE_CHECK=true", "only the flag"},
        }) {
-    EXPECT_THAT(ErrorOf(Read({}, {variable.c_str()}, "")), HasSubstr(error));
+    EXPECT_THAT(ErrorOf(Read({}, {variable.c_str()}, "#")), HasSubstr(error));
   }
-  EXPECT_THAT(ErrorOf(Read({{"config", {folder_ / "none"}}}, {}, "")),
+  EXPECT_THAT(ErrorOf(Read({{"config", {folder_ / "none"}}}, {}, "#")),
               HasSubstr("none: No such file"));
-  EXPECT_THAT(ErrorOf(Read({{"config", {folder_.path()}}}, {}, "")),
+  EXPECT_THAT(ErrorOf(Read({{"config", {folder_.path()}}}, {}, "#")),
               HasSubstr("Is a directory"));
 }
 
@@ -216,7 +217,7 @@ TEST_F(PolicyFileTest, AMistakeIsNamedWithItsLine) {
   for (const auto& [text, error] : std::map<std::string, std::string>{
            {"", "begins with version = 1"},
            {"deny = 1\nversion = 2", "line 2: this release reads only"},
-           {"version = '1'", "reads only version = 1"},
+           {"version = '1'", "without quotes"},
            {"version = 1\n[[deny]]", "line 2: \"deny\" is not"},
            {"version = 1\n[allow]", "begins with [[allow]]"},
            {"version = 1\nallow = [{}, 1]", "begins with [[allow]]"},
