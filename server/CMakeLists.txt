@@ -5,7 +5,7 @@ add_library(siglane_server STATIC ${sources})
 target_compile_definitions(siglane_server PRIVATE SIGLANE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(siglane_server
   PUBLIC siglane_bgpsec siglane_proto absl::flat_hash_map
-  PRIVATE siglane_health_proto gRPC::grpc++_reflection Boost::headers
+  PRIVATE siglane_health_proto Boost::headers
           prometheus-cpp::core spdlog::spdlog absl::synchronization Threads::Threads
           OpenSSL::SSL absl::time tomlplusplus::tomlplusplus)
 if(gRPC_VERSION VERSION_GREATER_EQUAL 1.65)

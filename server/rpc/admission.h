@@ -55,6 +55,10 @@ class alignas(64) Allowance {
       bytes_ = bytes;
       return true;
     }
+    // Whether its connection has no other call of this kind.
+    bool alone() const {
+      return from_->connections_[who_.connection % kTallies] / kOneCall == 1;
+    }
     // Whether others have lately been refused this kind of room.
     bool pressed() const { return from_ != nullptr && from_->pressed(); }
 
@@ -129,7 +133,7 @@ class Admission {
   static constexpr size_t kCallerBytes = size_t{48} << 20;
   static constexpr size_t kConnectionBytes = size_t{24} << 20;
 
-  // Until its request is whole. gRPC bounds the bytes of those.
+  // Until its request is whole. The IntakeGuard bounds the bytes of those.
   Allowance::Ticket AdmitArrival(const Claimant& who) {
     return arriving_.Take(who, 0);
   }
@@ -151,6 +155,7 @@ class Admission {
 
   size_t calls() const { return small_.calls() + large_.calls(); }
   size_t bytes() const { return small_.bytes() + large_.bytes(); }
+  size_t arrivals() const { return arriving_.calls(); }
   size_t streams() const { return streams_.calls(); }
 
  private:

@@ -49,6 +49,7 @@ grpc::ByteBuffer Join(absl::Span<const std::string_view> parts, bool secret) {
   for (const std::string_view part : parts) {
     next += part.copy(next, part.size());
   }
+  if (secret) WipeStackTo(1024);  // For the registers that the copy used.
   const grpc::Slice slice(bytes, grpc::Slice::STEAL_REF);
   return {&slice, 1};
 }
@@ -153,6 +154,7 @@ class Call : public OpenCall {
   void OnRead(bool ok) {
     Await(Awaiting::kNothing);
     ticket_ = {};
+    if (cut_off_) return Finish(Overloaded());
     ok ? OnRequest() : OnNoRequest();
   }
 
@@ -162,13 +164,26 @@ class Call : public OpenCall {
     if (what == Awaiting::kNothing || cut_off_) return;
     const bool pressed = ticket_.pressed() || worker_.crew().draining;
     if (++waited_ticks_ <= (pressed ? kPressedTicks : kPatientTicks)) return;
-    cut_off_ = true;
     ++worker_.crew().stalled_calls;
+    CutOff(what == Awaiting::kSending ? "the request was too slow to arrive"
+                                      : "the response was not read in time");
+  }
+
+  bool arriving() const final {
+    return awaiting_.load(std::memory_order_acquire) == Awaiting::kSending &&
+           !cut_off_;
+  }
+
+  void Shed() final {
+    CutOff(
+        "the requests now arriving take too much memory; send at most 16 MiB, "
+        "and retry after a pause");
+  }
+
+  void CutOff(const char* why) {
+    cut_off_ = true;
     grpc_call_cancel_with_status(context_.c_call(), GRPC_STATUS_UNAVAILABLE,
-                                 what == Awaiting::kSending
-                                     ? "the request was too slow to arrive"
-                                     : "the response was not read in time",
-                                 nullptr);
+                                 why, nullptr);
   }
 
   void OnOver() {
@@ -203,8 +218,21 @@ class UnaryCall final : public Call, private Job {
     if (!admitted.ok() || plan_.slices == 0) return Complete(admitted);
     outputs_.resize(plan_.slices);
     if (plan_.slices == 1) return Complete(RunSlice(0, worker_.index()));
-    worker_.crew().board.Post(*this, plan_.slices);
-    worker_.crew().WakeIdle(plan_.slices - 1);
+    // Once it is posted, other workers may end the call.
+    const size_t slices = plan_.slices;
+    if (!worker_.crew().board.Post(*this, slices, Patience())) {
+      return Complete(absl::UnavailableError(
+          "the server has too much work to meet the deadline; retry after a "
+          "pause"));
+    }
+    worker_.crew().WakeIdle(slices - 1);
+  }
+
+  // A client that makes one call at a time is the last to be refused.
+  SliceBoard::Seconds Patience() const {
+    const SliceBoard::Seconds left =
+        context_.deadline() - std::chrono::system_clock::now();
+    return left * (ticket_.alone() ? 0.6 : 0.4);
   }
 
   absl::Status PlanAndAdmit() {

@@ -81,8 +81,11 @@ struct TlsSupply {
       return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
     }
     const grpc_ssl_pem_key_cert_pair pair{now->key.c_str(), now->chain.c_str()};
-    *config = grpc_ssl_server_certificate_config_create(
-        now->client_cas.empty() ? nullptr : now->client_cas.c_str(), &pair, 1);
+    // gRPC insists on authorities even where it asks for no certificate.
+    const std::string& roots =
+        now->client_cas.empty() ? now->chain : now->client_cas;
+    *config =
+        grpc_ssl_server_certificate_config_create(roots.c_str(), &pair, 1);
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 

@@ -81,17 +81,17 @@ milliseconds Silence(int descriptor, milliseconds age) {
 
 }  // namespace
 
-Doorman::Doorman(std::vector<Door> doors, std::function<bool()> on_tick)
+Doorman::Doorman(std::vector<Door> doors, Rounds rounds)
     : doors_(std::move(doors)),
-      on_tick_(std::move(on_tick)),
+      rounds_(std::move(rounds)),
       limit_(ConnectionLimit()),
       wake_(eventfd(0, EFD_CLOEXEC)),
       spare_(fcntl(wake_, F_DUPFD_CLOEXEC, 0)) {}
 
-absl::StatusOr<std::unique_ptr<Doorman>> Doorman::Start(
-    std::vector<Door> doors, std::function<bool()> on_tick) {
+absl::StatusOr<std::unique_ptr<Doorman>> Doorman::Start(std::vector<Door> doors,
+                                                        Rounds rounds) {
   std::unique_ptr<Doorman> self(
-      new Doorman(std::move(doors), std::move(on_tick)));
+      new Doorman(std::move(doors), std::move(rounds)));
   if (self->spare_ < 0) {
     return absl::UnavailableError("too few file descriptors; see ulimit -n");
   }
@@ -126,6 +126,7 @@ void Doorman::CloseDoors() {
 void Doorman::Run(const std::stop_token& stop) {
   pthread_setname_np(pthread_self(), "doorman");
   Clock::time_point next_tick = Clock::now() + kTick;
+  Clock::time_point next_glance = Clock::now();
   std::vector<pollfd> polled;
   while (!stop.stop_requested()) {
     if (closing_) {
@@ -134,7 +135,8 @@ void Doorman::Run(const std::stop_token& stop) {
     polled.clear();
     for (const Door& door : doors_) polled.push_back({door.socket, POLLIN, 0});
     polled.push_back({wake_, POLLIN, 0});
-    const auto wait = std::chrono::ceil<milliseconds>(next_tick - Clock::now());
+    const auto wait = std::chrono::ceil<milliseconds>(
+        (open_.empty() ? next_tick : next_glance) - Clock::now());
     poll(polled.data(), polled.size(), std::max<int>(wait.count(), 0));
 
     eventfd_t ignored = 0;
@@ -145,10 +147,14 @@ void Doorman::Run(const std::stop_token& stop) {
       std::this_thread::sleep_for(kClosingTime);
       ForgetClosed();
     }
+    if (Clock::now() >= next_glance) {
+      rounds_.on_glance();
+      next_glance = Clock::now() + kGlance;
+    }
     if (Clock::now() >= next_tick) {
       next_tick = Clock::now() + kTick;
       ForgetClosed();
-      DropUnread(on_tick_());
+      DropUnread(rounds_.on_tick());
     }
   }
 }

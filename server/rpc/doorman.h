@@ -28,9 +28,14 @@ class Doorman {
     std::function<void(int connection)> hand_over;
   };
 
-  // `on_tick` runs at every kTick, and says whether room is short.
-  static absl::StatusOr<std::unique_ptr<Doorman>> Start(
-      std::vector<Door> doors, std::function<bool()> on_tick);
+  // What else is done by the clock, on the doorman's thread.
+  struct Rounds {
+    std::function<void()> on_glance;
+    std::function<bool()> on_tick;  // Says whether room is short.
+  };
+
+  static absl::StatusOr<std::unique_ptr<Doorman>> Start(std::vector<Door> doors,
+                                                        Rounds rounds);
 
   // Ends every connection, after what has been written to it.
   ~Doorman();
@@ -57,7 +62,7 @@ class Doorman {
     int queued = 0;
   };
 
-  Doorman(std::vector<Door> doors, std::function<bool()> on_tick);
+  Doorman(std::vector<Door> doors, Rounds rounds);
 
   void Run(const std::stop_token& stop);
   // False if there is no room just now.
@@ -68,7 +73,7 @@ class Doorman {
   void Shut(int descriptor, Connection& connection, int how) const;
 
   std::vector<Door> doors_;
-  const std::function<bool()> on_tick_;
+  const Rounds rounds_;
   const size_t limit_;
   const int wake_;   // An eventfd.
   const int spare_;  // A descriptor's number, kept for Shut.

@@ -10,6 +10,9 @@ namespace siglane::server {
 // server that is itself held up counts fewer of them.
 inline constexpr auto kTick = std::chrono::milliseconds(250);
 
+// Memory is looked at more often: it can fill at a gigabyte a second.
+inline constexpr auto kGlance = std::chrono::milliseconds(10);
+
 inline constexpr int kPatientTicks = std::chrono::seconds(30) / kTick;
 // While calls are refused for want of the room that the client holds.
 inline constexpr int kPressedTicks = std::chrono::seconds(2) / kTick;

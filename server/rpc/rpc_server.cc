@@ -19,6 +19,7 @@
 #include "server/rpc/call.h"
 #include "server/rpc/credentials.h"
 #include "server/rpc/doorman.h"
+#include "server/rpc/intake_guard.h"
 #include "server/rpc/reflection.h"
 #include "server/rpc/worker.h"
 
@@ -46,7 +47,7 @@ void Configure(grpc::ServerBuilder& builder, const Transport& transport) {
   builder.SetOption(std::make_unique<NoPlugins>());
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
   // gRPC 1.51 buffers and inflates a request in full before it checks the size.
-  // The next five settings together bound the memory that this takes.
+  // The next five settings, with the IntakeGuard, bound the memory for that.
   builder.SetResourceQuota(grpc::ResourceQuota().Resize(kTransportBytes));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
                              kMaxCallsPerConnection);
@@ -120,14 +121,27 @@ struct RpcServer::State {
                          acceptors[i]->HandleNewConnection(&accepted);
                        }});
     }
-    auto started = Doorman::Start(std::move(doors), [this] {
-      const bool pressed = crew.admission.Tick();
-      for (const auto& worker : crew.workers) worker->Tick();
-      return pressed || crew.draining;
-    });
+    intake.Judge(heap.Read(true).value_or(0), false);
+    auto started = Doorman::Start(
+        std::move(doors), {[this] { Glance(); }, [this] { return Tick(); }});
     if (!started.ok()) return started.status();
     doorman = *std::move(started);
     return absl::OkStatus();
+  }
+
+  void Glance() {
+    const bool arriving = crew.admission.arrivals() > 0;
+    const std::optional<size_t> used = heap.Read(intake.alarmed());
+    if (used && intake.Judge(*used - std::min(*used, crew.admission.bytes()),
+                             arriving || crew.admission.arrivals() > 0)) {
+      for (const auto& worker : crew.workers) worker->ShedArrivals();
+    }
+  }
+
+  bool Tick() {
+    const bool pressed = crew.admission.Tick();
+    for (const auto& worker : crew.workers) worker->Tick();
+    return pressed || crew.draining;
   }
 
   void Export(Metrics& metrics) const {
@@ -164,8 +178,8 @@ struct RpcServer::State {
   using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
 
   Crew crew;
-  std::unique_ptr<Transport> own_transport;
-  Address address;
+  HeapGauge heap;
+  IntakeGuard intake;
   std::optional<Credentials> credentials;
   std::deque<Route> routes;
   std::deque<RawService> services;
@@ -181,17 +195,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
     const Settings& settings, std::vector<Service> services, Metrics& metrics) {
   std::unique_ptr<RpcServer> self(new RpcServer);
   State& state = *self->state_;
-  if (settings.transport == nullptr) {
-    if (settings.address.is_unix())
-      unlink((settings.address.path + ".lock").c_str());
-    auto own = Transport::Claim(
-        {.listen = {settings.address.ToString()}, .insecure = true}, false);
-    if (!own.ok()) return own.status();
-    state.own_transport = *std::move(own);
-  }
-  const Transport& transport =
-      settings.transport ? *settings.transport : *state.own_transport;
-  state.address = transport.addresses().front();
+  const Transport& transport = *settings.transport;
 
   grpc::ServerBuilder builder;
   Configure(builder, transport);
@@ -239,8 +243,6 @@ RpcServer::~RpcServer() {
   for (const auto& worker : crew.workers) worker->Stop();
   for (std::thread& thread : state_->threads) thread.join();
 }
-
-const Address& RpcServer::address() const { return state_->address; }
 
 void RpcServer::NotifyStreams() {
   for (const auto& worker : state_->crew.workers) worker->NotifyStreams();

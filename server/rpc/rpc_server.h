@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "proto/address.h"
 #include "server/metrics.h"
 #include "server/rpc/service.h"
 #include "server/transport.h"
@@ -19,7 +18,6 @@ class RpcServer {
   struct Settings {
     // Outlives the server, which takes its listeners' sockets.
     Transport* transport = nullptr;
-    Address address;  // Used without a transport.
     size_t workers = 1;
     // Runs first on each worker's thread, to pin or name it.
     std::function<void(size_t worker)> on_worker_start;
@@ -33,9 +31,6 @@ class RpcServer {
   // Closes the connections, so that a call still in flight is UNAVAILABLE to
   // its client, and joins the workers.
   ~RpcServer();
-
-  // With the port that was bound.
-  const Address& address() const;
 
   // The rest may be called from any thread.
 

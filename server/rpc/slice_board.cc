@@ -1,19 +1,41 @@
 #include "server/rpc/slice_board.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace siglane::server {
 
-void SliceBoard::Post(Job& job, size_t slices) {
+bool SliceBoard::Post(Job& job, size_t slices, Seconds patience) {
   const std::lock_guard lock(mutex_);
+  if (jobs_.empty()) {
+    last_turn_ = Clock::now();
+  } else if (pace_ * SlicesAheadOf(slices) > patience) {
+    return false;
+  }
   job.slices_ = slices;
   jobs_.push_back(&job);
   has_work_ = true;
+  return true;
+}
+
+// A new job waits either for all the others, or for those no longer than
+// itself, which get every second turn.
+size_t SliceBoard::SlicesAheadOf(size_t slices) const {
+  size_t all = 0;
+  size_t shorter = 0;
+  for (const Job* other : jobs_) {
+    const size_t left = other->slices_ - other->started_;
+    all += left;
+    if (left <= slices) shorter += left;
+  }
+  return std::min(all, 2 * shorter + slices);
 }
 
 void SliceBoard::RunOne(size_t worker) {
   std::unique_lock lock(mutex_);
   if (jobs_.empty()) return;
+  const Clock::time_point now = Clock::now();
+  pace_ += (now - std::exchange(last_turn_, now) - pace_) / 16;
   oldest_next_ = !oldest_next_;
   Job& job = oldest_next_
                  ? *jobs_.front()

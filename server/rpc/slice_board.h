@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <mutex>
 #include <vector>
@@ -34,8 +35,13 @@ class Job {
 // one after another instead of all late.
 class SliceBoard {
  public:
+  using Seconds = std::chrono::duration<double>;
+
+  // False, and the job is not taken, if at the recent pace the others would
+  // hold it up for longer than `patience`. Were all taken under overload, each
+  // would get its turn just as its deadline passed, and none would end.
   // slices > 0.
-  void Post(Job& job, size_t slices);
+  bool Post(Job& job, size_t slices, Seconds patience = Seconds::max());
 
   // Runs one slice, if one waits, and completes its job if that was the last.
   void RunOne(size_t worker);
@@ -46,11 +52,17 @@ class SliceBoard {
   bool has_work() const { return has_work_; }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  size_t SlicesAheadOf(size_t slices) const;
   void Withdraw(Job& job);
 
   std::mutex mutex_;
   std::vector<Job*> jobs_;  // Those with slices to start, oldest first.
   bool oldest_next_ = false;
+  // The mean time from one turn to the next, on any worker, while jobs wait.
+  Seconds pace_{0};
+  Clock::time_point last_turn_;
   std::atomic<bool> has_work_ = false;
 };
 

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 #include <string>
 #include <utility>
@@ -105,6 +106,11 @@ void Worker::Tick() {
   Wake();
 }
 
+void Worker::ShedArrivals() {
+  shedding_ = true;
+  Wake();
+}
+
 // The kernel's account costs a call nothing, and takes in the reading and
 // writing that gRPC does while the worker seems to wait for an event.
 double Worker::BusySeconds() const {
@@ -141,6 +147,12 @@ void Worker::OnWake() {
   }
   if (streams_notified_.exchange(false)) {
     for (OpenCall& call : open_) call.OnStreamsNotified();
+  }
+  if (shedding_.exchange(false)) {
+    auto spared = std::ranges::count_if(open_, &OpenCall::arriving) / 2;
+    for (OpenCall& call : open_) {
+      if (call.arriving() && spared-- <= 0) call.Shed();
+    }
   }
   if (ticked_.exchange(false)) {
     for (OpenCall& call : open_) call.OnTick();

@@ -22,13 +22,16 @@ namespace siglane::server {
 // Every tag on a worker's completion queue points to one of these.
 using Event = std::function<void(bool ok)>;
 
-// A call that has arrived, as its worker sees it. Neither method may delete it.
+// A call that has arrived, as its worker sees it. No method may delete it.
 class OpenCall
     : public boost::intrusive::list_base_hook<
           boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
  public:
   virtual void OnTick() = 0;
   virtual void OnStreamsNotified() {}
+  // Whether it waits for a request, or for the rest of one.
+  virtual bool arriving() const = 0;
+  virtual void Shed() = 0;
 
  protected:
   ~OpenCall() = default;
@@ -58,10 +61,12 @@ class Worker {
   // Returns after Stop, once the worker's calls have ended.
   void Run();
 
-  // These five may be called from any thread.
+  // These six may be called from any thread.
   bool WakeIfIdle();
   void NotifyStreams();
   void Tick();
+  // Refuses the newer half of its arriving calls, so that the oldest may end.
+  void ShedArrivals();
   void Stop();
   // The time that it has run, or waited for a CPU to run on.
   double BusySeconds() const;
@@ -96,6 +101,7 @@ class Worker {
   std::atomic<bool> idle_ = false;
   std::atomic<bool> streams_notified_ = false;
   std::atomic<bool> ticked_ = false;
+  std::atomic<bool> shedding_ = false;
   std::atomic<bool> stopping_ = false;
 
   std::mutex alarm_mutex_;

@@ -8,10 +8,14 @@
 #include <mutex>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "server/rpc/admission.h"
+#include "server/rpc/intake_guard.h"
 #include "server/rpc/rpc_server.h"
 #include "server/rpc/slice_board.h"
 #include "tests/server/raw_call.h"
+#include "tests/support/certificates.h"
 #include "tests/support/process.h"
 
 namespace siglane::server {
@@ -70,6 +74,29 @@ TEST(AllowanceTest, ARefusalPressesForASecond) {
   EXPECT_EQ(pressed, ".PPPP..");
 }
 
+TEST(IntakeGuardTest, OnlyGrowthWhileRequestsArriveCounts) {
+  constexpr size_t kBudget = IntakeGuard::kBudget;
+  IntakeGuard guard;
+  EXPECT_FALSE(guard.Judge(0, false));
+  EXPECT_FALSE(guard.Judge(2 * kBudget, false));
+  EXPECT_FALSE(guard.Judge(3 * kBudget, true));
+  EXPECT_TRUE(guard.Judge(3 * kBudget + 1, true));
+  // Refused, but not yet freed.
+  EXPECT_TRUE(guard.Judge(3 * kBudget + 1, false));
+  EXPECT_FALSE(guard.Judge(kBudget, true));
+  EXPECT_TRUE(guard.Judge(2 * kBudget + 1, true));
+}
+
+TEST(IntakeGuardTest, GrowthThatRefusalsDoNotUndoIsAcceptedAfterASecond) {
+  IntakeGuard guard;
+  guard.Judge(0, false);
+  int refusals = 0;
+  for (int glance = 0; glance < 1000; ++glance) {
+    refusals += guard.Judge(2 * IntakeGuard::kBudget, true) ? 1 : 0;
+  }
+  EXPECT_EQ(refusals * kGlance, std::chrono::seconds(1));
+}
+
 // Writes its letter for a slice, in capitals on success, and ! on failure.
 struct TracedJob final : Job {
   TracedJob(char name, std::string& out) : letter(name), trace(out) {}
@@ -115,6 +142,20 @@ TEST(SliceBoardTest, AJobCompletesOnceAndOnlyAfterItsRunningSlice) {
   board.Post(failing, 3);
   while (board.has_work()) board.RunOne(0);
   EXPECT_EQ(trace, "!r.!f!");
+}
+
+TEST(SliceBoardTest, AJobThatWouldWaitTooLongIsNotTaken) {
+  std::string trace;
+  TracedJob slow('s', trace), other('o', trace);
+  slow.during_slice = [] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    return absl::OkStatus();
+  };
+  SliceBoard board;
+  EXPECT_TRUE(board.Post(slow, 1'000'000, std::chrono::seconds(0)));
+  for (int turn = 0; turn < 16; ++turn) board.RunOne(0);
+  EXPECT_FALSE(board.Post(other, 1'000'000, std::chrono::minutes(10)));
+  EXPECT_TRUE(board.Post(other, 2, std::chrono::minutes(10)));
 }
 
 // Each byte of a request is a slice, which answers with that byte. A digit ends
@@ -324,6 +365,67 @@ TEST_F(RpcTest, StoppingLeavesWhatIsLeftToBeRetried) {
   EXPECT_LT(begun_, held_.size());
   EXPECT_EQ(slow.Finish().error_code(), grpc::UNAVAILABLE);
   EXPECT_EQ(watch.Finish().error_code(), grpc::UNAVAILABLE);
+}
+
+// A server whose one method tells callers who they are.
+class CallerTest : public testing::Test {
+ protected:
+  void Start(const TransportOptions& options) {
+    const auto plan = [](const Caller& caller, std::string_view) {
+      constexpr const char* kWays[] = {"socket", "tcp", "tls"};
+      return Plan{
+          .head = absl::StrCat(kWays[static_cast<int>(caller.via)], " [",
+                               absl::StrJoin(caller.names, " "), "] ",
+                               caller.peer.substr(0, caller.peer.rfind(':')))};
+    };
+    transport_ = Transport::Claim(options, false).value();
+    server_ = RpcServer::Start(
+                  {.transport = transport_.get(), .workers = 2},
+                  {{.name = "test.Mirror", .unary = {{"Who", plan}}}}, metrics_)
+                  .value();
+  }
+
+  std::optional<std::string> Who(
+      size_t listener, const std::shared_ptr<grpc::ChannelCredentials>& shown =
+                           grpc::InsecureChannelCredentials()) const {
+    const std::string target = transport_->addresses()[listener].GrpcTarget();
+    return RawCall(grpc::CreateChannel(target, shown), "/test.Mirror/Who", "")
+        .Read();
+  }
+
+  const test::TlsFolder files_;
+  const std::string a_ = "unix:" + (files_ / "a").string();
+  const std::string b_ = "unix:" + (files_ / "b").string();
+  Metrics metrics_;
+  std::unique_ptr<Transport> transport_;
+  std::unique_ptr<RpcServer> server_;
+};
+
+TEST_F(CallerTest, EachUnixListenerIsAName) {
+  Start({.listen = {a_, "127.0.0.1:0", b_}});
+  for (int round = 0; round < 20; ++round) {
+    EXPECT_EQ(Who(0), "socket [" + a_ + "] ");
+    EXPECT_EQ(Who(1), "tcp [] 127.0.0.1");
+    EXPECT_EQ(Who(2), "socket [" + b_ + "] ");
+  }
+}
+
+TEST_F(CallerTest, ACertificateGivesItsDnsAndSpiffeNamesOnly) {
+  Start({.listen = {a_, "127.0.0.1:0"},
+         .tls_cert = files_ / "server.crt",
+         .tls_key = files_ / "server.key",
+         .tls_client_ca = files_ / "ca.crt"});
+  const auto holder_of = [&](const std::string& names) {
+    const test::Certificate own = files_.ca().Issue(names);
+    return Who(1,
+               grpc::SslCredentials({files_.ca().pem(), own.key_pem, own.pem}));
+  };
+  EXPECT_EQ(holder_of("URI:spiffe://test/A,DNS:One.Test,DNS:two.test"),
+            "tls [dns:one.test dns:two.test spiffe://test/A] 127.0.0.1");
+  EXPECT_EQ(holder_of("IP:127.0.0.1,email:a@b.test,URI:" + a_),
+            "tls [] 127.0.0.1");
+  EXPECT_EQ(holder_of(""), "tls [] 127.0.0.1");
+  EXPECT_EQ(Who(0), "socket [" + a_ + "] ");
 }
 
 }  // namespace
