@@ -86,6 +86,7 @@ size_t Call::ResponseSize() const {
 }
 
 bool Call::OnData(std::string_view data) {
+  code_ = -1;  // Only a status that follows the message vouches for it.
   if (response_.size() < kPrefixSize) {
     const size_t size = std::min(kPrefixSize - response_.size(), data.size());
     response_ += data.substr(0, size);

@@ -74,6 +74,8 @@ void Engine::RecoverFromFork() {
   queue_.reset();
   finished_.remove_if([](const auto& one) { return one.submitted_items == 0; });
   ready_.splice(ready_.end(), finished_);
+  // Even what has its answer: two processes must not share an ephemeral key.
+  for (Batch& batch : ready_) batch.failure.status = SIGLANE_FORKED;
 }
 
 void Engine::HandOut() noexcept {

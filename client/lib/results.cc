@@ -155,7 +155,8 @@ bool DecodeResults(Method method, std::string_view response, size_t count,
       const Fields fields(field.bytes);
       if (!fields.ok) return false;
       results.push_back(DecodeOne(method, fields));
-    } else if (field.tag == BytesTag(2) && method == Method::kSign) {
+    } else if (field.tag == BytesTag(2) &&
+               (method == Method::kSign || method == Method::kDerive)) {
       ski = Bytes(field.bytes);
     } else if (field.tag == (2 << 3 | wire::kFixed64) &&
                method == Method::kValidateRoute) {

@@ -58,28 +58,27 @@ TlsSession::TlsSession(SSL_CTX* context, const std::string& name)
   SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
   SSL_set_connect_state(ssl);
   X509_VERIFY_PARAM* check = SSL_get0_param(ssl);
-  X509_VERIFY_PARAM_set_hostflags(check, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  X509_VERIFY_PARAM_set_hostflags(check,
+                                  X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS |
+                                      X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
   const bool named =
       X509_VERIFY_PARAM_set1_ip_asc(check, name.c_str()) == 1 ||
       (X509_VERIFY_PARAM_set1_host(check, name.data(), name.size()) == 1 &&
        SSL_set_tlsext_host_name(ssl, name.c_str()) == 1);
   if (!named || SSL_get_rbio(ssl) == nullptr || SSL_get_wbio(ssl) == nullptr) {
     error_ = TakeError();
-  } else if (SSL_do_handshake(ssl) != 1) {
-    NoteError();
+    return;
   }
+  ERR_clear_error();
+  if (const int result = SSL_do_handshake(ssl); result != 1) NoteError(result);
 }
 
 bool TlsSession::established() const {
   return error_.empty() && SSL_is_init_finished(ssl_.get()) == 1;
 }
 
-// SSL_get_error would mistake the program's own queued errors for ours.
-void TlsSession::NoteError() {
-  if (SSL_want_read(ssl_.get()) && SSL_get_shutdown(ssl_.get()) == 0 &&
-      ERR_GET_LIB(ERR_peek_last_error()) != ERR_LIB_SSL) {
-    return;
-  }
+void TlsSession::NoteError(int returned) {
+  if (SSL_get_error(ssl_.get(), returned) == SSL_ERROR_WANT_READ) return;
   error_ = TakeError();
   if (const auto result = SSL_get_verify_result(ssl_.get());
       result != X509_V_OK) {
@@ -96,12 +95,12 @@ void TlsSession::Feed(std::string_view received) {
 }
 
 size_t TlsSession::Read(absl::Span<char> plain) {
-  size_t size = 0;
-  if (error_.empty() &&
-      SSL_read_ex(ssl_.get(), plain.data(), plain.size(), &size) != 1) {
-    NoteError();
-  }
-  return size;
+  if (!error_.empty()) return 0;
+  ERR_clear_error();
+  const int size = SSL_read(ssl_.get(), plain.data(), plain.size());
+  if (size > 0) return size;
+  NoteError(size);
+  return 0;
 }
 
 void TlsSession::Write(std::string_view plain, std::string& wire) {
@@ -118,6 +117,7 @@ void TlsSession::Write(std::string_view plain, std::string& wire) {
 }
 
 absl::StatusOr<TlsContext> TlsContext::Load(const TlsFiles& files) {
+  ERR_clear_error();
   TlsContext loaded;
   loaded.files_ = files;
   loaded.version_ = VersionOf(files);

@@ -30,7 +30,8 @@ class TlsSession {
   void Write(std::string_view plain, std::string& wire);
 
  private:
-  void NoteError();
+  // The thread's queue of errors must have been cleared before the operation.
+  void NoteError(int returned);
 
   std::unique_ptr<SSL, void (*)(SSL*)> ssl_;
   std::string error_;

@@ -17,3 +17,22 @@ add_dependencies(srx_test siglane siglane_srx)
 add_executable(srx_cost srx_cost.cc)
 target_link_libraries(srx_cost PRIVATE siglane_test_srx_driver)
 add_dependencies(srx_cost siglane siglane_srx)
+
+siglane_test(client_mock_test SOURCES mock_test.cc mock_server.cc
+             LIBRARIES siglane_client siglane_proto)
+
+siglane_test(client_library_test SOURCES library_test.cc
+             LIBRARIES siglane::client siglane_test_keyed_server)
+add_dependencies(client_library_test siglane)
+
+add_executable(library_rate library_rate.cc)
+# A benchmark, unlike the tests around it.
+target_compile_options(library_rate PRIVATE -O2)
+target_link_libraries(library_rate PRIVATE siglane::client siglane_measure
+                                           siglane_proto siglane_test_support)
+add_dependencies(library_rate siglane)
+
+# For the linter. scripts/check-client-library builds and runs them as users do.
+add_library(client_examples OBJECT EXCLUDE_FROM_ALL
+  ../../examples/c/sign_and_verify.c ../../examples/cpp/sign.cc)
+target_link_libraries(client_examples PRIVATE siglane::client)

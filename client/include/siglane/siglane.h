@@ -140,7 +140,7 @@ typedef struct siglane_result {
    * wipes its copies of a secret. */
   siglane_bytes output;
   siglane_bytes public_key; /* Of an ephemeral key, as in a TLS key share. */
-  siglane_bytes ski;        /* Of the key that made a signature. */
+  siglane_bytes ski;        /* Of the stored key that signed or derived. */
   uint64_t key_set_id;      /* Of the router keys that judged a route. */
   uint32_t reason;          /* A route's PathReason, from bgpsec.proto. */
   uint32_t hop;             /* Where it failed, 1 being the origin. */
