@@ -65,7 +65,8 @@ class Batcher {
 };
 
 const char* Activity(const ItemSource& source) {
-  return source.purpose == ItemSource::Purpose::kSign ? "signing" : "verifying";
+  constexpr const char* kNames[] = {"signing", "verifying", "deriving"};
+  return kNames[static_cast<int>(source.purpose)];
 }
 
 absl::Status ReadFiles(const ItemSource& source, const BatchHandler& handle) {

@@ -1,5 +1,5 @@
-// What `sign` and `verify` work on: files or JSON Lines, hashed here and sent
-// in batches.
+// What `sign`, `verify` and `derive` work on: files or JSON Lines, hashed here
+// and sent in batches.
 
 #pragma once
 
@@ -66,7 +66,7 @@ class Tally {
 };
 
 struct ItemSource {
-  enum class Purpose { kSign, kVerify };
+  enum class Purpose { kSign, kVerify, kDerive };
 
   Format DefaultFormat() const {
     return {hash.value_or(Hash::kSha256), encoding.value_or(Encoding::kDer)};

@@ -129,17 +129,20 @@ const char* ReadInput(const json& object, Item& item) {
   return "digest";
 }
 
+void ReadKey(const json& object, Item& item) {
+  const auto key = object.find("public_key");
+  if (key != object.end() && !key->is_null()) {
+    item.public_key = key->is_string() ? key->get<std::string>() : key->dump();
+  }
+}
+
 void ReadSignatureAndKey(const json& object, Item& item) {
   const std::string* text = Text(object, "signature");
   if (text == nullptr) throw BadLine("\"signature\" is missing");
   const std::optional<std::string> signature = DecodeHexOrBase64(*text);
   if (!signature) throw BadLine("\"signature\" is not in base64 or hex");
   item.signature = signature->substr(0, kMaxSignatureInput);
-
-  const auto key = object.find("public_key");
-  if (key != object.end() && !key->is_null()) {
-    item.public_key = key->is_string() ? key->get<std::string>() : key->dump();
-  }
+  ReadKey(object, item);
 }
 
 }  // namespace
@@ -155,6 +158,11 @@ Item ParseLine(const LineSplitter::Line& line, const ItemSource& source) {
     }
     const json object = ParseObject(line.text);
     if (object.contains("id")) item.json += ",\"id\":" + object["id"].dump();
+    if (source.purpose == ItemSource::Purpose::kDerive) {
+      ReadKey(object, item);
+      if (item.public_key.empty()) throw BadLine("\"public_key\" is missing");
+      return item;
+    }
     ReadChoice(object, "hash", "sha224, sha256, sha384 or sha512", ParseHash,
                source.hash, item.format.hash);
     ReadChoice(object, "encoding", "der or raw", ParseEncoding, source.encoding,

@@ -1,4 +1,4 @@
-// The JSON Lines that `sign` and `verify` read and write.
+// The JSON Lines that `sign`, `verify` and `derive` read and write.
 
 #pragma once
 

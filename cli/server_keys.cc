@@ -14,9 +14,8 @@ absl::StatusOr<Client::Key> FindServerKey(Client& client, const std::string& id,
         "the server has no keys for you; `siglane serve` takes them from "
         "--keys");
   }
-  // A server from before key agreement states no purpose.
   const auto unfit = [purpose](const Client::Key& key) {
-    return purpose != 0 && key.purpose != 0 && key.purpose != purpose;
+    return purpose != 0 && key.purpose != purpose;
   };
   for (const Client::Key& key : *list) {
     if (key.id != id) continue;

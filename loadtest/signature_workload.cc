@@ -236,13 +236,14 @@ absl::StatusOr<SigningKey> FindSigningKey(const Connection& connection,
   }
   for (const v1::KeyInfo& info : keys.keys()) {
     if (!id.empty() && info.key_id() != id) continue;
+    if (info.purpose() == v1::KEY_PURPOSE_AGREEMENT) continue;
     if (const auto key = PublicKey::Parse(AsBytes(info.public_key()))) {
       return SigningKey{info.key_id(), *key};
     }
   }
   return absl::NotFoundError(
       id.empty() ? "the server has no key to sign with"
-                 : absl::StrCat("the server has no P-256 key named \"",
+                 : absl::StrCat("the server has no signing key named \"",
                                 absl::Utf8SafeCHexEscape(id), "\""));
 }
 

@@ -1,4 +1,4 @@
-// keygen, keys, sign and verify, run as a user runs them.
+// keygen, keys, sign, verify and derive, run as a user runs them.
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
@@ -14,6 +14,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "tests/client/keyed_server.h"
+#include "tests/support/server_process.h"
 
 namespace siglane::test {
 namespace {
@@ -155,10 +156,9 @@ class ServedCommandTest : public CommandTest {
 TEST_F(ServedCommandTest, KeysListsAndExports) {
   const string ski = absl::AsciiStrToUpper(
       absl::BytesToHexString(OpenSslHash("SHA1", key_.Spki().substr(26))));
-  EXPECT_THAT(
+  EXPECT_EQ(
       Succeed("siglane keys"),
-      testing::MatchesRegex(
-          "ID    CURVE   PURPOSE    SKI\nmain  P-256   [a-z]+ +" + ski + "\n"));
+      "ID    CURVE   PURPOSE    SKI\nmain  P-256   signing    " + ski + "\n");
   EXPECT_THAT(Succeed("siglane keys --stub | openssl asn1parse"),
               AllOf(HasSubstr(":siglane key"), HasSubstr(":main")));
   EXPECT_THAT(Column(Succeed("siglane keys --json"), "public_key"),
@@ -354,6 +354,82 @@ TEST_F(ServedCommandTest, AnswersEachLineOfAPipeAndFollowsANewKey) {
   EXPECT_THAT(Column(signer.out(), "public_key"),
               ElementsAre(absl::Base64Escape(key_.Spki()),
                           absl::Base64Escape(next.Spki())));
+}
+
+// The server has the keys x, p and signer. The peer has x.key and p.key.
+class DeriveCommandTest : public CommandTest {
+ protected:
+  DeriveCommandTest() {
+    Succeed(R"(set -e; umask 077; mkdir keys
+        x() { openssl genpkey -algorithm X25519 -out $1; }
+        p() { openssl genpkey -algorithm EC -pkeyopt group:P-256 -out $1; }
+        x keys/x.pem; x x.key; p keys/p.pem; p keys/signer.pem; p p.key
+        for c in x p; do openssl pkey -in $c.key -pubout -out $c.pub; done)");
+    agreeing_.emplace(
+        ServerSetup{.flags = {"--keys", folder_ / "keys", "--agreement-key",
+                              "p", "--listen", server_.address()}});
+  }
+
+  string PeersSecret(const string& curve, const string& ours) {
+    return absl::BytesToHexString(Succeed("openssl pkeyutl -derive -inkey " +
+                                          curve + ".key -peerkey " + ours));
+  }
+
+  std::optional<StartedServer> agreeing_;
+};
+
+TEST_F(DeriveCommandTest, AgreesWithOpenSslOnBothCurves) {
+  for (const string curve : {"x", "p"}) {
+    Succeed("rm -f fresh; siglane keys --pem " + curve + " > stored");
+    EXPECT_EQ(Succeed(absl::StrCat("siglane derive --key ", curve, " ", curve,
+                                   ".pub")),
+              PeersSecret(curve, "stored") + "\n");
+    const string secret =
+        Succeed("siglane derive --ephemeral --ephemeral-out fresh - <" + curve +
+                ".pub");
+    EXPECT_EQ(secret, PeersSecret(curve, "fresh") + "\n");
+  }
+}
+
+TEST_F(DeriveCommandTest, ABadLineAffectsNoOther) {
+  const Outcome outcome =
+      Run("siglane derive --ephemeral --jsonl -",
+          Line({{"id", "a"}, {"public_key", ReadFile(folder_ / "x.pub")}}) +
+              Line({{"public_key", string(64, '0')}}) + Line({{"id", 7}}) +
+              Line({{"public_key", "?"}}) +
+              Line({{"public_key", ReadFile(folder_ / "p.pub")}}));
+  ExpectFailure(outcome, 2, "3 of 5 items without a secret");
+  EXPECT_THAT(Column(outcome.out, "id"), ElementsAre("a", "", "7", "", ""));
+  EXPECT_THAT(Column(outcome.out, "error"),
+              ElementsAre("", HasSubstr("not a usable point"),
+                          HasSubstr("missing"), HasSubstr("public_key"), ""));
+  for (const auto& [line, curve] : {std::pair(0, "x"), std::pair(4, "p")}) {
+    Succeed("base64 -d > fresh",
+            Column(outcome.out, "ephemeral_public_key").at(line));
+    EXPECT_EQ(Column(outcome.out, "shared_secret").at(line),
+              PeersSecret(curve, "fresh -peerform DER"));
+  }
+}
+
+TEST_F(DeriveCommandTest, AMistakeIsNamedAndPrintsNoSecret) {
+  for (const auto& [arguments, cause] : std::vector<std::pair<string, string>>{
+           {"derive x.pub", "name one of the server's keys: p, x"},
+           {"derive --key x p.pub",
+            "is on P-256, but the key \"x\" is on X25519"},
+           {"derive --key signer p.pub", "is for signing"},
+           {"derive --key x x.key", "private key"},
+           {"derive --key x absent", "absent: No such file"},
+           {"derive --key x /dev/zero", "too large"},
+           {"derive --key x", "--jsonl"},
+           {"derive --ephemeral x.pub", "--ephemeral-out"},
+           {"derive --ephemeral --ephemeral-out x.key x.pub",
+            "never overwritten"},
+           {"sign --key p x.pub", "is for agreement"},
+           {"keys --stub p", "is for agreement"}}) {
+    const Outcome outcome = Run("siglane " + arguments);
+    ExpectFailure(outcome, 2, cause);
+    EXPECT_EQ(outcome.out, "");
+  }
 }
 
 }  // namespace
