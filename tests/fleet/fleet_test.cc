@@ -13,6 +13,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <functional>
 #include <iostream>
 #include <mutex>
 #include <optional>
@@ -72,11 +73,10 @@ struct Replica {
     return server->Metric(absl::StrCat(R"(siglane_items_total{method=")",
                                        method, R"(",result=")", result, "\"}"));
   }
-  // Since it last started.
-  bool HasServed() const {
-    return Items("SignBatch", "ok") > 0 && Items("VerifyBatch", "valid") > 0 &&
-           Items("VerifyBatch", "invalid") > 0 &&
-           Items("ValidatePaths", "valid") > 0;
+  using Counts = std::array<double, 4>;
+  Counts Served() const {
+    return {Items("SignBatch", "ok"), Items("VerifyBatch", "valid"),
+            Items("VerifyBatch", "invalid"), Items("ValidatePaths", "valid")};
   }
 
   ReservedPort calls;
@@ -112,6 +112,10 @@ class Load {
       return Clock::now() - began.load() > 300ms;
     });
   }
+  bool AllWentOnAfter(Clock::time_point time) const {
+    return std::ranges::all_of(
+        began_, [&](const auto& began) { return began.load() > time; });
+  }
   bool HasFaults() {
     const std::lock_guard lock(mutex_);
     return !faults_.empty();
@@ -126,7 +130,7 @@ class Load {
 
  private:
   static constexpr size_t kThreads = 4;
-  static constexpr size_t kMaxRounds = 20'000;
+  static constexpr size_t kMaxRounds = 100'000;
   static constexpr auto kMaxTime = 150s;
 
   void Run(size_t thread, const std::stop_token& stop) {
@@ -259,76 +263,120 @@ class Fleet : public testing::Test {
             {"client-key", tls_ / "client.key"}};
   }
 
-  void KillOneAndRestartTheOthers(const Client::Options& options) {
-    Load load(options, key_);
-    const auto await_service = [&](const Replica& replica) {
-      EXPECT_TRUE(Eventually(
-          [&] { return replica.HasServed() || load.HasFaults(); }, 30s))
-          << "a replica gets no calls:\n"
-          << replica.server->log();
-    };
-    for (const Replica& replica : replicas_) await_service(replica);
-
-    // Frozen first, so that it dies with a call unanswered.
-    Process& victim = replicas_[0].server->process();
-    victim.Signal(SIGSTOP);
-    EXPECT_TRUE(Eventually([&] { return load.IsHeldUp(); }, 20s));
-    victim.Signal(SIGKILL);
-    EXPECT_EQ(victim.Wait(), 128 + SIGKILL);
-
-    // Each of these leaves one replica to carry the load.
-    for (Replica* replica : {&replicas_[1], &replicas_[2]}) {
-      replica->server->process().Signal(SIGTERM);
-      EXPECT_EQ(replica->server->process().Wait(), 0);
-      Start(*replica);
-      await_service(*replica);
-    }
-    Start(replicas_[0]);
-    await_service(replicas_[0]);
-    load.StopAndCheck();
-  }
-
   const OpenSslKey key_;
   const TlsFolder tls_;
   std::array<Replica, 3> replicas_;
 };
 
-TEST_F(Fleet, LosesNothingThroughTheClientsRoundRobin) {
-  StartAll();
-  KillOneAndRestartTheOthers(OverTls(absl::StrCat(
-      replicas_[0].calls.address(), ",", replicas_[1].calls.address(), ",",
-      replicas_[2].calls.address())));
+enum class Balancer { kClient, kHaproxy };
+
+// The running fleet, with every replica taking its share of a load.
+class LoadedFleet : public Fleet, public testing::WithParamInterface<Balancer> {
+ protected:
+  void SetUp() override {
+    const char* haproxy = std::getenv("SIGLANE_HAPROXY");
+    if (GetParam() == Balancer::kHaproxy && haproxy == nullptr) {
+      GTEST_SKIP() << "needs HAProxy: scripts/check-fleet";
+    }
+    StartAll();
+    Client::Options options = OverTls(absl::StrCat(
+        replicas_[0].calls.address(), ",", replicas_[1].calls.address(), ",",
+        replicas_[2].calls.address()));
+    if (GetParam() == Balancer::kHaproxy) {
+      options = {{"server", "unix:" + StartProxy(haproxy)}};
+      ASSERT_TRUE(Eventually([&] {
+        return !proxy_->running() ||
+               Client(options).CheckHealth() == SIGLANE_OK;
+      }));
+      ASSERT_TRUE(proxy_->running());
+    }
+    load_.emplace(options, key_);
+    for (const Replica& replica : replicas_) AwaitService(replica);
+  }
+
+  void TearDown() override {
+    if (load_) load_->StopAndCheck();
+    if (proxy_ && HasFailure()) std::cout << proxy_->err();
+  }
+
+  // Gives its socket.
+  std::string StartProxy(const char* haproxy) {
+    const std::string socket = tls_ / "proxy.sock";
+    const std::string both = tls_ / "both.pem";
+    WriteFile(both,
+              ReadFile(tls_ / "client.crt") + ReadFile(tls_ / "client.key"));
+    std::vector<std::string> settings = {
+        "SIGLANE_PROXY_SOCKET=" + socket,
+        "SIGLANE_PROXY_CA=" + (tls_ / "ca.crt").string(),
+        "SIGLANE_PROXY_CERT=" + both, "SIGLANE_PROXY_SERVER_NAME=localhost"};
+    for (size_t i = 0; i < replicas_.size(); ++i) {
+      settings.push_back(absl::StrCat("SIGLANE_REPLICA_", i + 1, "=",
+                                      replicas_[i].calls.address()));
+      settings.push_back(absl::StrCat("SIGLANE_PROBE_PORT_", i + 1, "=",
+                                      replicas_[i].metrics.number()));
+    }
+    proxy_.emplace(
+        std::vector<std::string>{haproxy, "-db", "-f", SIGLANE_HAPROXY_CONFIG},
+        ProcessOptions{.environment = settings});
+    return socket;
+  }
+
+  // Until it has answered every kind of call, counting from now.
+  void AwaitService(const Replica& replica) {
+    const Replica::Counts before = replica.Served();
+    EXPECT_TRUE(Eventually(
+        [&] {
+          return load_->HasFaults() ||
+                 std::ranges::equal(before, replica.Served(), std::less());
+        },
+        30s))
+        << "a replica gets no calls:\n"
+        << replica.server->log();
+  }
+
+  // Returns once it has left a call unanswered.
+  void Freeze(Replica& replica) {
+    replica.server->process().Signal(SIGSTOP);
+    EXPECT_TRUE(Eventually([&] { return load_->IsHeldUp(); }, 20s));
+  }
+
+  std::optional<Process> proxy_;
+  std::optional<Load> load_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Through, LoadedFleet,
+                         testing::Values(Balancer::kClient, Balancer::kHaproxy),
+                         [](const auto& info) {
+                           return info.param == Balancer::kClient ? "Client"
+                                                                  : "Haproxy";
+                         });
+
+TEST_P(LoadedFleet, LosesNothingWhenOneIsKilledAndTheOthersRestart) {
+  Freeze(replicas_[0]);
+  Process& victim = replicas_[0].server->process();
+  victim.Signal(SIGKILL);
+  EXPECT_EQ(victim.Wait(), 128 + SIGKILL);
+
+  // Each of these leaves one replica to carry the load.
+  for (Replica* replica : {&replicas_[1], &replicas_[2]}) {
+    replica->server->process().Signal(SIGTERM);
+    EXPECT_EQ(replica->server->process().Wait(), 0);
+    Start(*replica);
+    AwaitService(*replica);
+  }
+  Start(replicas_[0]);
+  AwaitService(replicas_[0]);
 }
 
-TEST_F(Fleet, LosesNothingBehindHaproxy) {
-  const char* haproxy = std::getenv("SIGLANE_HAPROXY");
-  if (haproxy == nullptr) GTEST_SKIP() << "needs HAProxy: scripts/check-fleet";
-  StartAll();
+// Its connections stay open, as those of a machine that has lost power do.
+TEST_P(LoadedFleet, LosesNothingWhileOneIsFrozen) {
+  Freeze(replicas_[0]);
+  const Clock::time_point held_up = Clock::now();
+  EXPECT_TRUE(Eventually([&] { return load_->AllWentOnAfter(held_up); }));
+  AwaitService(replicas_[1]);
 
-  const std::string socket = tls_ / "proxy.sock";
-  const std::string both = tls_ / "both.pem";
-  WriteFile(both,
-            ReadFile(tls_ / "client.crt") + ReadFile(tls_ / "client.key"));
-  std::vector<std::string> settings = {
-      "SIGLANE_PROXY_SOCKET=" + socket,
-      "SIGLANE_PROXY_CA=" + (tls_ / "ca.crt").string(),
-      "SIGLANE_PROXY_CERT=" + both, "SIGLANE_PROXY_SERVER_NAME=localhost"};
-  for (size_t i = 0; i < replicas_.size(); ++i) {
-    settings.push_back(absl::StrCat("SIGLANE_REPLICA_", i + 1, "=",
-                                    replicas_[i].calls.address()));
-    settings.push_back(absl::StrCat("SIGLANE_PROBE_PORT_", i + 1, "=",
-                                    replicas_[i].metrics.number()));
-  }
-  Process proxy({haproxy, "-db", "-f", SIGLANE_HAPROXY_CONFIG},
-                {.environment = settings});
-  const Client::Options options = {{"server", "unix:" + socket}};
-  ASSERT_TRUE(Eventually([&] {
-    return !proxy.running() || Client(options).CheckHealth() == SIGLANE_OK;
-  })) << proxy.err();
-  ASSERT_TRUE(proxy.running()) << proxy.err();
-
-  KillOneAndRestartTheOthers(options);
-  if (HasFailure()) std::cout << proxy.err();
+  replicas_[0].server->process().Signal(SIGCONT);
+  AwaitService(replicas_[0]);
 }
 
 TEST_F(Fleet, KeySetIdShowsALaggingReplica) {
