@@ -24,7 +24,7 @@ using bgpsec::Route;
 
 // How far the input is read ahead: to the record that reaches either.
 constexpr size_t kBatchRoutes = 4096;
-constexpr size_t kBatchBytes = size_t{4} << 20;
+constexpr size_t kDumpBytesInABatch = size_t{4} << 20;
 
 // A record that has routes or an error. Its routes share one result, as an
 // UPDATE with several is unsigned or faulty.
@@ -95,7 +95,8 @@ class DumpValidation {
       }
       if (batch_.empty()) continue;
       if (routes >= kBatchRoutes ||
-          reader_.counts().bytes - batch_[0].record.offset >= kBatchBytes ||
+          reader_.counts().bytes - batch_[0].record.offset >=
+              kDumpBytesInABatch ||
           file_.ReadWouldWait()) {
         if (absl::Status status = FinishBatch(); !status.ok()) return status;
         routes = 0;

@@ -85,14 +85,14 @@ absl::Status PrintKeys(const KeysFlags& flags, Client& client) {
 Action DeclareKeys(CLI::App& app) {
   auto flags = std::make_shared<KeysFlags>();
   app.add_option("id", flags->id, "Only this key")->check(RefuseEmpty);
-  CLI::Option* json =
+  CLI::Option* as_json =
       app.add_flag("--json", flags->json, "Write JSON Lines, with public keys");
   CLI::Option* pem =
       app.add_flag("--pem", flags->pem, "Write one public key as PEM")
-          ->excludes(json);
+          ->excludes(as_json);
   app.add_flag("--stub", flags->stub,
                "Write the file that stands for one key in the OpenSSL provider")
-      ->excludes(json, pem);
+      ->excludes(as_json, pem);
   DeclareCallFlags(app, flags->call);
   return [flags] {
     return WithClient(flags->call, [&](Client& client) {

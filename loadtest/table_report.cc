@@ -24,17 +24,17 @@ struct Pass {
   double openssl_cost;
 };
 
-Pass Validation(const TableReport& report) {
+Pass ValidationPass(const TableReport& report) {
   return {report.validation, report.validation.openssl->verify};
 }
 
-Pass Signing(const TableReport& report) {
+Pass SigningPass(const TableReport& report) {
   return {report.signing, report.signing.openssl->sign};
 }
 
 std::optional<double> RatioWithKeyLoading(const TableReport& report) {
   if (!report.key_loading_cpu_seconds) return std::nullopt;
-  return Validation(report).VersusOpenSsl(*report.key_loading_cpu_seconds);
+  return ValidationPass(report).VersusOpenSsl(*report.key_loading_cpu_seconds);
 }
 
 void AppendPass(const char* title, const Pass& pass, std::string& text) {
@@ -84,14 +84,14 @@ std::string ReportText(const TableReport& report) {
       table.left_out.empty()
           ? "no route"
           : absl::StrJoin(table.left_out, ", ", absl::PairFormatter(" ")));
-  AppendPass("Validate:", Validation(report), text);
+  AppendPass("Validate:", ValidationPass(report), text);
   if (const auto ratio = RatioWithKeyLoading(report)) {
     absl::StrAppendFormat(&text,
                           "Keys:     %.2f s more of CPU to load them; with "
                           "that, %.2f times OpenSSL's rate\n",
                           *report.key_loading_cpu_seconds, *ratio);
   }
-  AppendPass("Sign:", Signing(report), text);
+  AppendPass("Sign:", SigningPass(report), text);
   return text;
 }
 
@@ -102,8 +102,8 @@ std::string ReportJson(const TableReport& report) {
                {"ases", table.ases},
                {"looped_routes", table.looped_routes},
                {"routes_left_out", table.left_out},
-               {"validate", PassAsJson(Validation(report))},
-               {"sign", PassAsJson(Signing(report))}};
+               {"validate", PassAsJson(ValidationPass(report))},
+               {"sign", PassAsJson(SigningPass(report))}};
   if (const auto ratio = RatioWithKeyLoading(report)) {
     json["validate"]["key_loading_cpu_seconds"] =
         *report.key_loading_cpu_seconds;
