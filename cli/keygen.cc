@@ -8,7 +8,10 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "cli/as_flag.h"
 #include "cli/command.h"
@@ -23,6 +26,7 @@ namespace {
 
 struct KeygenFlags {
   std::string file;
+  Curve curve = Curve::kP256;
   std::string passphrase_file;
   std::string public_key_file;
   std::string request_file;
@@ -38,8 +42,20 @@ uint32_t ParseRouterId(const std::string& text) {
   return ntohl(address.s_addr);
 }
 
+// Under any name that OpenSSL, TLS or the wire contract has for it.
+Curve ParseKeygenCurve(const std::string& text) {
+  const std::string name = absl::AsciiStrToLower(text);
+  if (name == "x25519") return Curve::kX25519;
+  for (const char* known : {"p-256", "p256", "prime256v1", "secp256r1"}) {
+    if (name == known) return Curve::kP256;
+  }
+  throw CLI::ValidationError("--curve", "expected P-256 or X25519");
+}
+
 // Notes each file in `written` once it exists.
-absl::Status WriteFiles(const KeygenFlags& flags, const PrivateKey& key,
+template <class Key>
+absl::Status WriteFiles(const KeygenFlags& flags, const Key& key,
+                        const std::string& request,
                         std::vector<std::string>& written) {
   const auto write = [&](const std::string& file, const std::string& content) {
     absl::Status status = key_file::WriteNewFile(file, content, 0644);
@@ -52,35 +68,56 @@ absl::Status WriteFiles(const KeygenFlags& flags, const PrivateKey& key,
     if (!status.ok()) return status;
   }
   if (!flags.request_file.empty()) {
-    const absl::StatusOr<std::string> request =
-        RouterCertificateRequestPem(key, flags.asn, flags.router_id);
-    absl::Status status =
-        request.ok() ? write(flags.request_file, *request) : request.status();
+    absl::Status status = write(flags.request_file, request);
     if (!status.ok()) return status;
   }
   // Last, so that a server never finds a key that is then taken back.
   return WritePrivateKey(key, flags.file, flags.passphrase_file);
 }
 
-ExitCode Keygen(const KeygenFlags& flags) {
-  prctl(PR_SET_DUMPABLE, 0);
-  // The key is about to go to disk, so a low lock limit is no reason to stop.
-  AllowUnlockedSecrets();
-  const absl::StatusOr<const Backend*> backend = Backend::Select();
-  const absl::StatusOr<PrivateKey> key =
-      backend.ok() ? PrivateKey::Generate(**backend) : backend.status();
-  if (!key.ok()) return FailWith(absl::InternalError(key.status().message()));
+ExitCode KeygenFailed(const absl::Status& status) {
+  return FailWith(absl::InternalError(status.message()));
+}
 
+template <class Key>
+ExitCode SaveKey(const KeygenFlags& flags, const char* curve, const Key& key,
+                 const std::string& request = "") {
   std::vector<std::string> written;
-  if (const absl::Status status = WriteFiles(flags, *key, written);
+  if (const absl::Status status = WriteFiles(flags, key, request, written);
       !status.ok()) {
     for (const std::string& file : written) unlink(file.c_str());
     return absl::IsInternal(status) ? FailWith(status)
                                     : FailWithBadInput(status);
   }
-  absl::PrintF("%s: new P-256 key, SKI %s\n", Printable(flags.file),
-               SkiText(AsChars(key->public_key().ComputeSki())));
+  absl::PrintF("%s: new %s key, SKI %s\n", Printable(flags.file), curve,
+               SkiText(AsChars(key.public_key().ComputeSki())));
   return kSuccess;
+}
+
+ExitCode Keygen(const KeygenFlags& flags) {
+  const bool wants_request = !flags.request_file.empty();
+  if (wants_request && flags.curve != Curve::kP256) {
+    return FailWithBadInput(absl::InvalidArgumentError(
+        "--csr needs a P-256 key: an X25519 key cannot sign"));
+  }
+  prctl(PR_SET_DUMPABLE, 0);
+  // The key is about to go to disk, so a low lock limit is no reason to stop.
+  AllowUnlockedSecrets();
+  const absl::StatusOr<const Backend*> backend = Backend::Select();
+  if (!backend.ok()) return KeygenFailed(backend.status());
+  if (flags.curve == Curve::kX25519) {
+    const auto key = AgreementKey::Generate(flags.curve, **backend);
+    return key.ok() ? SaveKey(flags, "X25519", *key)
+                    : KeygenFailed(key.status());
+  }
+
+  const absl::StatusOr<PrivateKey> key = PrivateKey::Generate(**backend);
+  if (!key.ok()) return KeygenFailed(key.status());
+  if (!wants_request) return SaveKey(flags, "P-256", *key);
+  const absl::StatusOr<std::string> request =
+      RouterCertificateRequestPem(*key, flags.asn, flags.router_id);
+  if (!request.ok()) return KeygenFailed(request.status());
+  return SaveKey(flags, "P-256", *key, *request);
 }
 
 Action DeclareKeygen(CLI::App& app) {
@@ -95,6 +132,13 @@ Action DeclareKeygen(CLI::App& app) {
   };
   add_file("file", flags->file, "The new private key, as PKCS#8 PEM")
       ->required();
+  app.add_option_function<std::string>(
+         "--curve",
+         [flags](const std::string& text) {
+           flags->curve = ParseKeygenCurve(text);
+         },
+         "P-256 (the default), or X25519 for key agreement only")
+      ->type_name("NAME");
   add_file("--passphrase-file", flags->passphrase_file,
            "Encrypt it with this file's first line");
   add_file("--public-key", flags->public_key_file, "Also write the public key");
@@ -116,7 +160,8 @@ Action DeclareKeygen(CLI::App& app) {
   return [flags] { return Keygen(*flags); };
 }
 
-const Registration kKeygen({"keygen", "Make a P-256 key", DeclareKeygen});
+const Registration kKeygen({"keygen", "Make a P-256 or X25519 key",
+                            DeclareKeygen});
 
 }  // namespace
 }  // namespace siglane::cli

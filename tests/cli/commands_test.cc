@@ -86,6 +86,19 @@ TEST_F(CommandTest, KeygenWritesAPrivateFileThatOpenSslReads) {
             Succeed("cat a.pem"));
 }
 
+TEST_F(CommandTest, KeygenMakesEitherCurve) {
+  EXPECT_THAT(Succeed("siglane keygen x.pem --curve x25519 --public-key x.pub"),
+              HasSubstr("new X25519 key"));
+  EXPECT_THAT(Succeed("openssl pkey -in x.pem -text"), HasSubstr("X25519"));
+  EXPECT_EQ(Succeed("openssl pkey -in x.pem -pubout"),
+            ReadFile(folder_ / "x.pub"));
+  EXPECT_THAT(Succeed("siglane keygen p.pem --curve prime256v1"),
+              HasSubstr("new P-256 key"));
+  ExpectFailure(Run("siglane keygen a --curve P-384"), 2, "P-256 or X25519");
+  ExpectFailure(Run("siglane keygen a --curve X25519 --csr b --asn 1"), 2,
+                "cannot sign");
+}
+
 TEST_F(CommandTest, KeygenNeverOverwritesAndLeavesNothingAfterAFailure) {
   Succeed("echo mine > old; ln -s nowhere link");
   for (const char* arguments :
