@@ -6,16 +6,23 @@
 #include <istream>
 #include <nlohmann/json.hpp>
 #include <streambuf>
+#include <string>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "crypto/unicode.h"
 
 namespace siglane::bgpsec {
 namespace {
 
 using Kind = JsonValue::Kind;
 using Action = JsonVisitor::Action;
+
+bool IsCompressed(std::string_view head) {
+  return head.starts_with("\x1f\x8b") || head.starts_with("BZh") ||
+         head.starts_with("\3757zXZ") || head.starts_with("\x28\xb5\x2f\xfd");
+}
 
 // Turns the input into ASCII a chunk at a time, and ends it early if a token
 // grows too long: the parser keeps all that it has read of one.
@@ -39,63 +46,34 @@ class AsciiBuffer : public std::streambuf {
       status_ = absl::InvalidArgumentError(
           "a string, number or gap is longer than 1 MiB");
     }
-    if (!status_.ok()) return traits_type::eof();
-    in_.read(chunk_.data(), kChunkSize);
-    if (in_.bad()) status_ = absl::DataLossError("the file cannot be read");
-    std::string_view raw(chunk_.data(), in_.gcount());
-    if (unit_ == 0) DetectEncoding(raw);
-    const size_t size = Decode(raw);
-    if (size == 0 || !status_.ok()) return traits_type::eof();
+    if (status_.ok()) ReadText();
+    if (text_.empty() || !status_.ok()) return traits_type::eof();
+    // A zero too, as the parser would take it for the end of the document.
+    std::ranges::replace_if(
+        text_, [](uint8_t c) { return c == 0 || c >= 0x7f; }, '?');
     empty_ = false;
-    token_size_ += size;
-    setg(chunk_.data(), chunk_.data(), chunk_.data() + size);
-    return traits_type::to_int_type(chunk_[0]);
+    token_size_ += text_.size();
+    setg(text_.data(), text_.data(), text_.data() + text_.size());
+    return traits_type::to_int_type(text_[0]);
   }
 
-  // JSON begins with ASCII, so zeros show the encoding where no mark does.
-  void DetectEncoding(std::string_view& raw) {
-    using std::string_view_literals::operator""sv;
-    if (raw.starts_with("\x1f\x8b") || raw.starts_with("BZh") ||
-        raw.starts_with("\xfd"
-                        "7zXZ") ||
-        raw.starts_with("\x28\xb5\x2f\xfd")) {
+  void ReadText() {
+    text_.clear();
+    in_.read(chunk_.data(), kChunkSize);
+    const std::string_view raw(chunk_.data(), in_.gcount());
+    if (in_.bad()) status_ = absl::DataLossError("the file cannot be read");
+    if (empty_ && IsCompressed(raw)) {
       status_ = absl::InvalidArgumentError(
           "the file is compressed; decompress it first");
     }
-    const auto zero = [&](size_t i) { return i < raw.size() && raw[i] == 0; };
-    big_endian_ = zero(0) || raw.starts_with("\xfe\xff");
-    if ((zero(0) && zero(1)) || (zero(2) && zero(3))) {
-      unit_ = 4;
-    } else {
-      unit_ = big_endian_ || zero(1) || raw.starts_with("\xff\xfe") ? 2 : 1;
-    }
-    for (const auto mark : {"\xef\xbb\xbf"sv, "\xff\xfe\0\0"sv,
-                            "\0\0\xfe\xff"sv, "\xff\xfe"sv, "\xfe\xff"sv}) {
-      if (raw.starts_with(mark)) raw.remove_prefix(mark.size());
-    }
-  }
-
-  // Writes to the start of the chunk in which `raw` lies. A zero becomes '?'
-  // too, as the parser would take it for the end of the document.
-  size_t Decode(std::string_view raw) {
-    const size_t unit = unit_;
-    const size_t size = raw.size() / unit;
-    char* out = chunk_.data();
-    for (size_t i = 0; i < size; ++i) {
-      uint32_t code = static_cast<uint8_t>(raw[i * unit]);
-      for (size_t k = 1; k < unit; ++k) {
-        const uint32_t octet = static_cast<uint8_t>(raw[i * unit + k]);
-        code = big_endian_ ? code << 8 | octet : code | octet << (8 * k);
-      }
-      out[i] = code == 0 || code >= 0x7f ? '?' : static_cast<char>(code);
-    }
-    return size;
+    decoder_.Add(raw, text_);
+    if (raw.size() < kChunkSize) decoder_.Add({}, text_);
   }
 
   std::istream& in_;
   std::vector<char> chunk_;
-  size_t unit_ = 0;  // Octets for each code unit; 0 before the first chunk.
-  bool big_endian_ = false;
+  TextDecoder decoder_;
+  std::string text_;
   bool empty_ = true;
   size_t lines_ = 0;  // In the chunks before this one.
   size_t token_size_ = 0;

@@ -1,7 +1,7 @@
 // Streams a JSON document past a visitor in bounded memory. It takes text as
 // editors save it: UTF-8, UTF-16 or UTF-32, with or without a byte-order mark,
 // and with comments. Nothing that is read from it needs more than ASCII, so
-// other characters become '?'.
+// each byte of another character's UTF-8 becomes '?'.
 
 #pragma once
 

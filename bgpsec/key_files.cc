@@ -204,6 +204,7 @@ class SlurmVisitor final : public JsonVisitor {
     if (IsNamed(value, {"slurmVersion"})) {
       // Version 2 adds only ASPA.
       if (value.text == "1" || value.text == "2") return Action::kSkip;
+      if (value.text.empty()) return Invalid("slurmVersion is not a number");
       return Invalid("slurmVersion is ", Quoted(value.text), ", not 1 or 2");
     }
     in_filters_ = IsNamed(value, {"validationOutputFilters"});

@@ -33,8 +33,9 @@ std::string Cause(const json::exception& error) {
 }
 
 json ParseObject(const std::string& text) {
-  if (text[text.find_first_not_of(" \t")] != '{') {
-    throw BadLine("expected one JSON object on each line");
+  if (const char first = text[text.find_first_not_of(" \t")]; first != '{') {
+    throw BadLine("expected one JSON object on each line",
+                  first == '[' ? "; `jq -c '.[]'` converts an array" : "");
   }
   // The parser would take it for the end of the line.
   if (text.find('\0') != std::string::npos) {

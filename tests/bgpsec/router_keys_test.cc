@@ -262,6 +262,7 @@ TEST(SlurmTest, OneFaultRefusesTheFile) {
   const std::vector<std::array<std::string, 3>> cases{
       {"\"slurmVersion\": 1,", "", "slurmVersion is missing"},
       {"\"slurmVersion\": 1", "\"slurmVersion\": 3", "not 1 or 2"},
+      {"\"slurmVersion\": 1", "\"slurmVersion\": null", "not a number"},
       {"bgpsecFilters", "bgpsecFilter",
        "line 2: SLURM has no member \"bgpsecFilter\""},
       {"bgpsecAssertions", "bgpsecFilters", "twice"},

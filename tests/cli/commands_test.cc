@@ -268,7 +268,7 @@ TEST_F(ServedCommandTest, LinesOfEveryFormAreSignedAndVerified) {
 
 TEST_F(ServedCommandTest, EachBadLineHasItsOwnResult) {
   const std::pair<string, string> cases[] = {
-      {"[1]", "one JSON object"},
+      {"[1]", "converts an array"},
       {R"({"message": "a")", "not JSON at byte 16"},
       {"{\"message\": \"\xE9\"}", "UTF-8"},
       {string(R"({"message": "a"})") + '\0' + "x", "zero byte"},
