@@ -4,10 +4,8 @@
 #include "crypto/agreement.h"
 
 #include <gtest/gtest.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
-#include <memory>
 #include <nlohmann/json.hpp>
 #include <random>
 #include <string>
@@ -37,35 +35,18 @@ std::string LittleEndian(const Int256& a) {
   return bytes;
 }
 
-std::string OpenSslX25519(const Int256& scalar, const std::string& u) {
-  using Key = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
-  const Key ours(
-      EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, nullptr,
-                                   AsBytes(LittleEndian(scalar)).data(), 32),
-      EVP_PKEY_free);
-  const Key peer(EVP_PKEY_new_raw_public_key(EVP_PKEY_X25519, nullptr,
-                                             AsBytes(u).data(), u.size()),
-                 EVP_PKEY_free);
-  EVP_PKEY_CTX* context = EVP_PKEY_CTX_new(ours.get(), nullptr);
-  uint8_t secret[32];
-  size_t size = sizeof(secret);
-  const bool derived = peer && EVP_PKEY_derive_init(context) == 1 &&
-                       EVP_PKEY_derive_set_peer(context, peer.get()) == 1 &&
-                       EVP_PKEY_derive(context, secret, &size) == 1;
-  EVP_PKEY_CTX_free(context);
-  return derived ? std::string(AsChars(secret)) : kRefused;
-}
-
 std::string OracleSecret(Curve curve, const Int256& scalar,
                          const std::string& peer) {
-  if (curve == Curve::kX25519) return OpenSslX25519(scalar, peer);
+  if (curve == Curve::kX25519)
+    return OpenSslX25519(scalar, peer).value_or(kRefused);
   const PublicKey point = PublicKey::Parse(AsBytes(peer)).value();
   return BytesOf(Combine({}, scalar, &point)->x());
 }
 
 std::string OracleShare(Curve curve, const Int256& scalar) {
-  return curve == Curve::kX25519 ? OpenSslX25519(scalar, LittleEndian({{9}}))
-                                 : std::string(AsChars(TimesG(scalar).Point()));
+  return curve == Curve::kX25519
+             ? OpenSslX25519(scalar, LittleEndian({{9}})).value()
+             : std::string(AsChars(TimesG(scalar).Point()));
 }
 
 // The secret, kRefused or "fault".

@@ -2,6 +2,7 @@
 
 #include <openssl/bn.h>
 #include <openssl/ec.h>
+#include <openssl/evp.h>
 #include <openssl/obj_mac.h>
 
 #include <cstdlib>
@@ -143,6 +144,28 @@ std::optional<PublicKey> Combine(const Int256& a, const Int256& b,
   std::optional<PublicKey> key = PublicKey::Parse(bytes);
   Require(key.has_value());
   return key;
+}
+
+std::optional<std::string> OpenSslX25519(const Int256& scalar,
+                                         std::string_view u) {
+  uint8_t bytes[Int256::kBytes];
+  scalar.ToLittleEndian(bytes);
+  using Key = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
+  const Key ours(EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, nullptr, bytes,
+                                              sizeof(bytes)),
+                 EVP_PKEY_free);
+  const Key peer(EVP_PKEY_new_raw_public_key(EVP_PKEY_X25519, nullptr,
+                                             AsBytes(u).data(), u.size()),
+                 EVP_PKEY_free);
+  EVP_PKEY_CTX* context = EVP_PKEY_CTX_new(ours.get(), nullptr);
+  uint8_t secret[32];
+  size_t size = sizeof(secret);
+  const bool derived = peer && EVP_PKEY_derive_init(context) == 1 &&
+                       EVP_PKEY_derive_set_peer(context, peer.get()) == 1 &&
+                       EVP_PKEY_derive(context, secret, &size) == 1;
+  EVP_PKEY_CTX_free(context);
+  if (!derived) return std::nullopt;
+  return std::string(AsChars(secret));
 }
 
 Signature SignatureOf(const Int256& d, const Int256& k, const Digest& digest) {

@@ -54,6 +54,10 @@ inline PublicKey TimesG(const Int256& k) {
   return Combine(k, {}, nullptr).value();
 }
 
+// Nothing if `u` has the wrong size or low order.
+std::optional<std::string> OpenSslX25519(const Int256& scalar,
+                                         std::string_view u);
+
 // The signature that the key d and the nonce k give.
 Signature SignatureOf(const Int256& d, const Int256& k, const Digest& digest);
 bool OpenSslAccepts(const VerifyItem& item);

@@ -1,0 +1,58 @@
+option(SIGLANE_FUZZ "Build the libFuzzer targets; scripts/fuzz does" OFF)
+set(CMAKE_UNITY_BUILD OFF)
+
+# What the targets take from other folders, built here without gRPC.
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
+set(protos signature bgpsec agreement)
+list(TRANSFORM protos REPLACE ".+" "${generated}/siglane/v1/\\0.pb.cc" OUTPUT_VARIABLE messages)
+list(TRANSFORM protos REPLACE ".+" "${PROJECT_SOURCE_DIR}/proto/siglane/v1/\\0.proto")
+file(MAKE_DIRECTORY "${generated}")
+add_custom_command(
+  OUTPUT ${messages}
+  COMMAND protobuf::protoc -I "${PROJECT_SOURCE_DIR}/proto" --cpp_out "${generated}" ${protos}
+  DEPENDS ${protos}
+  VERBATIM)
+file(GLOB readers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/server/*_request*.cc")
+
+add_library(fuzz_support STATIC EXCLUDE_FROM_ALL
+  fuzz.cc ../bgpsec/oracle.cc ../crypto/oracle.cc ../support/openssl_key.cc)
+target_link_libraries(fuzz_support PUBLIC siglane_bgpsec)
+
+foreach(name arithmetic encodings key_file mrt path requests router_json rtr)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cc)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
+  if(SIGLANE_FUZZ)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  endif()
+endforeach()
+
+target_link_libraries(fuzz_arithmetic PRIVATE siglane_emulated_lanes)
+target_link_libraries(fuzz_router_json PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(fuzz_requests PRIVATE protobuf::libprotobuf)
+if(SIGLANE_FUZZ)
+  target_sources(fuzz_requests PRIVATE ${messages} ${readers})
+  target_include_directories(fuzz_requests SYSTEM PRIVATE "${generated}")
+  # The code whose coverage guides the search.
+  target_compile_options(siglane_crypto PRIVATE -fsanitize=fuzzer-no-link)
+  # Clang refuses that shorthand beside a precompiled header that lacks it.
+  foreach(target siglane_bgpsec_path siglane_bgpsec fuzz_requests)
+    target_compile_options(${target} PRIVATE
+      -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
+  endforeach()
+else()
+  # Never built, but the linter needs a file's flags and headers.
+  target_link_libraries(fuzz_requests PRIVATE siglane_proto)
+endif()
+
+# The back ends are unrolled and inlined so far that full instrumentation takes
+# minutes to compile. They keep ASan, the checks of UBSan that bear on limbs, and
+# the coverage of their branches.
+if(SIGLANE_FUZZ)
+  file(GLOB kernels "${PROJECT_SOURCE_DIR}/crypto/p256/*.cc" "${PROJECT_SOURCE_DIR}/crypto/x25519/*.cc"
+       "${PROJECT_SOURCE_DIR}/tests/crypto/emulated_*.cc")
+  set_property(SOURCE ${kernels} TARGET_DIRECTORY siglane_crypto siglane_emulated_lanes
+    APPEND PROPERTY COMPILE_OPTIONS
+    -O1 -fno-sanitize=undefined -fsanitize=bounds,shift,signed-integer-overflow
+    -fno-sanitize-address-use-after-scope -fsanitize-address-outline-instrumentation
+    -fno-sanitize-coverage=trace-cmp)
+endif()

@@ -1,0 +1,235 @@
+// Every back end against OpenSSL: fields, signing, verifying and key agreement.
+// The first byte picks the check, and each 128 bytes after it are one item of a
+// batch.
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "crypto/agreement.h"
+#include "crypto/huge_pages.h"
+#include "crypto/p256/kernels.h"
+#include "tests/crypto/emulated_lanes.h"
+#include "tests/crypto/oracle.h"
+#include "tests/fuzz/fuzz.h"
+
+namespace siglane::fuzz {
+namespace {
+
+using test::kModN;
+using test::kModP;
+
+using Item = std::array<Int256, 4>;
+using Items = std::vector<Item>;
+
+// One more than fills the widest lanes.
+constexpr size_t kMaxItems = 9;
+
+// Where the CPU lacks IFMA, its logic runs on plain C++ lanes.
+const std::vector<const Backend*>& Backends() {
+  static const auto kBackends = [] {
+    static const Backend kEmulated("emulated_lanes", p256::kEmulatedKernels,
+                                   p256::kPortableKernels);
+    std::vector<const Backend*> all;
+    for (const std::string_view name : Backend::Supported()) {
+      all.push_back(Backend::Select(name).value());
+    }
+    if (all.back()->lanes() == 1) all.push_back(&kEmulated);
+    return all;
+  }();
+  return kBackends;
+}
+
+absl::Span<uint8_t> Scratch() {
+  static const HugePages kPages = HugePages::Require(Backend::kMinNonceScratch);
+  return kPages.bytes().first(Backend::kMinNonceScratch);
+}
+
+// In [1, n - 1].
+Int256 AsScalar(const Int256& number) {
+  const Int256 reduced = kModN.Add(number, {});
+  return reduced == Int256{} ? Int256{{1}} : reduced;
+}
+
+// The first point from this x upwards, so that the input steers its limbs.
+PublicKey AsPoint(Int256 x) {
+  for (x = kModP.Add(x, {});; x = kModP.Add(x, {{1}})) {
+    const auto point =
+        PublicKey::Parse(AsBytes("\2" + test::BytesOf(x)), *Backends().front());
+    if (point) return *point;
+  }
+}
+
+void CheckFields(const Items& items, bool modulo_n) {
+  const test::Modulo& m = modulo_n ? kModN : kModP;
+  std::vector<Int256> a;
+  std::vector<Int256> b;
+  for (const Item& item : items) {
+    a.insert(a.end(), {m.Add(item[0], {}), m.Add(item[2], {})});
+    b.insert(b.end(), {m.Add(item[1], {}), m.Add(item[3], {})});
+  }
+  std::vector<Int256> got(a.size());
+  for (const Backend* backend : Backends()) {
+    const p256::Kernels& kernels = backend->KernelsFor(2);
+    const Int256 radix = m.Of(1, kernels.radix_bits);
+    const auto check = [&](p256::FieldOp op, const Int256& factor, auto rule) {
+      kernels.field_op(op, modulo_n, a, b, absl::MakeSpan(got));
+      for (size_t i = 0; i < a.size(); ++i) {
+        FUZZ_CHECK(got[i] == m.Add(got[i], {}));
+        FUZZ_CHECK(m.Multiply(got[i], factor) == rule(a[i], b[i]));
+      }
+    };
+    using enum p256::FieldOp;
+    check(kAdd, {{1}}, [&](auto x, auto y) { return m.Add(x, y); });
+    check(kSubtract, {{1}}, [&](auto x, auto y) { return m.Subtract(x, y); });
+    check(kHalve, {{2}}, [&](auto x, auto) { return x; });
+    check(kMultiply, radix, [&](auto x, auto y) { return m.Multiply(x, y); });
+    check(kSquare, radix, [&](auto x, auto) { return m.Multiply(x, x); });
+    check(kIsZeroDifference, {{1}},
+          [](auto x, auto y) { return Int256{{x == y}}; });
+  }
+}
+
+// An item is a nonce and a digest; the first also gives the key.
+void CheckSigning(const Items& items) {
+  const Int256 d = AsScalar(items[0][2]);
+  std::vector<Digest> digests;
+  std::vector<Signature> want;
+  for (const Item& item : items) {
+    digests.push_back({item[1]});
+    want.push_back(test::SignatureOf(d, AsScalar(item[0]), digests.back()));
+    if (want.back().s == Int256{}) want.back() = {};
+  }
+  for (const Backend* backend : Backends()) {
+    const PrivateKey key =
+        PrivateKey::FromBytes(AsBytes(test::BytesOf(d)), *backend).value();
+    FUZZ_CHECK(key.public_key() == test::TimesG(d));
+    std::vector<Nonce> nonces(items.size());
+    for (size_t i = 0; i < items.size(); ++i) {
+      nonces[i].k = AsScalar(items[i][0]);
+    }
+    backend->CompleteNonces(absl::MakeSpan(nonces), Scratch());
+    std::vector<Signature> got(items.size());
+    (void)backend->Sign(key, digests, absl::MakeSpan(nonces),
+                        absl::MakeSpan(got));
+    FUZZ_CHECK(got == want);
+  }
+}
+
+// Random signatures are never valid, so an item gives u1 and u2, from which
+// follows a valid one, and then a number to add to r.
+void CheckVerifying(const Items& items, bool known_multiple) {
+  const PublicKey key = known_multiple ? test::TimesG(AsScalar(items[0][3]))
+                                       : AsPoint(items[0][3]);
+  std::vector<VerifyItem> batch;
+  std::vector<bool> want;
+  for (const Item& item : items) {
+    const Int256 u2 = AsScalar(item[1]);
+    const std::optional<PublicKey> sum = test::Combine(item[0], u2, &key);
+    const Int256 x = sum ? kModN.Add(sum->x(), {}) : Int256{};
+    const Int256 r = kModN.Add(x, item[2]);
+    const Int256 s = kModN.Divide(r, u2);
+    batch.push_back({&key, {kModN.Multiply(item[0], s)}, {r, s}});
+    want.push_back(r == x && r != Int256{});
+  }
+  static VerifyWorkspace workspace;
+  for (const Backend* backend : Backends()) {
+    const test::OwnedTable owned(*backend, key, Backend::kMinTableWidth);
+    const std::vector<const KeyTable*> tables(items.size(), &owned.table());
+    for (const size_t table_count : {size_t{0}, tables.size()}) {
+      bool got[kMaxItems];
+      backend->VerifyVartime(batch, {tables.data(), table_count},
+                             {got, items.size()}, workspace);
+      FUZZ_CHECK(std::equal(want.begin(), want.end(), got));
+    }
+  }
+}
+
+// An item is an ephemeral scalar and a peer.
+void CheckAgreement(const Items& items, Curve curve) {
+  struct Case {
+    Int256 scalar;
+    std::string peer;
+    std::string share;
+    std::string secret;  // Empty for a peer of low order.
+  };
+  std::vector<Case> cases;
+  for (const Item& item : items) {
+    if (curve == Curve::kP256) {
+      const Int256 k = AsScalar(item[0]);
+      const PublicKey peer = AsPoint(item[1]);
+      cases.push_back({k, std::string(AsChars(peer.Point())),
+                       std::string(AsChars(test::TimesG(k).Point())),
+                       test::BytesOf(test::Combine({}, k, &peer)->x())});
+    } else {
+      const Int256 k = item[0] == Int256{} ? Int256{{1}} : item[0];
+      const std::string peer = test::BytesOf(item[1]);
+      cases.push_back(
+          {k, peer, test::OpenSslX25519(k, "\x09" + std::string(31, 0)).value(),
+           test::OpenSslX25519(k, peer).value_or("")});
+    }
+  }
+  for (const Backend* backend : Backends()) {
+    std::vector<KeyPair> pairs(cases.size());
+    std::vector<ByteView> peers;
+    for (size_t i = 0; i < cases.size(); ++i) {
+      pairs[i].scalar = cases[i].scalar;
+      peers.push_back(AsBytes(cases[i].peer));
+    }
+    CompleteKeyPairs(*backend, curve, absl::MakeSpan(pairs), Scratch());
+    std::vector<Derivation> got(cases.size());
+    FUZZ_CHECK(Derive(*backend, curve, absl::MakeSpan(pairs), peers,
+                      absl::MakeSpan(got), Scratch()) == 0);
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const bool derived = got[i].status == Derivation::Status::kOk;
+      FUZZ_CHECK(derived == !cases[i].secret.empty());
+      FUZZ_CHECK(!derived || (AsChars(got[i].secret) == cases[i].secret &&
+                              AsChars(got[i].share()) == cases[i].share));
+    }
+  }
+}
+
+constexpr uint8_t kChecks = 7;
+
+}  // namespace
+
+void Run(std::string_view input) {
+  if (input.size() <= sizeof(Item)) return;
+  const int check = static_cast<uint8_t>(input[0]) % kChecks;
+  Items items(std::min(kMaxItems, (input.size() - 1) / sizeof(Item)));
+  const uint8_t* next = AsBytes(input).data() + 1;
+  for (Item& item : items) {
+    for (Int256& number : item) {
+      number = Int256::FromBigEndian(next);
+      next += Int256::kBytes;
+    }
+  }
+  if (check < 2) return CheckFields(items, check == 1);
+  if (check < 4) return CheckVerifying(items, check == 3);
+  if (check == 4) return CheckSigning(items);
+  CheckAgreement(items, check == 5 ? Curve::kP256 : Curve::kX25519);
+}
+
+std::vector<std::string> Seeds() {
+  std::mt19937_64 random(1);
+  const std::vector<Int256> edges = kModN.Edges();
+  std::vector<std::string> seeds;
+  for (char check = 0; check < kChecks; ++check) {
+    for (const size_t items : {size_t{1}, size_t{2}, kMaxItems}) {
+      std::string& seed = seeds.emplace_back(1, check);
+      for (size_t i = 0; i < items; ++i) {
+        for (const Int256& number :
+             {edges[random() % edges.size()], kModP.Lumpy(random),
+              Int256{{i % 3 == 2}}, kModN.Of(-1)}) {
+          seed += test::BytesOf(number);
+        }
+      }
+    }
+  }
+  return seeds;
+}
+
+}  // namespace siglane::fuzz
