@@ -14,9 +14,9 @@ clean_up() {
   [[ -z $folder ]] || rm -rf "$folder"
 }
 
-# Starts a server with a new key, "throwaway", and points the commands at it.
-# Arguments go to `siglane serve`.
-start_server() {
+# Makes the server's folder with a new key, "throwaway", and points the commands
+# at its socket.
+prepare_server() {
   trap clean_up EXIT
   # Not $TMPDIR, which may be too long for a socket's path.
   folder=$(mktemp -d /tmp/siglane.XXXXXXXX)
@@ -25,6 +25,11 @@ start_server() {
   mkdir "$folder/keys"
   "$siglane" keygen "$folder/keys/throwaway.pem" \
     --public-key "$folder/public.pem" >/dev/null
+}
+
+# Arguments go to `siglane serve`.
+start_server() {
+  [[ -n $folder ]] || prepare_server
   "$siglane" serve --keys "$folder/keys" --listen "$SIGLANE_SERVER" \
     --metrics-listen none --allow-unlocked-memory "$@" >"$folder/log" 2>&1 &
   server_pid=$!
