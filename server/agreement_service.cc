@@ -79,6 +79,7 @@ class DeriveWork final : public SlicedWork {
     }
     output.bytes.resize(next - begin);
     Wipe(results.data(), results.size() * sizeof(Derivation));
+    WipeStackTo(1024);  // For the registers that the copies used.
     return absl::OkStatus();
   }
 

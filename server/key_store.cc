@@ -182,7 +182,8 @@ absl::Status CheckAliases(const KeyStore::Keys& keys,
 }  // namespace
 
 std::string StoredKey::SkiInHex() const {
-  return absl::BytesToHexString(std::string(AsChars(ski)));
+  return absl::AsciiStrToUpper(
+      absl::BytesToHexString(std::string(AsChars(ski))));
 }
 
 std::string StoredKey::Describe() const {

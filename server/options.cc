@@ -27,7 +27,7 @@ Value& Field(Options& options, Value TransportOptions::* member) {
 template <class Value, class Part>
 OptionSpec Choice(const char* name, const char* value_name,
                   Value Part::* member,
-                  std::vector<std::pair<const char*, Value>> choices,
+                  const std::vector<std::pair<const char*, Value>>& choices,
                   const char* help) {
   return {name, Kind::kText, value_name, help,
           [=](const std::string& value, Options& options) {

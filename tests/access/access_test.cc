@@ -14,7 +14,6 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "tests/access/operating.h"
 #include "tests/end_to_end/checks.h"
@@ -138,14 +137,13 @@ TEST(AuditTest, EachSigningCallAndDenialHasALine) {
   EXPECT_THAT(lines[0].at("time").get<std::string>(),
               testing::MatchesRegex("20[-0-9]{8}T[:0-9]{8}\\.[0-9]{6}Z"));
   lines[0].erase("time");
-  EXPECT_EQ(lines[0],
-            json({{"caller", socket},
-                  {"method", "SignBatch"},
-                  {"key", "a"},
-                  {"ski", absl::BytesToHexString(SkiOf(setup.keys.at("a")))},
-                  {"count", 700},
-                  {"succeeded", 700},
-                  {"outcome", "ok"}}));
+  EXPECT_EQ(lines[0], json({{"caller", socket},
+                            {"method", "SignBatch"},
+                            {"key", "a"},
+                            {"ski", UpperHex(SkiOf(setup.keys.at("a")))},
+                            {"count", 700},
+                            {"succeeded", 700},
+                            {"outcome", "ok"}}));
   EXPECT_EQ(lines[1]["method"], "SignPaths");
   EXPECT_EQ(lines[1]["succeeded"], 0);
   EXPECT_EQ(lines[2]["key"], odd);

@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/escaping.h"
 #include "proto/limits.h"
 #include "siglane/v1/agreement.grpc.pb.h"
 #include "tests/access/operating.h"
@@ -247,8 +246,7 @@ TEST_P(AgreementTest, ThePolicyAndTheAuditLogCoverIt) {
 
   std::vector<nlohmann::json> lines = JsonLines(ReadFile(files / "audit"));
   ASSERT_EQ(lines.size(), 4);
-  EXPECT_EQ(lines[0]["ski"],
-            absl::BytesToHexString(OpenSslHash("SHA1", ShareOf(own_))));
+  EXPECT_EQ(lines[0]["ski"], UpperHex(OpenSslHash("SHA1", ShareOf(own_))));
   EXPECT_EQ(lines[1]["outcome"], "permission_denied");
   lines[2].erase("time");
   EXPECT_EQ(lines[2], nlohmann::json({{"caller", deriver},

@@ -45,7 +45,7 @@ class ConfigurationTest : public FilesTest {
     flags.insert({"config", {Write("c.toml", file)}});
     variables.push_back(nullptr);
     Options options;
-    const absl::Status status = Configure(flags, variables.data(), options);
+    absl::Status status = Configure(flags, variables.data(), options);
     if (!status.ok()) return status;
     return options;
   }

@@ -15,11 +15,17 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "siglane/v1/bgpsec.grpc.pb.h"
 #include "tests/end_to_end/signature_client.h"
 
 namespace siglane::test {
+
+inline std::string UpperHex(const std::string& bytes) {
+  return absl::AsciiStrToUpper(absl::BytesToHexString(bytes));
+}
 
 inline std::string Rule(const std::string& identity, const std::string& keys,
                         const std::string& method = "SignBatch") {
