@@ -107,12 +107,12 @@ Validity Plugin::Validate(ValidationData& data) {
 
 Validity Plugin::VerifyHops(const Path& path, ByteView octets,
                             uint32_t& status) {
-  struct Hop {
+  struct HopToCheck {
     std::vector<PublicKey> keys;  // It has an item for each.
     std::string digest;
     ByteView signature;
   };
-  std::vector<Hop> hops;
+  std::vector<HopToCheck> hops;
   for (Path rest = path; !rest.empty(); rest = rest.Older()) {
     octets = bgpsec::OlderHashedOctets(octets);
     const bgpsec::SignatureSegment segment = rest.newest_signature();
@@ -125,7 +125,7 @@ Validity Plugin::VerifyHops(const Path& path, ByteView octets,
   }
   std::deque<std::string> points;
   std::vector<siglane_verify_item> items;
-  for (const Hop& hop : hops) {
+  for (const HopToCheck& hop : hops) {
     for (const PublicKey& key : hop.keys) {
       items.push_back({BytesOf(points.emplace_back(AsChars(key.Point()))),
                        BytesOf(hop.digest), BytesOf(hop.signature)});
@@ -140,7 +140,7 @@ Validity Plugin::VerifyHops(const Path& path, ByteView octets,
     return kError;
   }
   auto next = results.begin();
-  for (const Hop& hop : hops) {
+  for (const HopToCheck& hop : hops) {
     const auto first = std::exchange(next, next + hop.keys.size());
     if (std::none_of(first, next, [](const Client::Result& result) {
           return result->verdict == SIGLANE_VALID;

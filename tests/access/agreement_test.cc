@@ -98,8 +98,8 @@ class AgreementTest : public testing::TestWithParam<v1::Curve> {
 
 INSTANTIATE_TEST_SUITE_P(Curves, AgreementTest,
                          testing::Values(v1::CURVE_P256, v1::CURVE_X25519),
-                         [](const auto& info) {
-                           return std::string(v1::Curve_Name(info.param));
+                         [](const auto& test) {
+                           return std::string(v1::Curve_Name(test.param));
                          });
 
 // The batch spans slices, and a cycle of 9 puts each kind of peer in each lane.

@@ -70,7 +70,8 @@ TEST_F(DumpTest, FindsThePathUnderEitherTypeAndLength) {
     const Update update = Parse(UpdateOf(attributes)).value();
     EXPECT_EQ(update.fault, "");
     ASSERT_EQ(update.routes.size(), 1);
-    EXPECT_EQ(ValidateOne({3, 2}, *KeysUpTo(2), update.routes[0]), kValid);
+    EXPECT_EQ(ValidateOne({3, 2}, *KeysUpTo(2), update.routes[0]),
+              kValidResult);
   }
 }
 
@@ -175,7 +176,7 @@ TEST_F(DumpTest, ReadsEverySubtypeOfMessage) {
     ASSERT_EQ(next.update.value().routes.size(), 1) << next.offset;
     EXPECT_EQ(ValidateOne({next.receiver_as, next.sender_as}, *KeysUpTo(2),
                           next.update->routes[0]),
-              kValid);
+              kValidResult);
   }
 }
 

@@ -54,7 +54,8 @@ class ExamplesTest : public testing::Test {
       const ValidationOptions options{
           .local_as = example.at("target_as"),
           .peer_as = example.at("hops")[0].at("asn").get<uint32_t>()};
-      EXPECT_EQ(ValidateOne(options, *KeysIn(file), update.routes[0]), kValid);
+      EXPECT_EQ(ValidateOne(options, *KeysIn(file), update.routes[0]),
+                kValidResult);
     }
   }
 };

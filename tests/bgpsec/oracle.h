@@ -86,7 +86,7 @@ struct TestRoute {
 
 std::vector<Route> Views(const std::vector<TestRoute>& routes);
 
-inline constexpr PathResult kValid{PathState::kValid};
+inline constexpr PathResult kValidResult{PathState::kValid};
 
 PathResult ValidateOne(const ValidationOptions& options,
                        const RouterKeySet& keys, const Route& route);

@@ -105,13 +105,13 @@ TEST_F(SigningTest, EntersCrossesAndLeavesAConfederation) {
                          .peer_in_confederation = true,
                          .confederation_id = 5},
                         *keys, TestRoute(crossed).view()),
-            kValid);
+            kValidResult);
   const TestPath left = ExpectExtends(
       outside, {5}, 9,
       Sign({5, 9, false, 1, Confederation::kLeaving}, crossed).bgpsec_path);
   EXPECT_EQ(
       ValidateOne({.local_as = 9, .peer_as = 5}, *keys, TestRoute(left).view()),
-      kValid);
+      kValidResult);
 }
 
 TEST_F(SigningTest, AMembersOwnRouteLeavesSignedOnlyAsAnOrigination) {

@@ -62,10 +62,10 @@ TEST_F(ValidationTest, EveryPrefixLengthIsValidWithAndWithoutTrailingBits) {
                     .nlri = U8(bits) + std::string(bits / 8, '\xff')};
       if (bits % 8 != 0) path.nlri += U8(0xff << (8 - bits % 8));
       path.Add({1}, 2).Add({2}, kUs);
-      EXPECT_EQ(Check(path, From(2)), kValid) << bits;
+      EXPECT_EQ(Check(path, From(2)), kValidResult) << bits;
       if (bits == 0) continue;
       path.nlri.back() = '\xff';
-      EXPECT_EQ(Check(path), kValid) << bits;
+      EXPECT_EQ(Check(path), kValidResult) << bits;
       path.nlri.back() ^= 0x80 >> ((bits - 1) % 8);
       EXPECT_EQ(Check(path), NotValid(kBadSignature, 2)) << bits;
     }
@@ -89,7 +89,7 @@ TEST_F(ValidationTest, RefusesBadPrefixes) {
     EXPECT_EQ(Check({bad, value}), Malformed(kBadPrefix));
   }
   EXPECT_EQ(Check({{.safi = 2}, value}), NotValid(kBadSignature, 1));
-  EXPECT_EQ(Check(TestPath{.safi = 2}.Add({1}, kUs)), kValid);
+  EXPECT_EQ(Check(TestPath{.safi = 2}.Add({1}, kUs)), kValidResult);
 }
 
 TEST(PrefixTest, ReadsAndWritesText) {
@@ -106,7 +106,7 @@ TEST(PrefixTest, ReadsAndWritesText) {
 TEST_F(ValidationTest, NoChangedOrMissingOctetIsValid) {
   const TestPath path = TestPath::Chain(3, kUs);
   const std::string value = path.Value();
-  ASSERT_EQ(Check(path), kValid);
+  ASSERT_EQ(Check(path), kValidResult);
   for (size_t i = 0; i < value.size(); ++i) {
     for (const int bit : {0x01, 0x80}) {
       std::string changed = value;
@@ -128,8 +128,8 @@ TEST_F(ValidationTest, JudgesBlocksAndSuites) {
     return Check({path, path.SecurePath() + blocks});
   };
   const PathResult unsupported{PathState::kUnsigned, kUnsupportedSuite};
-  EXPECT_EQ(with(path.Block(1) + path.Block(2)), kValid);
-  EXPECT_EQ(with(path.Block(254) + path.Block(1)), kValid);
+  EXPECT_EQ(with(path.Block(1) + path.Block(2)), kValidResult);
+  EXPECT_EQ(with(path.Block(254) + path.Block(1)), kValidResult);
   EXPECT_EQ(with(path.Block(2)), unsupported);
   EXPECT_EQ(with(path.Block(2) + path.Block(3)), unsupported);
   EXPECT_EQ(with(path.Block(2) + ChainForgedAt(2, {2}).Block(1)),
@@ -158,9 +158,10 @@ TEST_F(ValidationTest, ChecksThePeerAndPcountAtTheEdgeOnly) {
   EXPECT_EQ(Check(zero, From(7)), Malformed(kZeroPcount, 2, 7));
   EXPECT_EQ(
       Check(zero, {.local_as = kUs, .peer_as = 7, .allow_zero_pcount = true}),
-      kValid);
-  EXPECT_EQ(Check(zero), kValid);
-  EXPECT_EQ(Check(TestPath().Add({1, 0}, 2).Add({2}, kUs), From(2)), kValid);
+      kValidResult);
+  EXPECT_EQ(Check(zero), kValidResult);
+  EXPECT_EQ(Check(TestPath().Add({1, 0}, 2).Add({2}, kUs), From(2)),
+            kValidResult);
 }
 
 TEST_F(ValidationTest, ChecksConfederationFlags) {
@@ -170,11 +171,11 @@ TEST_F(ValidationTest, ChecksConfederationFlags) {
       TestPath().Add({1}, 5).Add({5, 1, 0x80}, 3).Add({3}, kUs);
   EXPECT_EQ(Check(deep, From(3)), Malformed(kConfederationFlag, 2, 5));
   EXPECT_EQ(Check(deep, member), Malformed(kConfederationFlag, 3, 3));
-  EXPECT_EQ(Check(deep), kValid);
+  EXPECT_EQ(Check(deep), kValidResult);
   EXPECT_EQ(Check(TestPath().Add({1}, 3).Add({3, 1, 0x80}, kUs), member),
-            kValid);
+            kValidResult);
   // The other bits are ignored, yet hashed.
-  EXPECT_EQ(Check(TestPath().Add({3, 1, 0x7f}, kUs), From(3)), kValid);
+  EXPECT_EQ(Check(TestPath().Add({3, 1, 0x7f}, kUs), From(3)), kValidResult);
 }
 
 TEST_F(ValidationTest, FindsLoops) {
@@ -183,11 +184,11 @@ TEST_F(ValidationTest, FindsLoops) {
                  {.local_as = 7, .internal = true, .confederation_id = id});
   };
   EXPECT_EQ(through({7}, {}), Malformed(kAsLoop, 2, 7));
-  EXPECT_EQ(through({7, 0}, {}), kValid);
+  EXPECT_EQ(through({7, 0}, {}), kValidResult);
   EXPECT_EQ(through({9}, 9), Malformed(kAsLoop, 2, 9));
   EXPECT_EQ(through({7, 1, 0x80}, 9), Malformed(kAsLoop, 2, 7));
-  EXPECT_EQ(through({7}, 9), kValid);
-  EXPECT_EQ(through({9, 1, 0x80}, 9), kValid);
+  EXPECT_EQ(through({7}, 9), kValidResult);
+  EXPECT_EQ(through({9, 1, 0x80}, 9), kValidResult);
   EXPECT_EQ(
       Check(TestPath().Add({7}, 3).Add({3}, 7), {.local_as = 7, .peer_as = 3}),
       Malformed(kAsLoop, 1, 7));
@@ -217,7 +218,7 @@ TEST_F(ValidationTest, TriesEveryKeyOfAnId) {
   for (uint32_t signer = 1; signer <= kMaxKeysPerId + 1; ++signer) {
     path.hops[0].signature = KeyOf(signer).SignDigest(digest);
     const bool known = signer <= kMaxKeysPerId;
-    EXPECT_EQ(Check(path), known ? kValid : NotValid(kBadSignature, 1));
+    EXPECT_EQ(Check(path), known ? kValidResult : NotValid(kBadSignature, 1));
     EXPECT_EQ(Explain(TestVerifier(), kInternal, *keys_, TestRoute(path).view())
                   .hops[0]
                   .verdict,
@@ -241,7 +242,7 @@ TEST_F(ValidationTest, NamesTheNewestBadHop) {
 TEST_F(ValidationTest, LongPathsTakeFewBatchesAndForgedOnesLittleWork) {
   keys_ = KeysUpTo(256);
   TestPath path = TestPath::Chain(255, kUs);
-  EXPECT_EQ(Check(path), kValid);
+  EXPECT_EQ(Check(path), kValidResult);
   EXPECT_EQ(counts_.signatures, 255);
   EXPECT_LE(counts_.batches, 5);
 
@@ -250,7 +251,7 @@ TEST_F(ValidationTest, LongPathsTakeFewBatchesAndForgedOnesLittleWork) {
   path.hops.back().signature.back() ^= 1;
   EXPECT_EQ(Check(path), NotValid(kBadSignature, 255));
   EXPECT_EQ(counts_.signatures, 1);
-  std::vector<PathResult> want(routes.size(), kValid);
+  std::vector<PathResult> want(routes.size(), kValidResult);
   for (size_t i = 0; i < routes.size(); ++i) {
     if (i % 4 == 0) continue;
     routes[i] = path;
@@ -267,7 +268,7 @@ TEST_F(ValidationTest, LongPathsTakeFewBatchesAndForgedOnesLittleWork) {
 TEST_F(ValidationTest, ABatchGivesEachRouteItsOwnResult) {
   std::vector<std::pair<TestRoute, PathResult>> kinds;
   for (uint32_t hops = 1; hops <= 7; ++hops) {
-    kinds.emplace_back(TestPath::Chain(hops, kUs), kValid);
+    kinds.emplace_back(TestPath::Chain(hops, kUs), kValidResult);
     kinds.emplace_back(ChainForgedAt(7, {hops}), NotValid(kBadSignature, hops));
   }
   kinds.emplace_back(TestPath().Add({99}, 2).Add({2}, kUs),

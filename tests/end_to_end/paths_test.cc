@@ -23,7 +23,7 @@ std::string Text(const v1::PathResult& result) {
                       result.hop(), " ", result.asn());
 }
 
-constexpr char kValid[] = "VALID UNSPECIFIED 0 0";
+constexpr char kValidPath[] = "VALID UNSPECIFIED 0 0";
 
 // The key id is "as" followed by `local_as`.
 v1::SignPathsRequest SignAs(uint32_t local_as, uint32_t target_as,
@@ -87,8 +87,8 @@ TEST_F(PathsTest, EachRouteOfALongBatchGetsItsOwnResult) {
   TestPath bad_prefix = good;
   bad_prefix.safi = 0;
   const std::vector<std::pair<TestRoute, std::string>> cases = {
-      {good, kValid},
-      {six, kValid},
+      {good, kValidPath},
+      {six, kValidPath},
       {forged, "NOT_VALID BAD_SIGNATURE 3 3"},
       {TestPath().Add({9}, 3).Add({3}, kLocalAs),
        "NOT_VALID KEY_NOT_FOUND 1 9"},
@@ -128,16 +128,16 @@ TEST_F(PathsTest, EachRouteOfALongBatchGetsItsOwnResult) {
 
 TEST_F(PathsTest, TheSessionsOptionsApply) {
   auto request = ValidateRequest({TestPath().Add({3, 0}, kLocalAs)});
-  EXPECT_EQ(ValidateOne(request), kValid);
+  EXPECT_EQ(ValidateOne(request), kValidPath);
   request.set_peer_as(3);
   request.set_allow_zero_pcount(true);
-  EXPECT_EQ(ValidateOne(request), kValid);
+  EXPECT_EQ(ValidateOne(request), kValidPath);
 
   request =
       ValidateRequest({TestPath().Add({1}, 3).Add({3, 1, 0x80}, kLocalAs)});
   request.set_peer_as(3);
   request.set_peer_in_confederation(true);
-  EXPECT_EQ(ValidateOne(request), kValid);
+  EXPECT_EQ(ValidateOne(request), kValidPath);
   request.set_confederation_id(1);
   EXPECT_EQ(ValidateOne(request), "MALFORMED AS_LOOP 1 1");
 }
@@ -194,7 +194,7 @@ TEST_F(PathsTest, TheLastOfTheOneofCounts) {
     EXPECT_TRUE(response.ParseFromString(call.Read().value()));
     return Text(response.results().at(0));
   };
-  EXPECT_EQ(result(external, internal), kValid);
+  EXPECT_EQ(result(external, internal), kValidPath);
   EXPECT_EQ(result(internal, external), "MALFORMED PEER_AS_MISMATCH 1 1");
 }
 
@@ -232,7 +232,7 @@ TEST_F(PathsTest, ARouteCrossesAConfederation) {
   request.set_confederation(v1::CONFEDERATION_LEAVING);
   EXPECT_EQ(
       ValidateOne(ValidateRequest({ExpectExtended(request, outside, {3})})),
-      kValid);
+      kValidPath);
 }
 
 TEST_F(PathsTest, ALongBatchIsSignedInOrder) {
@@ -250,7 +250,8 @@ TEST_F(PathsTest, ALongBatchIsSignedInOrder) {
   }
   const v1::ValidatePathsResponse judged = client_.Validate(validate);
   ASSERT_EQ(judged.results_size(), sign.routes_size());
-  for (const auto& result : judged.results()) ASSERT_EQ(Text(result), kValid);
+  for (const auto& result : judged.results())
+    ASSERT_EQ(Text(result), kValidPath);
 }
 
 TEST_F(PathsTest, AResponseOverTheLimitIsRefusedBeforeAnySigning) {
@@ -335,7 +336,7 @@ void ExpectExamplesValid(const char* name, size_t count) {
           bytes(example, "bgpsec_path_value")}});
     request.set_local_as(example.at("target_as"));
     request.set_peer_as(example.at("hops")[0].at("asn"));
-    EXPECT_EQ(Text(client.Validate(request).results().at(0)), kValid);
+    EXPECT_EQ(Text(client.Validate(request).results().at(0)), kValidPath);
   }
 }
 

@@ -20,10 +20,10 @@ using testing::HasSubstr;
 using testing::Not;
 using Words = std::vector<std::string>;
 
-constexpr int kBadInput = 2;
+constexpr int kBadUsage = 2;
 constexpr int kFailure = 4;
 
-void ExpectRefusal(const ServerSetup& setup, int exit_code,
+void ExpectNoStart(const ServerSetup& setup, int exit_code,
                    const std::string& cause) {
   ServerProcess server(setup);
   ASSERT_TRUE(Eventually([&] {
@@ -70,9 +70,9 @@ TEST(StartUpTest, TheDefaultSocketIsPrivateWhateverTheUmask) {
 TEST(StartUpTest, TheDefaultFolderMustBeClosedToOthers) {
   const TempFolder folder;
   fs::permissions(folder.path(), fs::perms::all);
-  ExpectRefusal(
+  ExpectNoStart(
       {.launcher = {"env", "XDG_RUNTIME_DIR=" + folder.path().string()}},
-      kBadInput, "others cannot write");
+      kBadUsage, "others cannot write");
 }
 
 TEST(StartUpTest, ASecondServerLeavesTheFirstAlone) {
@@ -81,9 +81,9 @@ TEST(StartUpTest, ASecondServerLeavesTheFirstAlone) {
        {"unix:" + (folder / "a b%41?.sock").string(),
         std::string("localhost:0")}) {
     const RunningServer first({.flags = {"--listen", listen}});
-    ExpectRefusal({.flags = {"--listen", first.address().ToString()}}, kFailure,
+    ExpectNoStart({.flags = {"--listen", first.address().ToString()}}, kFailure,
                   "another server");
-    ExpectRefusal(
+    ExpectNoStart(
         {.flags = {"--metrics-listen", first.metrics_address().ToString()}},
         kFailure, "--metrics-listen");
     EXPECT_TRUE(SignatureClient(first).Try(v1::VerifyBatchRequest()).ok());
@@ -111,7 +111,7 @@ TEST(StartUpTest, AKilledServersSocketsAreReplaced) {
 TEST(StartUpTest, KeysOverPlainTcpNeedInsecure) {
   ServerSetup setup =
       WithKey({"--listen", "127.0.0.1:0", "--metrics-listen", "none"});
-  ExpectRefusal(setup, kBadInput, "--insecure");
+  ExpectNoStart(setup, kBadUsage, "--insecure");
   setup.flags.push_back("--insecure");
   const RunningServer server(setup);
   EXPECT_NE(server.address().port, 0);
@@ -130,7 +130,7 @@ TEST(StartUpTest, BadFlagsAreNamed) {
            {{"--listen", "7443"}, "host:port"},
            {{"--metrics-listen", "unix:"}, "--metrics-listen"},
        }) {
-    ExpectRefusal({.flags = flags}, kBadInput, cause);
+    ExpectNoStart({.flags = flags}, kBadUsage, cause);
   }
 }
 
@@ -138,7 +138,7 @@ TEST(StartUpTest, ABackEndThatTheCpuLacksIsAnError) {
   if (std::ranges::count(Backend::Supported(), "ifma") > 0) {
     GTEST_SKIP() << "this CPU has every back end";
   }
-  ExpectRefusal({.flags = {"--backend", "ifma"}}, kBadInput, "ifma");
+  ExpectNoStart({.flags = {"--backend", "ifma"}}, kBadUsage, "ifma");
 }
 
 TEST(StartUpTest, AnEncryptedKeyNeedsItsPassphrase) {
@@ -154,13 +154,13 @@ TEST(StartUpTest, AnEncryptedKeyNeedsItsPassphrase) {
       {.flags = {"--keys", folder.path(), "--passphrase-file",
                  folder / "passphrase"}});
   ExpectSigns(server, key);
-  ExpectRefusal({.flags = {"--keys", folder.path()}}, kBadInput, "encrypted");
+  ExpectNoStart({.flags = {"--keys", folder.path()}}, kBadUsage, "encrypted");
 }
 
 TEST(StartUpTest, KeysNeedLockedMemoryOrAWaiver) {
   ServerSetup setup = WithKey();
   setup.launcher = WithLockLimit("0");
-  ExpectRefusal(setup, kFailure, "--allow-unlocked-memory");
+  ExpectNoStart(setup, kFailure, "--allow-unlocked-memory");
   setup.flags = {"--allow-unlocked-memory"};
   const RunningServer server(setup);
   EXPECT_THAT(server.log(), HasSubstr("warning: --allow-unlocked-memory"));
@@ -225,15 +225,15 @@ TEST(StartUpTest, AWorkerAndItsFillerShareTheirCpu) {
 }
 
 TEST(StartUpTest, RefusesABadBinding) {
-  ExpectRefusal(WithKey({"--bind-key", "b=1"}), kBadInput, "has the id \"b\"");
-  ExpectRefusal(WithKey({"--allow-raw-signing", "b"}), kBadInput,
+  ExpectNoStart(WithKey({"--bind-key", "b=1"}), kBadUsage, "has the id \"b\"");
+  ExpectNoStart(WithKey({"--allow-raw-signing", "b"}), kBadUsage,
                 "--allow-raw-signing: no key");
-  ExpectRefusal(WithKey({"--bind-key", "a"}), kBadInput, "expected KEY_ID=AS");
+  ExpectNoStart(WithKey({"--bind-key", "a"}), kBadUsage, "expected KEY_ID=AS");
   for (const char* bad :
        {"a=", "a=0", "a=1,", "a=-1", "a=1.5", "a=4294967297"}) {
-    ExpectRefusal(WithKey({"--bind-key", bad}), kBadInput, "not an AS number");
+    ExpectNoStart(WithKey({"--bind-key", bad}), kBadUsage, "not an AS number");
   }
-  ExpectRefusal({.flags = {"--bind-key", "a=1"}}, kBadInput, "--keys");
+  ExpectNoStart({.flags = {"--bind-key", "a=1"}}, kBadUsage, "--keys");
 }
 
 TEST(StartUpTest, RefusesABadSourceOfRouterKeys) {
@@ -241,13 +241,13 @@ TEST(StartUpTest, RefusesABadSourceOfRouterKeys) {
   WriteFile(files / "cut", "{\n");
   ASSERT_EQ(mkfifo((files / "pipe").c_str(), 0600), 0);
   for (const char* flag : {"--router-keys", "--slurm"}) {
-    ExpectRefusal({.flags = {flag, files / "cut"}}, kBadInput, "cut: line ");
-    ExpectRefusal({.flags = {flag, files / "none"}}, kBadInput, "No such file");
-    ExpectRefusal({.flags = {flag, files / "pipe"}}, kBadInput,
+    ExpectNoStart({.flags = {flag, files / "cut"}}, kBadUsage, "cut: line ");
+    ExpectNoStart({.flags = {flag, files / "none"}}, kBadUsage, "No such file");
+    ExpectNoStart({.flags = {flag, files / "pipe"}}, kBadUsage,
                   "not a regular file");
   }
-  ExpectRefusal({.flags = {"--rtr", "127.0.0.1"}}, kBadInput, "--rtr: ");
-  ExpectRefusal({.flags = {"--rtr", "127.0.0.1:0"}}, kBadInput, "above 0");
+  ExpectNoStart({.flags = {"--rtr", "127.0.0.1"}}, kBadUsage, "--rtr: ");
+  ExpectNoStart({.flags = {"--rtr", "127.0.0.1:0"}}, kBadUsage, "above 0");
 }
 
 }  // namespace

@@ -346,8 +346,8 @@ class LoadedFleet : public Fleet, public testing::WithParamInterface<Balancer> {
 
 INSTANTIATE_TEST_SUITE_P(Through, LoadedFleet,
                          testing::Values(Balancer::kClient, Balancer::kHaproxy),
-                         [](const auto& info) {
-                           return info.param == Balancer::kClient ? "Client"
+                         [](const auto& test) {
+                           return test.param == Balancer::kClient ? "Client"
                                                                   : "Haproxy";
                          });
 
