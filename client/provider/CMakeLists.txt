@@ -17,7 +17,10 @@ target_link_libraries(siglane_provider PRIVATE siglane_provider_stub
                                                siglane_client)
 # nodelete: the shared client and its fork handlers outlive a dlclose.
 target_link_options(siglane_provider PRIVATE
-  "LINKER:--version-script=${exports}" LINKER:-z,nodelete LINKER:--no-undefined
-  LINKER:--as-needed)
+  "LINKER:--version-script=${exports}" LINKER:-z,nodelete LINKER:--as-needed)
+# Clang leaves a sanitizer's functions for the program to supply.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_link_options(siglane_provider PRIVATE LINKER:--no-undefined)
+endif()
 install(TARGETS siglane_provider
         LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/ossl-modules")

@@ -12,7 +12,9 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
+#include <functional>
 #include <thread>
 
 #include "absl/strings/escaping.h"
@@ -256,7 +258,8 @@ TEST_F(ProviderTest, AKeyForAgreementDoesNotSign) {
   EXPECT_EQ(ByUri("siglane:web"), nullptr);
   EXPECT_THAT(Errors(), HasSubstr("it is for key agreement"));
   EXPECT_FALSE(Signs(ByStub()));
-  EXPECT_THAT(Errors(), HasSubstr("agreement"));
+  EXPECT_THAT(Errors(),
+              AllOf(HasSubstr("permission denied"), HasSubstr("agreement")));
   const Outcome stub = Siglane({"keys", "web", "--stub"});
   EXPECT_EQ(stub.out, "");
   EXPECT_THAT(stub.err, HasSubstr("agreement"));

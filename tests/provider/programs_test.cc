@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <optional>
 
 #include "tests/provider/site.h"
@@ -251,6 +252,20 @@ TEST_F(NginxTest, ServesAfterAReloadAndFollowsARotatedKey) {
   WriteFile(File("web.stub"), Siglane({"keys", "web", "--stub"}).out);
   Reload("third");
   ExpectServing("third");
+}
+
+TEST_F(NginxTest, WorkersOfAnotherUserNeedTheSocketsGroup) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root's workers change their user";
+  std::filesystem::permissions(
+      File(""),
+      std::filesystem::perms::others_exec | std::filesystem::perms::group_exec,
+      std::filesystem::perm_options::add);
+  WriteConfiguration("hello", /*keep_user=*/false);
+  ASSERT_NO_FATAL_FAILURE(StartNginx());
+  StartService(key_);
+  ExpectFailing("Permission denied");
+  StartService(key_, {"--socket-mode", "660", "--socket-group", "nogroup"});
+  ExpectServing("hello");
 }
 
 TEST_F(NginxTest, WorkersUseMutualTlsWithFilesThatTheMasterRead) {

@@ -1,6 +1,7 @@
 #include "tests/provider/site.h"
 
 #include <cstdlib>
+#include <stdexcept>
 
 #include "client/provider/stub.h"
 #include "tests/support/server_process.h"
