@@ -94,7 +94,7 @@ bool CatchesPlantedFaults() {
 #define SIGLANE_PLANT(code)                                        \
   [] {                                                             \
     uint64_t value = secret;                                       \
-    asm volatile(code                                              \
+    asm volatile("" code                                           \
                  : "+a"(value)                                     \
                  : "S"(table)                                      \
                  : "rdx", "xmm0", "xmm1", "xmm2", "cc", "memory"); \

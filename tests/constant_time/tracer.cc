@@ -61,7 +61,7 @@ struct Probe {
         Watch(operand.mem.base);
         Watch(operand.mem.index);
         if (info.avx.mask.reg > ZYDIS_REGISTER_K0) {
-          mask = ZydisRegisterGetId(info.avx.mask.reg);
+          mask = info.avx.mask.reg - ZYDIS_REGISTER_K0;
         }
       }
     }
@@ -82,7 +82,7 @@ struct Probe {
     constexpr auto kMode = ZYDIS_MACHINE_MODE_LONG_64;
     const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(kMode, name);
     if (ZydisRegisterGetClass(whole) != ZYDIS_REGCLASS_GPR64) return;
-    watched[count++] = {kSaved[ZydisRegisterGetId(whole)],
+    watched[count++] = {kSaved[static_cast<uint8_t>(ZydisRegisterGetId(whole))],
                         64 - ZydisRegisterGetWidth(kMode, name)};
   }
 

@@ -79,6 +79,7 @@ class Campaign {
     const size_t before = collected_;
     if (before >= goal) return;
     std::vector<std::jthread> clients;
+    clients.reserve(kClients);
     for (size_t i = 0; i < kClients; ++i) {
       clients.emplace_back([&, i](const std::stop_token& stop) {
         Call(SignatureClient(server), i + before, goal, stop);
