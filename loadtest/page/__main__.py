@@ -10,11 +10,12 @@ import sys
 import time
 from pathlib import Path
 
-from . import plots, tables
-from .sections import SECTIONS, Effort, back_ends
+from . import plots, programs, sections, tables
+from .sections import Effort, back_ends
 from .server import Json, MeasurementError
 
 PAGE = Path("docs/performance.md")
+SECTIONS = sections.SECTIONS | programs.PROGRAMS
 
 
 def this_machine() -> Json:

@@ -179,6 +179,41 @@ def full_table(results: Json) -> str:
     )
 
 
+def nginx(results: Json) -> str:
+    return table(
+        ["TLS", "nginx, local key", "nginx, provider", "The service"],
+        (
+            [version]
+            + [
+                duration(row[name] * 1e3)
+                for name in ("local_nginx_us", "provider_nginx_us", "service_us")
+            ]
+            for version, row in results["nginx"].items()
+        ),
+    )
+
+
+def library(results: Json) -> str:
+    rows = results["library"]
+    return table(
+        ["Verifications a second", *(f"Keys: {int(keys):,}" for keys in rows)],
+        (
+            [way.capitalize(), *(figure(row[way]["rate"]) for row in rows.values())]
+            for way in rows["1"]
+        ),
+    )
+
+
+def overload(results: Json) -> str:
+    return table(
+        ["Flood", "Peak resident MiB", "A good client's longest wait"],
+        (
+            [name, f"{row['peak_mib']:.0f}", f"{row['longest_wait']:.2f} s"]
+            for name, row in results["overload"].items()
+        ),
+    )
+
+
 def image(section: str, title: str, name: str) -> Callable[[Json], str]:
     def part(results: Json) -> str:
         if section not in results:
@@ -199,6 +234,9 @@ PARTS: dict[str, Callable[[Json], str]] = {
     "adalier": adalier,
     "service": service,
     "latency": image("latency", "Latency by offered load", "latency"),
+    "overload": overload,
+    "library": library,
+    "nginx": nginx,
 }
 
 

@@ -179,6 +179,26 @@ def table_targets(results: Json) -> Iterator[Target]:
     yield target("Sign the real table", TABLE_RATES["sign"], "sign", "vs_openssl")
 
 
+def nginx_target(results: Json, version: str) -> Target:
+    return Target(
+        f"nginx's full handshakes, TLS {version}: provider / local key",
+        "≥",
+        85,
+        "%",
+        lambda: 100 * results["nginx"][version]["ratio"],
+    )
+
+
+def library_target(results: Json, keys: int) -> Target:
+    return Target(
+        f"Client library, {keys:,} key{'s' * (keys > 1)}: single items / batches of 1,024",
+        "≥",
+        50,
+        "%",
+        lambda: 100 * min(w["ratio"] for w in results["library"][str(keys)].values()),
+    )
+
+
 def targets(results: Json) -> Iterator[Target]:
     yield from table_targets(results)
     for back_end in ("adx", "ifma"):
@@ -220,3 +240,12 @@ def targets(results: Json) -> Iterator[Target]:
     )
     for keys in (100_000, 1_000_000):
         yield from memory_targets(results, keys)
+    yield Target(
+        "Peak resident memory under the worst flood, with a 4 MiB key cache",
+        "<",
+        4 + 300,
+        " MiB",
+        lambda: max(flood["peak_mib"] for flood in results["overload"].values()),
+    )
+    yield from (library_target(results, keys) for keys in (1, 1000))
+    yield from (nginx_target(results, version) for version in ("1.3", "1.2"))
