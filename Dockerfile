@@ -9,11 +9,11 @@ WORKDIR /src
 COPY scripts/install-deps scripts/
 RUN scripts/install-deps dpkg-dev
 COPY . .
-RUN cmake -S . -B build -G Ninja -DSIGLANE_TESTS=OFF \
+RUN cmake -S . -B build -G Ninja -DCMAKE_UNITY_BUILD=ON -DSIGLANE_TESTS=OFF \
  && cmake --build build --parallel "$(nproc)" --target siglane \
  && install -D --strip build/bin/siglane /out/siglane \
  && mkdir debian && touch debian/control \
- && dpkg-shlibdeps -O /out/siglane > /out/depends
+ && dpkg-shlibdeps --warnings=0 -O /out/siglane > /out/depends
 
 FROM ${BASE}
 # The libraries come as packages, so that a scanner can tell their versions.
