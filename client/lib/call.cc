@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <memory>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
@@ -16,10 +17,10 @@ constexpr size_t kMaxDetail = 1024;
 
 // -1 unless all of it is a number.
 int NumberIn(std::string_view text, int base = 10) {
-  const char* end = text.data() + text.size();
+  const char* begin = std::to_address(text.begin());
+  const char* end = begin + text.size();
   int number = -1;
-  return std::from_chars(text.data(), end, number, base).ptr == end ? number
-                                                                    : -1;
+  return std::from_chars(begin, end, number, base).ptr == end ? number : -1;
 }
 
 std::string PercentDecoded(std::string_view text) {

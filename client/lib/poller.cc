@@ -7,7 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <system_error>
+#include <stdexcept>
 #include <utility>
 
 namespace siglane::client {
@@ -25,9 +25,8 @@ void Close(int& descriptor) {
 
 template <class... Descriptors>
 [[noreturn]] void CloseAndThrow(Descriptors&... descriptors) {
-  const int error = errno;
   (Close(descriptors), ...);
-  throw std::system_error(error, std::generic_category(), "cannot poll");
+  throw std::runtime_error("cannot poll");
 }
 
 }  // namespace
@@ -77,13 +76,11 @@ void Poller::WakeBy(Time time) {
 void Poller::Wait(bool block, Events& events) const noexcept {
   events.count =
       epoll_wait(set_, events.list.data(), events.list.size(), block ? -1 : 0);
-  events.error = events.count < 0 && errno != EINTR ? errno : 0;
+  events.failed = events.count < 0 && errno != EINTR;
 }
 
 void Poller::Deliver(const Events& events, Time now) {
-  if (events.error != 0) {
-    throw std::system_error(events.error, std::generic_category());
-  }
+  if (events.failed) CloseAndThrow();
   for (int i = 0; i < events.count; ++i) {
     const int descriptor = events.list[i].data.fd;
     if (descriptor == timer_) {

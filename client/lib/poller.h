@@ -20,14 +20,14 @@ class Watcher {
   ~Watcher() = default;
 };
 
-// Makes its descriptors on first need, and throws std::system_error if it
+// Makes its descriptors on first need, and throws std::runtime_error if it
 // cannot. Only Wait may run beside the other functions.
 class Poller {
  public:
   struct Events {
     std::array<epoll_event, 64> list;
     int count = 0;
-    int error = 0;
+    bool failed = false;
   };
 
   Poller() = default;

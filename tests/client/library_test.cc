@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstring>
@@ -247,6 +248,8 @@ TEST_F(LibraryTest, StartsNoThreadAndLeavesNoDescriptor) {
 }
 
 TEST_F(LibraryTest, RecoversFromAShortageOfDescriptors) {
+  // A sanitizer needs a pipe when it first checks each class.
+  ASSERT_EQ(Client(Options()).CheckHealth(), SIGLANE_OK);
   rlimit usual{};
   getrlimit(RLIMIT_NOFILE, &usual);
   const int lowest_free = dup(STDERR_FILENO);
@@ -411,16 +414,21 @@ bool InWritableMemory(const string& inverted) {
   const int memory = open("/proc/self/mem", O_RDONLY);
   std::istringstream maps(ReadFile("/proc/self/maps"));
   string page(1 << 16, '\0');
+  const size_t step = page.size() - inverted.size();
   bool found = false;
   for (string line; std::getline(maps, line);) {
     const size_t begin = std::stoull(line, nullptr, 16);
     const size_t end =
         std::stoull(line.substr(line.find('-') + 1), nullptr, 16);
     if (line.find(" rw") == string::npos || end - begin > kLargest) continue;
-    for (size_t at = begin; at < end; at += page.size() - inverted.size()) {
+    for (size_t at = begin; at < end; at += step) {
       if (pread(memory, page.data(), page.size(), at) <= 0) break;
-      for (char& byte : page) byte = ~byte;
-      found |= page.find(inverted) != string::npos;
+      for (size_t i = 0;
+           (i = page.find(static_cast<char>(~inverted[0]), i)) <= step; ++i) {
+        found |= std::equal(
+            inverted.begin(), inverted.end(), &page[i],
+            [](char a, char b) { return a == static_cast<char>(~b); });
+      }
       explicit_bzero(page.data(), page.size());
     }
   }
@@ -485,7 +493,11 @@ TEST_F(ClientTlsTest, NoCopyOfASecretOutlastsItsResult) {
         siglane_derive_item{nullptr, BytesOf(peer.share), SIGLANE_X25519}));
     ASSERT_EQ(Summary(*results.back()), "ok");
     string inverted;
-    for (const char byte : ViewOf(results.back()->output)) inverted += ~byte;
+    for (const char byte : ViewOf(results.back()->output)) {
+      inverted += static_cast<char>(~byte);
+    }
+    // The search would stop at every byte of an empty page.
+    inverted.erase(0, inverted.find_first_not_of('\xff'));
     EXPECT_TRUE(InWritableMemory(inverted));
     results.clear();
     EXPECT_FALSE(InWritableMemory(inverted)) << address;

@@ -18,7 +18,7 @@ add_library(fuzz_support STATIC EXCLUDE_FROM_ALL
   fuzz.cc ../bgpsec/oracle.cc ../crypto/oracle.cc ../support/openssl_key.cc)
 target_link_libraries(fuzz_support PUBLIC siglane_bgpsec)
 
-foreach(name arithmetic encodings key_file mrt path requests router_json rtr)
+foreach(name arithmetic encodings key_file mrt path requests responses router_json rtr)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cc)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
   if(SIGLANE_FUZZ)
@@ -28,20 +28,26 @@ endforeach()
 
 target_link_libraries(fuzz_arithmetic PRIVATE siglane_emulated_lanes)
 target_link_libraries(fuzz_router_json PRIVATE nlohmann_json::nlohmann_json)
-target_link_libraries(fuzz_requests PRIVATE protobuf::libprotobuf)
+target_include_directories(fuzz_responses PRIVATE "${PROJECT_SOURCE_DIR}/client/include")
 if(SIGLANE_FUZZ)
-  target_sources(fuzz_requests PRIVATE ${messages} ${readers})
-  target_include_directories(fuzz_requests SYSTEM PRIVATE "${generated}")
+  add_library(fuzz_messages STATIC EXCLUDE_FROM_ALL ${messages})
+  target_include_directories(fuzz_messages SYSTEM PUBLIC "${generated}")
+  target_link_libraries(fuzz_messages PUBLIC protobuf::libprotobuf)
+  target_link_libraries(fuzz_requests PRIVATE fuzz_messages)
+  target_link_libraries(fuzz_responses PRIVATE fuzz_messages)
+  target_sources(fuzz_requests PRIVATE ${readers})
+  target_sources(fuzz_responses PRIVATE ../../client/lib/item.cc ../../client/lib/results.cc)
   # The code whose coverage guides the search.
   target_compile_options(siglane_crypto PRIVATE -fsanitize=fuzzer-no-link)
   # Clang refuses that shorthand beside a precompiled header that lacks it.
-  foreach(target siglane_bgpsec_path siglane_bgpsec fuzz_requests)
+  foreach(target siglane_bgpsec_path siglane_bgpsec fuzz_requests fuzz_responses)
     target_compile_options(${target} PRIVATE
       -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
   endforeach()
 else()
   # Never built, but the linter needs a file's flags and headers.
   target_link_libraries(fuzz_requests PRIVATE siglane_proto)
+  target_link_libraries(fuzz_responses PRIVATE siglane_proto)
 endif()
 
 # The back ends are unrolled and inlined so far that full instrumentation takes
