@@ -55,7 +55,7 @@ inline void DeclareCallFlags(CLI::App& app, client::CallOptions& options) {
            options.timeout = std::chrono::ceil<std::chrono::milliseconds>(
                std::chrono::duration<double>(seconds));
          },
-         "The time for each call, with its retries (default: 30)")
+         "The time for each item, with its retries (default: 30)")
       ->type_name("SECONDS")
       ->group("Server");
 }

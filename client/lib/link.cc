@@ -201,21 +201,25 @@ void Link::Connect(const Endpoint& endpoint) {
   Flush();
 }
 
-void Link::Start(Call& call, Time now) {
+void Link::Start(Call& call, Time now, std::optional<Time> deadline) {
   if (calls_.empty()) quiet_since_ = now;
   carried_secrets_ |= call.secret;
   calls_.push_back(&call);
   call.Begin(*this);
-  // No grpc-timeout, which costs the server a timer: a late call is reset.
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(
+      deadline.value_or(now) - now);
+  const std::string timeout = absl::StrCat(left.count(), "m");
   const nghttp2_nv headers[] = {Header(":method", "POST"),
                                 Header(":scheme", tls_ ? "https" : "http"),
                                 Header(":path", call.path),
                                 Header(":authority", authority_),
                                 Header("content-type", "application/grpc"),
-                                Header("te", "trailers")};
+                                Header("te", "trailers"),
+                                Header("grpc-timeout", timeout)};
   const nghttp2_data_provider body = {.read_callback = Http2Callbacks::Read};
   call.stream = nghttp2_submit_request(session_.get(), nullptr, headers,
-                                       std::size(headers), &body, nullptr);
+                                       std::size(headers) - (deadline ? 0 : 1),
+                                       &body, nullptr);
   if (call.stream < 0) return Lose(nghttp2_strerror(call.stream));
   Flush();
 }

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,7 +48,8 @@ class Link final : Watcher {
   Time quiet_since() const { return quiet_since_; }
   bool ever_answered() const { return ever_answered_; }
 
-  void Start(Call& call, Time now);
+  // `deadline` is only told to the server.
+  void Start(Call& call, Time now, std::optional<Time> deadline = {});
   // The call is not added to `ended`.
   void Cancel(Call& call);
   void Close(Failure failure);

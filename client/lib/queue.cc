@@ -1,6 +1,7 @@
 #include "client/lib/queue.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 namespace siglane::client {
@@ -8,6 +9,9 @@ namespace {
 
 // On one connection. A server takes 16, and a health check needs one.
 constexpr size_t kMaxCalls = 8;
+// A server that knows a long batch's deadline refuses at once what it could not
+// finish. For a short one it would only set a timer, and a late call is reset.
+constexpr size_t kLongBatchItems = 16;
 
 // A batch that could still grow waits for the call before it.
 bool MustWait(const Batch& batch, const Link& link) {
@@ -149,7 +153,9 @@ Time Queue::Send(Time now) {
     if (!room) break;
     if (link == nullptr) continue;
     Seal(batch);
-    link->Start(batch, now);
+    const bool is_long = batch.owners.size() >= kLongBatchItems;
+    link->Start(batch, now,
+                is_long ? std::optional(batch.deadline) : std::nullopt);
   }
   return retry;
 }

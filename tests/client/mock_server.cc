@@ -157,13 +157,13 @@ std::optional<MockCall> MockPeer::NextCall() {
     const int type = static_cast<uint8_t>((*head)[3]);
     const auto stream = static_cast<int32_t>(FromBigEndian(head->substr(5)));
     if (type == NGHTTP2_RST_STREAM) on_reset(stream);
-    if (type == NGHTTP2_HEADERS) open_[stream] = {stream, PathIn(*body)};
+    if (type == NGHTTP2_HEADERS) open_[stream] = {stream, HeadersIn(*body)};
     if (type != NGHTTP2_DATA) continue;
     open_[stream].message += *body;
     if (((*head)[4] & NGHTTP2_FLAG_END_STREAM) == 0) continue;
     MockCall call = std::move(open_.extract(stream).mapped());
     call.message.erase(0, kMessagePrefixSize);
-    if (call.path != "/grpc.health.v1.Health/Check") return call;
+    if (call.headers[":path"] != "/grpc.health.v1.Health/Check") return call;
     Send(h2::Reply(stream, serving ? "\x08\x01" : "\x08\x02"));
   }
   return std::nullopt;
@@ -197,8 +197,8 @@ std::optional<std::string> MockPeer::Read(size_t size) {
   return bytes;
 }
 
-std::string MockPeer::PathIn(std::string_view block) {
-  std::string path;
+std::map<std::string, std::string> MockPeer::HeadersIn(std::string_view block) {
+  std::map<std::string, std::string> headers;
   for (int flags = 0; (flags & NGHTTP2_HD_INFLATE_FINAL) == 0;) {
     nghttp2_nv field{};
     const ssize_t used = nghttp2_hd_inflate_hd2(
@@ -206,13 +206,13 @@ std::string MockPeer::PathIn(std::string_view block) {
         reinterpret_cast<const uint8_t*>(block.data()), block.size(), 1);
     if (used < 0) throw std::runtime_error("the client's headers are wrong");
     block.remove_prefix(used);
-    if ((flags & NGHTTP2_HD_INFLATE_EMIT) != 0 &&
-        std::string(field.name, field.name + field.namelen) == ":path") {
-      path.assign(field.value, field.value + field.valuelen);
+    if ((flags & NGHTTP2_HD_INFLATE_EMIT) != 0) {
+      headers[std::string(field.name, field.name + field.namelen)].assign(
+          field.value, field.value + field.valuelen);
     }
   }
   nghttp2_hd_inflate_end_headers(inflater_);
-  return path;
+  return headers;
 }
 
 MockServer::Script MockServer::ForEachCall(Handler handler) {

@@ -41,7 +41,7 @@ std::string Refusal(int32_t stream, int code, const std::string& detail = "");
 
 struct MockCall {
   int32_t stream = 0;
-  std::string path;
+  std::map<std::string, std::string> headers;
   std::string message;
 };
 
@@ -69,7 +69,7 @@ class MockPeer {
 
  private:
   std::optional<std::string> Read(size_t size);
-  std::string PathIn(std::string_view block);
+  std::map<std::string, std::string> HeadersIn(std::string_view block);
 
   int socket_;
   int stop_event_;

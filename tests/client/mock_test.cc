@@ -262,7 +262,7 @@ class WireTest : public testing::Test {
           }));
       result_ = Client(At(server.address())).Call(item);
     }
-    EXPECT_EQ(seen.path, "/siglane.v1." + path);
+    EXPECT_EQ(seen.headers[":path"], "/siglane.v1." + path);
     return Parsed<Request>(seen);
   }
 
@@ -652,6 +652,24 @@ TEST(DeadlineTest, HoldsAgainstAStalledTlsHandshake) {
   Client::Options options = At(server.address(), 100);
   options.emplace_back("server-name", "a.test");
   EXPECT_THAT(Ask(options), StartsWith("TIMED_OUT"));
+}
+
+TEST(DeadlineTest, ALongBatchStatesTheTimeThatItHasLeft) {
+  std::vector<string> stated;
+  {
+    MockServer server(
+        MockServer::ForEachCall([&](MockPeer& peer, MockCall call) {
+          stated.push_back(call.headers["grpc-timeout"]);
+          if (stated.size() > 1) return Judge(peer, call);
+          peer.Send(h2::Refusal(call.stream, kUnavailable));
+        }));
+    EventLoop loop(At(server.address(), 86'400'000));
+    ExpectRight(loop, 100);
+    ExpectRight(loop, 1);
+  }
+  const auto nearly_a_day = testing::MatchesRegex("86[34][0-9]{5}m");
+  ASSERT_THAT(stated, ElementsAre(nearly_a_day, nearly_a_day, ""));
+  EXPECT_LT(stated[1], stated[0]);
 }
 
 TEST(DeadlineTest, ALateCallIsResetAndItsAnswerGoesToNoOther) {
