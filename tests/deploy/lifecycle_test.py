@@ -12,7 +12,9 @@ class Lifecycle(DeployTest):
         super().setUp()
         self.root = self.folder / "root"
         run("cp", "-a", os.environ["SIGLANE_MINIMAL_ROOT"], self.root)
-        self.inside = ["chroot", str(self.root)]
+        # Each command gets a /proc, which goes when it ends.
+        proc = f"--mount-proc={self.root}/proc"
+        self.inside = ["unshare", proc, "chroot", str(self.root)]
         self.config = self.root / "etc/siglane/siglane.toml"
         (package,) = BUILD.glob("siglane_*.deb")
         run("cp", package, self.root / "tmp/first.deb")
