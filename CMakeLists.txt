@@ -19,7 +19,7 @@ foreach(layer IN LISTS SIGLANE_LAYERS)
 endforeach()
 
 if(NOT SIGLANE_CORE_ONLY)
-  include(cmake/install.cmake OPTIONAL)
+  include(cmake/install.cmake)
 endif()
 
 if(SIGLANE_TESTS)

@@ -59,6 +59,7 @@ TEST(EphemeralPool, BorrowsFromTheNoncesOnlyOnceItIsUsed) {
   const auto engine = Engine({.pool_size = 4096});
   ASSERT_TRUE(Fills(*engine));
   EXPECT_EQ(engine->stats().pool_depth, 4096U);
+  RfcKey();  // The first key locks a page for keys.
   const size_t lockable = LockableBytes();
   for (const Curve curve : kCurves) {
     EXPECT_EQ(engine->ephemeral_stats(curve).pool_capacity, 0U);
