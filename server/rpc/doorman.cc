@@ -148,8 +148,8 @@ void Doorman::Run(const std::stop_token& stop) {
       ForgetClosed();
     }
     if (Clock::now() >= next_glance) {
-      rounds_.on_glance();
-      next_glance = Clock::now() + kGlance;
+      const bool moving = rounds_.on_glance();
+      next_glance = Clock::now() + (moving ? kGlance : kSettledGlance);
     }
     if (Clock::now() >= next_tick) {
       next_tick = Clock::now() + kTick;

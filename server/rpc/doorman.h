@@ -30,8 +30,8 @@ class Doorman {
 
   // What else is done by the clock, on the doorman's thread.
   struct Rounds {
-    std::function<void()> on_glance;
-    std::function<bool()> on_tick;  // Says whether room is short.
+    std::function<bool()> on_glance;  // Says whether memory is on the move.
+    std::function<bool()> on_tick;    // Says whether room is short.
   };
 
   static absl::StatusOr<std::unique_ptr<Doorman>> Start(std::vector<Door> doors,

@@ -40,10 +40,13 @@ class HeapGauge {
   ~HeapGauge();
 
   // Counting holds up the threads that allocate. So unless `urgent`, it is done
-  // once a second, or when the process has grown; otherwise there is no result.
+  // seldom, or when the process has grown; otherwise there is no result.
   // When `urgent`, free memory also goes back to the kernel, since what one
   // thread has freed is of no use to the others.
   std::optional<size_t> Read(bool urgent);
+
+  // Whether the last readings have all found nothing to count.
+  bool settled() const { return skipped_ > 10; }
 
  private:
   size_t Resident() const;

@@ -5,6 +5,7 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <grpcpp/version_info.h>
 
 #include <algorithm>
 #include <chrono>
@@ -26,7 +27,11 @@
 namespace siglane::server {
 namespace {
 
-constexpr size_t kTransportBytes = size_t{128} << 20;
+// gRPC 1.51 narrows its windows as this fills, which helps the IntakeGuard.
+// Current gRPC closes idle connections instead, and refuses new ones for some
+// seconds, so there the guard must always come first.
+constexpr size_t kTransportBytes =
+    size_t{GRPC_CPP_VERSION_MINOR > 51 ? 512 : 128} << 20;
 constexpr int kMaxCallsPerConnection = 16;
 // For TLS and HTTP/2's greeting together.
 constexpr int kHandshakeMilliseconds = 10'000;
@@ -78,7 +83,6 @@ struct RpcServer::State {
                 grpc::ServerBuilder& builder) {
     std::vector<std::string> names;
     for (Service& service : offered) {
-      names.push_back(service.name);
       services.emplace_back();
       for (const UnaryMethod& method : service.unary) {
         AddRoute(service.name, method.name, method,
@@ -88,6 +92,7 @@ struct RpcServer::State {
         AddRoute(service.name, method.name, method,
                  metrics.AddMethod(method.name, {}, false));
       }
+      names.push_back(std::move(service.name));
     }
     const MethodMetrics counts =
         metrics.AddMethod(kReflectionMethod, {}, false);
@@ -123,19 +128,21 @@ struct RpcServer::State {
     }
     intake.Judge(heap.Read(true).value_or(0), false);
     auto started = Doorman::Start(
-        std::move(doors), {[this] { Glance(); }, [this] { return Tick(); }});
+        std::move(doors),
+        {[this] { return Glance(); }, [this] { return Tick(); }});
     if (!started.ok()) return started.status();
     doorman = *std::move(started);
     return absl::OkStatus();
   }
 
-  void Glance() {
+  bool Glance() {
     const bool arriving = crew.admission.arrivals() > 0;
     const std::optional<size_t> used = heap.Read(intake.alarmed());
     if (used && intake.Judge(*used - std::min(*used, crew.admission.bytes()),
                              arriving || crew.admission.arrivals() > 0)) {
       for (const auto& worker : crew.workers) worker->ShedArrivals();
     }
+    return !heap.settled();
   }
 
   bool Tick() {
