@@ -51,8 +51,7 @@ CrowdPlan Verifying(size_t items, size_t bytes = 0) {
   request.clear_public_keys();
   plan.request += Repeated(request.SerializeAsString(), items - 1);
   v1::VerifyBatchResponse response;
-  response.mutable_verdicts()->Resize(static_cast<int>(items),
-                                      v1::VERDICT_VALID);
+  for (size_t i = 0; i < items; ++i) response.add_verdicts(v1::VERDICT_VALID);
   plan.response = response.SerializeAsString();
   return plan;
 }
@@ -153,6 +152,7 @@ class WellBehavedClient {
                        v1::VerifyBatchResponse& response) const {
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + patience_);
+    context.set_wait_for_ready(true);
     return client_.stub().VerifyBatch(&context, request, &response);
   }
 
