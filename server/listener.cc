@@ -209,13 +209,16 @@ absl::Status Listener::Bind(const SocketAccess& access) {
   socket_ = NewSocket(family_);
   if (socket_ < 0) return SystemError(address_);
   if (address_.is_unix()) {
-    // The file is born with this mode, less the umask. Its group comes later.
-    fchmod(socket_, access.mode & S_IRWXU);
+    if (fchmod(socket_, access.mode) != 0) return SystemError(address_);
   } else {
     SetTcpOptions(socket_);
   }
-  if (bind(socket_, &own.any, own.size) != 0 ||
-      getsockname(socket_, &own.any, &own.size) != 0) {
+  // The file is born with the socket's mode, less the umask. Changing it later
+  // would follow a link, or need /proc. No one can connect before Listen.
+  const mode_t mask = umask(0);
+  const bool bound = bind(socket_, &own.any, own.size) == 0;
+  umask(mask);
+  if (!bound || getsockname(socket_, &own.any, &own.size) != 0) {
     return errno == EADDRINUSE ? InUse(address_) : SystemError(address_);
   }
   if (address_.is_unix()) {
@@ -230,18 +233,11 @@ absl::Status Listener::Bind(const SocketAccess& access) {
 // Links are not followed, lest whoever can write to the folder aim this at a
 // key file.
 absl::Status Listener::Grant(const SocketAccess& access) const {
-  const char* const path = address_.path.c_str();
-  if (access.group && lchown(path, -1, *access.group) != 0) {
+  if (access.group && lchown(address_.path.c_str(), -1, *access.group) != 0) {
     return CannotListen(address_,
                         absl::StrCat("cannot give it to group ", *access.group,
                                      ", which this user must belong to: ",
                                      std::generic_category().message(errno)));
-  }
-  struct stat info{};
-  if (lstat(path, &info) != 0 ||
-      ((info.st_mode & 0777) != access.mode &&
-       fchmodat(AT_FDCWD, path, access.mode, AT_SYMLINK_NOFOLLOW) != 0)) {
-    return SystemError(address_);
   }
   return absl::OkStatus();
 }
