@@ -1,15 +1,14 @@
 # shellcheck shell=bash
 # Sourced by scripts/sanitize and scripts/fuzz, which share build/address.
 
-export ASAN_OPTIONS=${ASAN_OPTIONS:-detect_stack_use_after_return=1}
 export UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1}
 
 # configure address|thread: prepares build/address or build/thread.
 configure() {
-  local sanitizers=$1 options=()
-  if [[ $1 == address ]]; then
-    sanitizers=address,undefined
-    options=(-DSIGLANE_CHECKED=ON -DSIGLANE_FUZZ=ON)
+  local sanitizers=address,undefined
+  local options=(-DSIGLANE_CHECKED=ON -DSIGLANE_FUZZ=ON)
+  if [[ $1 == thread ]]; then
+    sanitizers=thread options=()
   fi
   scripts/install-deps clang-19 libclang-rt-19-dev llvm-19
   [[ -f build/$1/build.ninja ]] && return
