@@ -3,6 +3,7 @@
 
 #include <sstream>
 
+#include "absl/strings/str_cat.h"
 #include "bgpsec/mrt_reader.h"
 #include "bgpsec/wire.h"
 #include "tests/fuzz/routes.h"
@@ -102,10 +103,11 @@ std::vector<std::string> Seeds() {
     const std::string update =
         UpdateOf(route.view(), subtype.add_path ? "path" : "");
     seeds.push_back(
-        record(16, number, ases + U32(1) + std::string(8, 1) + update) +
+        record(16, number,
+               absl::StrCat(ases, U32(1), std::string(8, 1), update)) +
         record(13, 2, "table") +
         record(17, number,
-               U32(5) + ases + U32(2) + std::string(32, 1) + update));
+               absl::StrCat(U32(5), ases, U32(2), std::string(32, 1), update)));
   }
   return seeds;
 }
