@@ -88,16 +88,17 @@ absl::Status WriteRouterKeyFile(const std::string& file,
 
 absl::Status AwaitKeySet(const Connection& connection, uint64_t key_set_id,
                          Seconds timeout) {
-  using Clock = std::chrono::system_clock;
-  const Clock::time_point deadline =
-      Clock::now() + std::chrono::duration_cast<Clock::duration>(timeout);
+  using WallClock = std::chrono::system_clock;
+  const WallClock::time_point deadline =
+      WallClock::now() +
+      std::chrono::duration_cast<WallClock::duration>(timeout);
   const auto stub = v1::BgpsecService::NewStub(connection.channel);
   v1::ValidatePathsRequest request;
   request.set_local_as(1);
   request.set_internal(true);
 
   std::string cause = "it did not answer";
-  while (Clock::now() < deadline) {
+  while (WallClock::now() < deadline) {
     grpc::ClientContext context;
     context.set_deadline(deadline);
     v1::ValidatePathsResponse response;

@@ -79,10 +79,10 @@ void Configure(grpc::ServerBuilder& builder, const Transport& transport) {
 }  // namespace
 
 struct RpcServer::State {
-  void Register(std::vector<Service> offered, Metrics& metrics,
+  void Register(const std::vector<Service>& offered, Metrics& metrics,
                 grpc::ServerBuilder& builder) {
     std::vector<std::string> names;
-    for (Service& service : offered) {
+    for (const Service& service : offered) {
       services.emplace_back();
       for (const UnaryMethod& method : service.unary) {
         AddRoute(service.name, method.name, method,
@@ -92,7 +92,7 @@ struct RpcServer::State {
         AddRoute(service.name, method.name, method,
                  metrics.AddMethod(method.name, {}, false));
       }
-      names.push_back(std::move(service.name));
+      names.push_back(service.name);
     }
     const MethodMetrics counts =
         metrics.AddMethod(kReflectionMethod, {}, false);
@@ -199,7 +199,8 @@ struct RpcServer::State {
 RpcServer::RpcServer() : state_(std::make_unique<State>()) {}
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
-    const Settings& settings, std::vector<Service> services, Metrics& metrics) {
+    const Settings& settings, const std::vector<Service>& services,
+    Metrics& metrics) {
   std::unique_ptr<RpcServer> self(new RpcServer);
   State& state = *self->state_;
   const Transport& transport = *settings.transport;
@@ -214,7 +215,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
                 FROM_FD,
             credentials.Of(i)));
   }
-  state.Register(std::move(services), metrics, builder);
+  state.Register(services, metrics, builder);
   for (size_t i = 0; i < settings.workers; ++i) {
     state.crew.workers.push_back(std::make_unique<Worker>(
         state.crew, i, credentials, builder.AddCompletionQueue()));

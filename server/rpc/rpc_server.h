@@ -25,7 +25,7 @@ class RpcServer {
 
   // `metrics` outlives the server, and is not scraped once that is gone.
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(
-      const Settings& settings, std::vector<Service> services,
+      const Settings& settings, const std::vector<Service>& services,
       Metrics& metrics);
 
   // Closes the connections, so that a call still in flight is UNAVAILABLE to

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <memory>
@@ -86,6 +87,31 @@ TEST_F(CachePolicy, AKeysNegativeIsAnotherKey) {
   Open(64);
   ASSERT_EQ(UseRepeatedly(0, 10), 4);
   EXPECT_EQ(Use(TimesG(kModN.Of(-1)), 1), 0);
+}
+
+// The lookups are long, so that tables are installed in the middle of one.
+TEST_F(CachePolicy, AHotKeyIsFoundWhileOthersAreInstalled) {
+  constexpr size_t kOthers = 200;
+  Open(2 * kOthers);
+  ASSERT_EQ(UseRepeatedly(0, 10), 4);
+  Key(kOthers);
+  const PublicKey& hot = Key(0);
+  std::atomic<int> lookups = 0;
+  std::jthread reader([&](const std::stop_token& stop) {
+    VerifyWorkspace workspace;
+    for (; !stop.stop_requested(); ++lookups) {
+      std::vector<KeyCache::Use> uses(2000, {&hot, 0});
+      cache_->Lookup(absl::MakeSpan(uses), workspace);
+      EXPECT_EQ(std::ranges::count(uses, nullptr, &KeyCache::Use::table), 0);
+    }
+  });
+  for (size_t i = 1; i <= kOthers; ++i) {
+    if (i % 10 == 1) {
+      for (const int seen = lookups; lookups == seen;)
+        std::this_thread::yield();
+    }
+    EXPECT_EQ(UseRepeatedly(i, 10), 4);
+  }
 }
 
 TEST_F(CachePolicy, WithNoMemoryThereAreNoTables) {
