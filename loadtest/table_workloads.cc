@@ -101,6 +101,8 @@ class Validation : public TablePass {
   v1::ValidatePathsResponse response_;
 };
 
+constexpr char kUnreadableRequest[] = "a request cannot be read back";
+
 class Signing : public TablePass {
  public:
   // Moving a vector leaves its elements where the base class sees them.
@@ -114,7 +116,9 @@ class Signing : public TablePass {
     sent_.set_target_as(target_as);
     v1::ValidatePathsRequest received;
     for (RouteBatch& batch : owned_) {
-      received.ParseFromString(batch.message);
+      if (!received.ParseFromString(batch.message)) {
+        checks_.Fail(batch.routes, kUnreadableRequest);
+      }
       sent_.mutable_routes()->Swap(received.mutable_routes());
       batch.message = sent_.SerializeAsString();
       batch.signatures = batch.routes;
@@ -124,7 +128,10 @@ class Signing : public TablePass {
 
   void Check(const Request& request, std::string_view response) override {
     if (!Parse(request, response, response_)) return;
-    sent_.ParseFromArray(request.message.data(), request.message.size());
+    if (!sent_.ParseFromArray(request.message.data(), request.message.size())) {
+      checks_.Fail(BatchOf(request).routes, kUnreadableRequest);
+      return;
+    }
     for (int i = 0; i < sent_.routes_size(); ++i) {
       CheckRoute(sent_.routes(i), response_.results(i));
     }

@@ -196,7 +196,7 @@ class Server {
                                        BlockSignals();
                                        placement_.Enter("worker", worker);
                                      }},
-                                std::move(services), metrics_);
+                                services, metrics_);
     if (!rpc.ok()) return rpc.status();
     rpc_ = *std::move(rpc);
     return absl::OkStatus();
