@@ -31,7 +31,10 @@ def nginx(effort: Effort) -> Json:
     """By the version of TLS."""
     handshakes = f"--handshakes={effort.count(1000)}"
     text = output_of("scripts/benchmark-nginx", "--json", handshakes)
-    return {row.pop("tls"): row for row in map(json.loads, text.splitlines())}
+    try:
+        return {row.pop("tls"): row for row in map(json.loads, text.splitlines())}
+    except json.JSONDecodeError as error:
+        raise MeasurementError(f"not a line of JSON: {error.doc!r}") from error
 
 
 def overload(effort: Effort) -> Json:
