@@ -31,12 +31,13 @@ constexpr int64_t EntriesCost(int width) {
 
 // A key gets each table once it has lost, for want of it, about what it costs
 // to build. Whether it then stays or leaves, we have paid at most twice the
-// best.
+// best. The first tier is set for IFMA, where a verification loses least beside
+// the cost of fresh memory.
 struct Tier {
   int width;
   uint32_t heat;
 };
-inline constexpr std::array<Tier, 3> kTiers = {{{4, 4}, {6, 96}, {8, 512}}};
+inline constexpr std::array<Tier, 3> kTiers = {{{4, 8}, {6, 96}, {8, 512}}};
 
 // 0 if it has earned none.
 constexpr int WidthEarned(uint32_t heat) {

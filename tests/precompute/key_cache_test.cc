@@ -69,9 +69,9 @@ TEST_F(CachePolicy, AKeyEarnsATableAndThenWiderOnes) {
   Open(64);
   for (size_t i = 1; i < 100; ++i)
     Use(Key(i), 1);  // Credit alone earns nothing.
-  EXPECT_EQ(UseRepeatedly(0, 3), 0);
+  EXPECT_EQ(UseRepeatedly(0, 7), 0);
   EXPECT_EQ(UseRepeatedly(0, 1), 4);
-  EXPECT_EQ(UseRepeatedly(0, 91), 4);
+  EXPECT_EQ(UseRepeatedly(0, 87), 4);
   EXPECT_EQ(UseRepeatedly(0, 1), 6);
   EXPECT_EQ(UseRepeatedly(0, 415), 6);
   EXPECT_EQ(UseRepeatedly(0, 1), 8);
@@ -79,8 +79,8 @@ TEST_F(CachePolicy, AKeyEarnsATableAndThenWiderOnes) {
   EXPECT_EQ(stats.bytes, size_t{256} << 10);
   EXPECT_EQ(stats.keys, 1U);
   EXPECT_EQ(stats.builds, 3U);
-  EXPECT_EQ(stats.hits, 509U);
-  EXPECT_EQ(stats.misses, 102U);
+  EXPECT_EQ(stats.hits, 505U);
+  EXPECT_EQ(stats.misses, 106U);
 }
 
 TEST_F(CachePolicy, AKeysNegativeIsAnotherKey) {
