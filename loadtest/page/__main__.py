@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from . import plots, programs, sections, tables
@@ -16,6 +17,8 @@ from .server import Json, MeasurementError
 
 PAGE = Path("docs/performance.md")
 SECTIONS = sections.SECTIONS | programs.PROGRAMS
+# Their figures are divided by each other's, or plotted under that CPU's name.
+ON_THE_MAIN_CPU = {"core", "grpc", "latency"}
 
 
 def this_machine() -> Json:
@@ -30,12 +33,13 @@ def this_machine() -> Json:
     return {"cpu": name, "cpus": len(os.sched_getaffinity(0)), "back_ends": back_ends()}
 
 
-def earlier_results(path: Path) -> Json:
-    """What is on record for this machine. Another's figures are never mixed in."""
-    machine = this_machine()
+def earlier_results(path: Path, machine: Json, wanted: Iterable[str]) -> Json:
+    """What is on record and may stand beside this machine's wanted sections."""
     earlier: Json = json.loads(path.read_text()) if path.exists() else {}
-    same = all(earlier.get(name) == value for name, value in machine.items())
-    return earlier if same else machine
+    differences = {name for name in machine if earlier.get(name) != machine[name]}
+    if ON_THE_MAIN_CPU.isdisjoint(wanted):
+        differences.discard("cpu")
+    return dict(machine) if differences else earlier
 
 
 def publish(results: Json, folder: Path) -> None:
@@ -78,14 +82,19 @@ def main() -> int:
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))
 
     folder = Path("build/benchmark") if arguments.quick else PAGE.parent
-    results = earlier_results(folder / "performance/results.json")
+    machine, wanted = this_machine(), arguments.sections or list(SECTIONS)
+    results = earlier_results(folder / "performance/results.json", machine, wanted)
+    other_cpus = results.setdefault("other_cpus", {})
     failed = False
-    for name in arguments.sections or SECTIONS:
+    for name in wanted:
         print(f"Measuring {name}", file=sys.stderr)
         began = time.monotonic()
         results.pop(name, None)
+        other_cpus.pop(name, None)
         try:
             results[name] = SECTIONS[name](Effort(arguments.quick))
+            if machine["cpu"] != results["cpu"]:
+                other_cpus[name] = machine["cpu"]
         except (MeasurementError, subprocess.CalledProcessError) as error:
             print(f"{name} failed: {error}", file=sys.stderr)
             failed = True

@@ -182,7 +182,8 @@ def memory(effort: Effort) -> Json:
     figures = {}
     for name, popularity, keys, uses in (
         ("new", "new", 131_072, 1),
-        ("100000", "uniform", 100_000, 6),
+        # About the dearest case: keys earn a table and then hardly use it.
+        ("100000", "uniform", 100_000, 8),
         ("1000000", "uniform", 1_000_000, 2),
     ):
         with effort.serve(workers=2, key_cache_mib=KEY_CACHE_MIB) as server:

@@ -45,6 +45,9 @@ def machine(results: Json) -> str:
         f"Measured on {results['cpu']} with {results['cpus']} CPUs, beside "
         f"{results['core']['openssl']}. It runs these back ends, and the server "
         f"uses the first: {names}. Intel's crypto_mb was {results['core']['crypto_mb']}."
+    ) + "".join(
+        f"\nSection `{section}` was measured on {cpu}."
+        for section, cpu in results["other_cpus"].items()
     )
 
 
