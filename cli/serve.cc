@@ -8,11 +8,20 @@
 #include "cli/command.h"
 #include "server/configuration.h"
 #include "server/log.h"
+#include "server/resource_limits.h"
 
 namespace siglane::cli {
 namespace {
 
 using server::OptionSpec;
+
+ExitCode ExitCodeOf(const absl::Status& status) {
+  if (status.ok()) return kSuccess;
+  const bool ours = absl::IsUnavailable(status) || absl::IsInternal(status) ||
+                    absl::IsResourceExhausted(status) ||
+                    absl::IsDataLoss(status);
+  return ours ? kFailure : kBadInput;
+}
 
 ExitCode Run(const CLI::App& app) {
   server::Flags flags;
@@ -21,14 +30,14 @@ ExitCode Run(const CLI::App& app) {
     if (flag->count() > 0) flags[option.name] = flag->results();
   }
   server::Options options;
-  absl::Status status = server::Configure(flags, environ, options);
+  server::ExitWhenExhausted(kFailure);
+  absl::Status status = server::CheckStack();
+  if (status.ok()) status = server::Configure(flags, environ, options);
   server::SetLogFormat(options.log_format);
   if (status.ok()) status = WithOrigins(server::Serve(options), options);
-  if (status.ok()) return kSuccess;
-  server::LogError(std::string(status.message()));
-  const bool ours = absl::IsUnavailable(status) || absl::IsInternal(status) ||
-                    absl::IsResourceExhausted(status);
-  return ours ? kFailure : kBadInput;
+  if (!status.ok()) server::LogError(std::string(status.message()));
+  server::PrepareToExit(ExitCodeOf(status));
+  return ExitCodeOf(status);
 }
 
 // The parser only collects the flags' text. Their values are judged where those

@@ -6,7 +6,7 @@ target_compile_definitions(siglane_server PRIVATE SIGLANE_VERSION="${PROJECT_VER
 target_link_libraries(siglane_server
   PUBLIC siglane_bgpsec siglane_proto absl::flat_hash_map
   PRIVATE siglane_health_proto Boost::headers
-          prometheus-cpp::core spdlog::spdlog absl::synchronization Threads::Threads
+          prometheus-cpp::core absl::synchronization Threads::Threads
           OpenSSL::SSL absl::time tomlplusplus::tomlplusplus)
 if(gRPC_VERSION VERSION_GREATER_EQUAL 1.65)
   target_compile_definitions(siglane_server PRIVATE SIGLANE_GRPC_LOGS_THROUGH_ABSEIL)

@@ -44,10 +44,12 @@ absl::Status AuditFile::Check() const {
 
 absl::Status AuditFile::Open() {
   const bool inherited = IsStandardOutput(path_);
+  // The place of a pipe is left for its reader to fill.
+  const int create = file_ < 0 || regular_ || !deleted() ? O_CREAT : 0;
   const int opened = inherited ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
                                : open(path_.c_str(),
-                                      O_WRONLY | O_APPEND | O_CREAT |
-                                          O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
+                                      O_WRONLY | O_APPEND | create | O_CLOEXEC |
+                                          O_NOCTTY | O_NONBLOCK,
                                       0600);
   if (opened < 0) return Failure(errno);
   struct stat now{};
@@ -56,14 +58,24 @@ absl::Status AuditFile::Open() {
   if (file_ >= 0 && fstat(file_, &before) == 0 && now.st_dev == before.st_dev &&
       now.st_ino == before.st_ino) {
     close(opened);
+    // As /dev/stderr may: whoever gave us such a file has it open still.
+    nameless_ = now.st_nlink == 0;
     return absl::OkStatus();
   }
-  Close();
+  Close().IgnoreError();  // The last Close reports it.
   file_ = opened;
+  nameless_ = inherited || now.st_nlink == 0;
+  broken_ = false;
   regular_ = S_ISREG(now.st_mode);
   needs_line_end_ = regular_ && !inherited && EndsMidLine();
   started_ = 0;
   return absl::OkStatus();
+}
+
+bool AuditFile::deleted() const {
+  if (nameless_ || !(regular_ || broken_)) return false;
+  struct stat info{};
+  return fstat(file_, &info) == 0 ? info.st_nlink == 0 : errno == ESTALE;
 }
 
 bool AuditFile::EndsMidLine() const {
@@ -94,7 +106,8 @@ absl::Status AuditFile::Write(std::string& lines) {
   absl::Status status;
   while (started_ < lines.size()) {
     const ssize_t size = WriteSome(std::string_view(lines).substr(started_));
-    if (size < 0) status = Failure(errno);
+    broken_ = size < 0;
+    if (broken_) status = Failure(errno);
     if (size <= 0) break;
     started_ += size;
   }
@@ -107,10 +120,14 @@ absl::Status AuditFile::Write(std::string& lines) {
   return status;
 }
 
-void AuditFile::Close() {
-  if (file_ < 0) return;
-  if (regular_) fdatasync(file_);
+absl::Status AuditFile::Close() {
+  if (file_ < 0) return synced_;
+  // EINVAL is a file system that has nothing to sync.
+  if (regular_ && fdatasync(file_) != 0 && errno != EINVAL && !deleted()) {
+    synced_.Update(Failure(errno));
+  }
   close(std::exchange(file_, -1));
+  return synced_;
 }
 
 }  // namespace siglane::server

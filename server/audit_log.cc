@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "server/background_task.h"
 #include "server/log.h"
 
 namespace siglane::server {
@@ -30,8 +30,6 @@ std::string Line(std::string_view members) {
 
 absl::StatusOr<std::unique_ptr<AuditLog>> AuditLog::Open(
     const std::filesystem::path& path) {
-  // A file that reaches `ulimit -f` is like a full disk, and not fatal.
-  std::signal(SIGXFSZ, SIG_IGN);
   std::unique_ptr<AuditLog> log(new AuditLog(path));
   if (absl::Status status = log->file_.Open(); !status.ok()) return status;
   log->writer_ = std::jthread(
@@ -39,14 +37,30 @@ absl::StatusOr<std::unique_ptr<AuditLog>> AuditLog::Open(
   return log;
 }
 
-AuditLog::~AuditLog() {
-  writer_ = {};
-  while (Flush(/*last=*/true)) {
+absl::Status AuditLog::Close(std::unique_ptr<AuditLog> log,
+                             std::chrono::steady_clock::time_point deadline) {
+  // A file system may never answer, and then the thread that waits for it keeps
+  // these.
+  const std::shared_ptr<AuditLog> self = std::move(log);
+  const auto synced = std::make_shared<absl::Status>();
+  const bool finished = FinishBy(deadline + 10 * kPause, [self, synced,
+                                                          deadline] {
+    self->writer_ = {};
+    self->Flush(/*last=*/true);
+    while (self->backlog_ > 0 && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(kPause);
+      self->Flush(/*last=*/true);
+    }
+    *synced = self->file_.Close();
+  });
+  if (const uint64_t lost = self->recorded_ - self->written_; lost > 0) {
+    return absl::DataLossError(
+        absl::StrCat("--audit-log: lines that could not be written: ", lost));
   }
-  if (!unwritten_.empty()) {
-    LogError(absl::StrCat("--audit-log: lines that could not be written: ",
-                          std::ranges::count(unwritten_, '\n')));
-  }
+  if (finished && synced->ok()) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat(
+      finished ? synced->message() : "--audit-log: the disk does not answer",
+      "; the last lines may not have reached it"));
 }
 
 void AuditLog::RecordUse(std::string_view members) { Queue(Line(members)); }
@@ -64,6 +78,7 @@ void AuditLog::RecordRefusal(std::string_view members) {
 void AuditLog::Queue(const std::string& line) {
   const std::lock_guard lock(mutex_);
   queued_ += line;
+  ++recorded_;
   if (backlog_.fetch_add(line.size()) == 0) wake_.notify_one();
 }
 
@@ -77,7 +92,8 @@ void AuditLog::Run(const std::stop_token& stop) {
   pthread_setname_np(pthread_self(), "audit-log");
   const auto await_work = [&] {
     std::unique_lock lock(mutex_);
-    wake_.wait(lock, stop, [this] {
+    // It looks at the file now and then, even with nothing to write.
+    wake_.wait_for(lock, stop, std::chrono::seconds(1), [this] {
       return backlog_ > 0 || reopen_ || omitted_ > omitted_reported_;
     });
     return !stop.stop_requested();
@@ -88,7 +104,7 @@ void AuditLog::Run(const std::stop_token& stop) {
   }
 }
 
-bool AuditLog::Flush(bool last) {
+void AuditLog::Flush(bool last) {
   bool reopen = false;
   {
     const std::lock_guard lock(mutex_);
@@ -98,6 +114,7 @@ bool AuditLog::Flush(bool last) {
           Line(absl::StrCat("\"omitted\":", omitted_ - omitted_reported_));
       omitted_reported_ = omitted_;
       queued_ += line;
+      ++recorded_;
       backlog_ += line.size();
     }
     if (unwritten_.empty()) unwritten_.swap(queued_);
@@ -112,12 +129,21 @@ bool AuditLog::Flush(bool last) {
 
   const size_t bytes = unwritten_.size();
   const auto lines = std::ranges::count(unwritten_, '\n');
-  const absl::Status status = file_.Write(unwritten_);
+  absl::Status status = ReplaceDeletedFile();
+  if (status.ok()) status = file_.Write(unwritten_);
   written_ += lines - std::ranges::count(unwritten_, '\n');
   backlog_ -= bytes - unwritten_.size();
   failing_ = !status.ok();
   Report(status);
-  return unwritten_.size() < bytes;
+}
+
+absl::Status AuditLog::ReplaceDeletedFile() {
+  if (!file_.deleted()) return absl::OkStatus();
+  absl::Status status = file_.Open();
+  if (status.ok()) {
+    LogWarning("--audit-log: the file was deleted, and a new one is in use");
+  }
+  return status;
 }
 
 void AuditLog::Report(const absl::Status& status) {

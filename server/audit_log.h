@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -29,8 +30,10 @@ class AuditLog {
 
   static absl::StatusOr<std::unique_ptr<AuditLog>> Open(
       const std::filesystem::path& path);
-  // Writes what is left, for as long as the file takes it.
-  ~AuditLog();
+  // Once no more lines can come. Waits until `deadline` for those that are left
+  // to be written, and fails if any is not.
+  static absl::Status Close(std::unique_ptr<AuditLog> log,
+                            std::chrono::steady_clock::time_point deadline);
 
   // Whether a call may use a key now.
   bool writable() const { return !failing_ && backlog_ < kMaxBacklogBytes; }
@@ -51,8 +54,9 @@ class AuditLog {
 
   void Queue(const std::string& line);
   void Run(const std::stop_token& stop);
-  // Moves what is queued to `unwritten_`, and writes. False if nothing left it.
-  bool Flush(bool last);
+  // Moves what is queued to `unwritten_`, and writes.
+  void Flush(bool last);
+  absl::Status ReplaceDeletedFile();
   void Report(const absl::Status& status);
 
   std::mutex mutex_;
@@ -64,6 +68,7 @@ class AuditLog {
 
   std::atomic<size_t> backlog_ = 0;  // Bytes queued or unwritten.
   std::atomic<bool> failing_ = false;
+  std::atomic<uint64_t> recorded_ = 0;  // Lines.
   std::atomic<uint64_t> written_ = 0;
   std::atomic<uint64_t> omitted_ = 0;
 

@@ -3,6 +3,7 @@
 #include <boost/asio/basic_socket_acceptor.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -91,7 +92,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 class Acceptor : public std::enable_shared_from_this<Acceptor> {
  public:
   Acceptor(asio::io_context& io, Listener& listener, HttpPages pages)
-      : acceptor_(io, Protocol(listener.family(), 0), listener.Release()),
+      : protocol_(listener.family(), 0),
+        acceptor_(io, protocol_, listener.Release()),
         retry_(io),
         pages_(std::make_shared<const HttpPages>(std::move(pages))) {}
 
@@ -102,6 +104,12 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
           self->Serve(std::move(socket));
           self->Accept();
         });
+  }
+
+  // The accept under way fails, and is tried again.
+  void Replace(int socket) {
+    acceptor_.close();
+    acceptor_.assign(protocol_, socket);
   }
 
  private:
@@ -124,6 +132,7 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
     added->Start();
   }
 
+  const Protocol protocol_;
   asio::basic_socket_acceptor<Protocol> acceptor_;
   asio::steady_timer retry_;
   const std::shared_ptr<const HttpPages> pages_;
@@ -132,8 +141,14 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
 
 }  // namespace
 
-void ServeHttp(asio::io_context& io, Listener& listener, HttpPages pages) {
-  std::make_shared<Acceptor>(io, listener, std::move(pages))->Accept();
+std::function<void(int)> ServeHttp(asio::io_context& io, Listener& listener,
+                                   HttpPages pages) {
+  const auto acceptor =
+      std::make_shared<Acceptor>(io, listener, std::move(pages));
+  acceptor->Accept();
+  return [&io, acceptor](int socket) {
+    asio::post(io, [acceptor, socket] { acceptor->Replace(socket); });
+  };
 }
 
 }  // namespace siglane::server

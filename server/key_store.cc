@@ -1,11 +1,14 @@
 #include "server/key_store.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -145,6 +148,24 @@ absl::StatusOr<SharedKey> LoadKey(const std::string& id, const fs::path& file,
   return std::make_shared<const StoredKey>(std::move(stored));
 }
 
+// Nothing for a file so new that a further write might leave its times as they
+// are. Opening it makes a network file system ask its server.
+std::optional<FileStamp> SettledStampOf(const fs::path& file) {
+  const auto settled =
+      std::chrono::system_clock::now() - std::chrono::seconds(2);
+  const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) return std::nullopt;
+  struct stat info{};
+  const bool seen = fstat(descriptor, &info) == 0;
+  close(descriptor);
+  const FileStamp stamp = FileStamp::Of(info);
+  if (!seen ||
+      std::chrono::nanoseconds(stamp.changed_ns) > settled.time_since_epoch()) {
+    return std::nullopt;
+  }
+  return stamp;
+}
+
 // One key may have several ids. `before` holds the ids that it has had so far.
 absl::Status CheckAliases(const KeyStore::Keys& keys,
                           const KeyStore::Keys& before) {
@@ -197,7 +218,8 @@ absl::StatusOr<KeyStore> KeyStore::Load(const fs::path& folder,
                                         const fs::path& passphrase_file,
                                         const Backend& backend,
                                         const KeyRoles& roles,
-                                        const KeyStore& before) {
+                                        const KeyStore& before,
+                                        const std::stop_token& stop) {
   const auto files = FindKeyFiles(folder, passphrase_file);
   if (!files.ok()) return files.status();
   absl::Status status =
@@ -205,9 +227,18 @@ absl::StatusOr<KeyStore> KeyStore::Load(const fs::path& folder,
   if (!status.ok()) return status;
 
   KeyStore store;
+  store.passphrase_stamp_ = FileStamp::Of(passphrase_file);
   for (const auto& [id, file] : *files) {
+    if (stop.stop_requested()) return absl::CancelledError("stopping");
+    const std::optional<FileStamp> stamp = SettledStampOf(file);
+    if (stamp) store.stamps_.emplace(id, *stamp);
+    const auto known = before.stamps_.find(id);
+    const bool unchanged = known != before.stamps_.end() &&
+                           known->second == stamp &&
+                           before.passphrase_stamp_ == store.passphrase_stamp_;
     const absl::StatusOr<SharedKey> key =
-        LoadKey(id, file, passphrase_file, backend, roles);
+        unchanged ? before.Find(id)
+                  : LoadKey(id, file, passphrase_file, backend, roles);
     if (!key.ok()) return key.status();
     WarnIfOthersCanRead(file);
     const auto old = before.keys_.find(id);
@@ -218,6 +249,27 @@ absl::StatusOr<KeyStore> KeyStore::Load(const fs::path& folder,
   WarnIfOthersCanRead(passphrase_file);
   status = CheckAliases(store.keys_, before.keys_);
   if (!status.ok()) return status;
+  return store;
+}
+
+std::set<std::string> KeyStore::IdsIn(const fs::path& folder) {
+  std::set<std::string> ids;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (!IsPassedOver(entry->path())) ids.insert(entry->path().stem());
+  }
+  if (error) ids.clear();
+  return ids;
+}
+
+KeyStore KeyStore::LimitedTo(const std::set<std::string>& ids) const {
+  KeyStore store = *this;
+  const auto absent = [&](const auto& entry) {
+    return !ids.contains(entry.first);
+  };
+  std::erase_if(store.keys_, absent);
+  std::erase_if(store.stamps_, absent);
   return store;
 }
 

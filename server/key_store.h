@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -13,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "crypto/agreement_key.h"
 #include "crypto/private_key.h"
+#include "server/file_stamp.h"
 #include "server/key_binding.h"
 
 namespace siglane::server {
@@ -60,13 +62,20 @@ class KeyStore {
   // would have two purposes.
   //
   // `before` is the store that this one replaces; keys that have not changed
-  // are shared with it. None of its keys may change purpose or shed its binding
-  // by taking another id. Only if it is empty must every id in `roles` have a
-  // key, so that a reload can withdraw one.
+  // are shared with it, and their files are not read again. None of its keys
+  // may change purpose or shed its binding by taking another id. Only if it is
+  // empty must every id in `roles` have a key, so that a reload can withdraw
+  // one.
   static absl::StatusOr<KeyStore> Load(
       const std::filesystem::path& folder,
       const std::filesystem::path& passphrase_file, const Backend& backend,
-      const KeyRoles& roles = {}, const KeyStore& before = KeyStore());
+      const KeyRoles& roles = {}, const KeyStore& before = KeyStore(),
+      const std::stop_token& stop = {});
+
+  // The ids that the names in `folder` stand for. It touches no other file.
+  // Empty if the folder cannot be read.
+  static std::set<std::string> IdsIn(const std::filesystem::path& folder);
+  KeyStore LimitedTo(const std::set<std::string>& ids) const;
 
   // NOT_FOUND for an unknown id.
   absl::StatusOr<SharedKey> Find(std::string_view id) const;
@@ -75,6 +84,9 @@ class KeyStore {
 
  private:
   Keys keys_;
+  // Of the files that the keys came from, where a change is sure to show.
+  std::map<std::string, FileStamp> stamps_;
+  FileStamp passphrase_stamp_;
 };
 
 // Unless those others are the server's own group, which is how packages and

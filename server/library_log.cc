@@ -1,13 +1,9 @@
 #include "server/library_log.h"
 
-#include <cstddef>
-#include <mutex>
 #include <string>
-#include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "server/limited_log.h"
 #include "server/log.h"
-#include "server/token_bucket.h"
 
 #ifdef SIGLANE_GRPC_LOGS_THROUGH_ABSEIL
 #include "absl/log/globals.h"
@@ -26,25 +22,10 @@ namespace {
 
 // What gRPC calls an error is mostly a peer's fault, such as a bad handshake.
 void Forward(bool serious, const std::string& message) {
-  struct Limit {
-    std::mutex mutex;
-    TokenBucket bucket{100, 1};
-    size_t omitted = 0;
-  };
-  static auto* const kLimit = new Limit;
-  size_t omitted = 0;
+  static auto* const kLimited = new LimitedLog;
   // Whoever asked gRPC for its traces wants them all.
-  if (serious) {
-    const std::lock_guard lock(kLimit->mutex);
-    if (!kLimit->bucket.Take()) {
-      ++kLimit->omitted;
-      return;
-    }
-    omitted = std::exchange(kLimit->omitted, 0);
-  }
-  (serious ? LogWarning : LogInfo)(absl::StrCat(
-      "gRPC: ", message,
-      omitted == 0 ? "" : absl::StrCat(" (and ", omitted, " omitted)")));
+  if (!serious) return LogInfo("gRPC: " + message);
+  kLimited->Warn("gRPC: " + message);
 }
 
 }  // namespace

@@ -87,6 +87,20 @@ void SetTcpOptions(int socket) {
 
 std::string LockPath(const Address& address) { return address.path + ".lock"; }
 
+// Tells a file from any other that has had its name or its inode. Of `file` if
+// `path` is empty. Empty if there is none.
+std::string IdentityOf(const std::string& path, int file = AT_FDCWD) {
+  struct statx info{};
+  if (statx(file, path.c_str(), AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH,
+            STATX_INO | STATX_BTIME, &info) != 0) {
+    return "";
+  }
+  if ((info.stx_mask & STATX_BTIME) == 0) info.stx_btime = {};
+  return absl::StrCat(info.stx_dev_major, " ", info.stx_dev_minor, " ",
+                      info.stx_ino, " ", info.stx_btime.tv_sec, " ",
+                      info.stx_btime.tv_nsec);
+}
+
 absl::Status RemoveStaleSocket(const Address& address) {
   struct stat info{};
   if (lstat(address.path.c_str(), &info) != 0) return absl::OkStatus();
@@ -126,8 +140,11 @@ absl::StatusOr<Address> Resolve(const Address& address) {
     freeaddrinfo(found);
   }
   if (error != 0) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "cannot resolve ", address.host, ": ", gai_strerror(error)));
+    // While a machine boots, its name server may be out of reach.
+    return absl::Status(error == EAI_AGAIN ? absl::StatusCode::kUnavailable
+                                           : absl::StatusCode::kInvalidArgument,
+                        absl::StrCat("cannot resolve ", address.host, ": ",
+                                     gai_strerror(error)));
   }
   return Address{.host = host, .port = address.port};
 }
@@ -163,12 +180,52 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Claim(
   return listener;
 }
 
-Listener::~Listener() {
-  if (socket_ >= 0) close(socket_);
-  if (lock_ < 0) return;
-  if (owns_path_) unlink(address_.path.c_str());
-  unlink(LockPath(address_).c_str());
-  close(lock_);
+Listener::Listener(Address address)
+    : address_(std::move(address)),
+      family_(SocketAddress(address_).any.sa_family) {}
+
+Listener::~Listener() { RemoveFiles(); }
+
+bool Listener::OwnsLock() const {
+  return lock_ >= 0 && IdentityOf(LockPath(address_)) == IdentityOf("", lock_);
+}
+
+bool Listener::OwnsSocket() const {
+  return !socket_identity_.empty() &&
+         IdentityOf(address_.path) == socket_identity_;
+}
+
+void Listener::RemoveSocket() {
+  if (OwnsSocket()) unlink(address_.path.c_str());
+  socket_identity_.clear();
+  if (socket_ >= 0) close(Release());
+}
+
+void Listener::RemoveFiles() {
+  RemoveSocket();
+  if (OwnsLock()) unlink(LockPath(address_).c_str());
+  if (lock_ >= 0) close(std::exchange(lock_, -1));
+}
+
+absl::StatusOr<bool> Listener::Restore() {
+  if (!address_.is_unix()) return false;
+  const bool in_place = OwnsSocket();
+  absl::Status status;
+  // No other folder is made: its owner and its mode may be what keeps others
+  // out.
+  if (!in_place && address_.path == DefaultAddress().path) {
+    status = PrepareDefaultAddress().status();
+  }
+  if (status.ok() && !OwnsLock()) status = Lock();
+  if (in_place) return false;
+
+  if (status.ok()) status = RemoveStaleSocket(address_);
+  if (!status.ok()) return status;
+  status = Bind(access_);
+  if (status.ok()) status = Listen();
+  if (status.ok()) return true;
+  RemoveSocket();
+  return status;
 }
 
 int Listener::Release() { return std::exchange(socket_, -1); }
@@ -196,6 +253,7 @@ absl::Status Listener::Lock() {
     // A server that was just leaving may have removed the file that we opened.
     struct stat info{};
     if (fstat(file, &info) != 0 || info.st_nlink > 0) {
+      if (lock_ >= 0) close(lock_);
       lock_ = file;
       return absl::OkStatus();
     }
@@ -205,7 +263,7 @@ absl::Status Listener::Lock() {
 
 absl::Status Listener::Bind(const SocketAccess& access) {
   SocketAddress own(address_);
-  family_ = own.any.sa_family;
+  access_ = access;
   socket_ = NewSocket(family_);
   if (socket_ < 0) return SystemError(address_);
   if (address_.is_unix()) {
@@ -222,7 +280,7 @@ absl::Status Listener::Bind(const SocketAccess& access) {
     return errno == EADDRINUSE ? InUse(address_) : SystemError(address_);
   }
   if (address_.is_unix()) {
-    owns_path_ = true;
+    socket_identity_ = IdentityOf(address_.path);
     return Grant(access);
   }
   address_.port =

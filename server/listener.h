@@ -41,7 +41,7 @@ class Listener {
 
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
-  // Removes the files of a Unix socket.
+  // Removes the files of a Unix socket, unless they are someone else's by now.
   ~Listener();
 
   // Once bound, with the port that was bound.
@@ -55,17 +55,26 @@ class Listener {
   // The listening socket, which the caller closes.
   int Release();
 
- private:
-  explicit Listener(Address address) : address_(std::move(address)) {}
+  // Makes anew those files of a listening Unix socket that have gone. True if
+  // there is a new socket to Release, and an error if the path leads elsewhere.
+  absl::StatusOr<bool> Restore();
+  void RemoveFiles();
 
+ private:
+  explicit Listener(Address address);
+
+  bool OwnsLock() const;
+  bool OwnsSocket() const;
+  void RemoveSocket();
   absl::Status Lock();
   absl::Status Grant(const SocketAccess& access) const;
 
   Address address_;
-  int family_ = AF_UNSPEC;
+  const int family_;
+  SocketAccess access_;
   int socket_ = -1;
   int lock_ = -1;
-  bool owns_path_ = false;
+  std::string socket_identity_;  // Of the file that Bind made, if any.
 };
 
 }  // namespace siglane::server

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <chrono>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -12,10 +14,18 @@ enum class LogFormat { kText, kJson };
 // Before any thread starts.
 void SetLogFormat(LogFormat format);
 
+// From now on a reader that stalls holds no one up. Its lines are queued, and
+// beyond a bound they are lost. Before any other thread starts.
+void StartLogThread();
+void FlushLog(std::chrono::steady_clock::time_point deadline);
+uint64_t LostLogLines();
+
 // Control characters are escaped, so that a message is always one line.
 void LogInfo(std::string_view message);
 void LogWarning(std::string_view message);
 void LogError(std::string_view message);
+// Past the queue, and without allocating. `message` needs no escaping.
+void LogLastError(const char* message);
 
 // A user's text for a message: in quotes, escaped, and cut short if long.
 std::string Quoted(std::string_view text);

@@ -1,8 +1,10 @@
 #include "server/policy.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "server/log.h"
@@ -48,9 +50,9 @@ std::string AddKey(const std::string& pattern, Policy::Rule& rule) {
   if (pattern.empty()) return "is not a key id";
   const size_t star = pattern.find('*');
   if (star == std::string::npos) {
-    rule.keys.ids.insert(pattern);
+    rule.key_ids.push_back(pattern);
   } else if (star + 1 == pattern.size()) {
-    rule.keys.prefixes.push_back(pattern.substr(0, star));
+    rule.key_prefixes.push_back(pattern.substr(0, star));
   } else {
     return "has a * that is not at its end";
   }
@@ -130,12 +132,75 @@ absl::Status CheckOutline(const toml::table& table, const fs::path& file) {
 
 }  // namespace
 
-bool Policy::KeyPatterns::Match(std::string_view id) const {
-  return ids.contains(absl::string_view(id.data(), id.size())) ||
-         std::ranges::any_of(prefixes, [id](const std::string& prefix) {
-           return id.starts_with(prefix);
-         });
-}
+// A look-up costs no more for rules that are about other callers or other keys.
+class Policy::IndexedRules {
+ public:
+  void Add(Rule rule) {
+    const size_t number = rules_.size();
+    for (const std::string& identity : rule.identities) {
+      RulesByUse& by_use = by_identity_[identity];
+      for (size_t use = 0; use < by_use.size(); ++use) {
+        if (rule.uses[use]) by_use[use].push_back(number);
+      }
+    }
+    for (const std::string& id : rule.key_ids) by_id_[id].push_back(number);
+    for (const std::string& prefix : rule.key_prefixes) {
+      by_prefix_[prefix].push_back(number);
+      prefix_sizes_.insert(prefix.size());
+    }
+    rules_.push_back(std::move(rule));
+  }
+
+  const std::string* Grantee(const Caller& caller, KeyUse use,
+                             std::optional<std::string_view> key_id) const {
+    for (const std::string& identity : IdentitiesOf(caller)) {
+      const auto found = by_identity_.find(identity);
+      if (found == by_identity_.end()) continue;
+      const Numbers& granted = found->second[static_cast<size_t>(use)];
+      if (key_id ? AnyHasKey(granted, *key_id) : !granted.empty()) {
+        return &identity;
+      }
+    }
+    return nullptr;
+  }
+
+  bool Names(const Caller& caller) const {
+    return std::ranges::any_of(IdentitiesOf(caller), [this](const auto& name) {
+      return by_identity_.contains(name);
+    });
+  }
+
+  const std::vector<Rule>& rules() const { return rules_; }
+
+ private:
+  using Numbers = std::vector<size_t>;  // Of rules, in order.
+  using RulesByUse = std::array<Numbers, kKeyUseNames.size()>;
+  using RulesByText = absl::flat_hash_map<std::string, Numbers>;
+
+  static bool Overlap(const Numbers& few, const Numbers& many) {
+    if (few.size() > many.size()) return Overlap(many, few);
+    return std::ranges::any_of(few, [&](size_t number) {
+      return std::ranges::binary_search(many, number);
+    });
+  }
+
+  bool AnyHasKey(const Numbers& rules, std::string_view id) const {
+    const auto listed = [&](const RulesByText& index, size_t size) {
+      const auto found = index.find(absl::string_view(id.data(), size));
+      return found != index.end() && Overlap(found->second, rules);
+    };
+    return listed(by_id_, id.size()) ||
+           std::any_of(prefix_sizes_.begin(),
+                       prefix_sizes_.upper_bound(id.size()),
+                       [&](size_t size) { return listed(by_prefix_, size); });
+  }
+
+  std::vector<Rule> rules_;
+  absl::flat_hash_map<std::string, RulesByUse> by_identity_;
+  RulesByText by_id_;
+  RulesByText by_prefix_;
+  std::set<size_t> prefix_sizes_;
+};
 
 absl::StatusOr<Policy> Policy::Load(const fs::path& file, bool insecure) {
   // A pipe could not be read again, and might hold a reload up for ever.
@@ -148,44 +213,41 @@ absl::StatusOr<Policy> Policy::Load(const fs::path& file, bool insecure) {
   if (absl::Status status = CheckOutline(*table, file); !status.ok()) {
     return status;
   }
-  Policy policy;
-  policy.given_ = true;
-  const toml::array* rules = table->get_as<toml::array>("allow");
-  if (rules == nullptr) return policy;
-  for (const toml::node& node : *rules) {
-    absl::StatusOr<Rule> rule = ReadRule(*node.as_table(), insecure);
-    if (!rule.ok()) return rule.status();
-    for (const std::string& identity : rule->identities) {
-      policy.rules_by_identity_[identity].push_back(policy.rules_.size());
+  const auto indexed = std::make_shared<IndexedRules>();
+  if (const toml::array* rules = table->get_as<toml::array>("allow")) {
+    for (const toml::node& node : *rules) {
+      absl::StatusOr<Rule> rule = ReadRule(*node.as_table(), insecure);
+      if (!rule.ok()) return rule.status();
+      indexed->Add(*std::move(rule));
     }
-    policy.rules_.push_back(*std::move(rule));
   }
+  Policy policy;
+  policy.file_ = indexed;
   return policy;
+}
+
+Policy Policy::LimitedBy(const Policy& other) const {
+  Policy limited = *this;
+  limited.limit_ = other.file_;
+  return limited;
 }
 
 const std::string* Policy::Grantee(
     const Caller& caller, KeyUse use,
     std::optional<std::string_view> key_id) const {
-  if (!given_) return HasGrants(caller) ? IdentitiesOf(caller).data() : nullptr;
-  for (const std::string& identity : IdentitiesOf(caller)) {
-    const auto found = rules_by_identity_.find(identity);
-    if (found == rules_by_identity_.end()) continue;
-    for (const size_t index : found->second) {
-      const Rule& rule = rules_[index];
-      if (rule.uses[static_cast<size_t>(use)] &&
-          (!key_id || rule.keys.Match(*key_id))) {
-        return &identity;
-      }
-    }
-  }
-  return nullptr;
+  if (limit_ && limit_->Grantee(caller, use, key_id) == nullptr) return nullptr;
+  if (file_) return file_->Grantee(caller, use, key_id);
+  return HasGrants(caller) ? IdentitiesOf(caller).data() : nullptr;
 }
 
 bool Policy::HasGrants(const Caller& caller) const {
-  if (!given_) return caller.via != Caller::Via::kTls;
-  return std::ranges::any_of(IdentitiesOf(caller), [this](const auto& name) {
-    return rules_by_identity_.contains(name);
-  });
+  if (limit_ && !limit_->Names(caller)) return false;
+  return file_ ? file_->Names(caller) : caller.via != Caller::Via::kTls;
+}
+
+absl::Span<const Policy::Rule> Policy::rules() const {
+  if (!file_) return {};
+  return file_->rules();
 }
 
 absl::Span<const std::string> IdentitiesOf(const Caller& caller) {

@@ -5,13 +5,12 @@
 #include <array>
 #include <cstddef>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "server/rpc/service.h"
 
@@ -29,16 +28,10 @@ class Policy {
   // The identity of a caller that has no name.
   static inline const std::string kAnonymous = "anonymous";
 
-  // Key ids, and the beginnings of ids.
-  struct KeyPatterns {
-    bool Match(std::string_view id) const;
-
-    absl::flat_hash_set<std::string> ids;
-    std::vector<std::string> prefixes;
-  };
   struct Rule {
     std::vector<std::string> identities;
-    KeyPatterns keys;
+    std::vector<std::string> key_ids;
+    std::vector<std::string> key_prefixes;
     std::array<bool, kKeyUseNames.size()> uses{};
   };
 
@@ -50,6 +43,9 @@ class Policy {
   static absl::StatusOr<Policy> Load(const std::filesystem::path& file,
                                      bool insecure);
 
+  // Allows only what `other` allows too, in place of any earlier such limit.
+  Policy LimitedBy(const Policy& other) const;
+
   // The name under which `caller` may do this, or null. No `key_id` stands for
   // ephemeral keys. It does not matter whether the key exists.
   const std::string* Grantee(const Caller& caller, KeyUse use,
@@ -57,13 +53,14 @@ class Policy {
   bool HasGrants(const Caller& caller) const;
 
   // Whether it was read from a file.
-  bool given() const { return given_; }
-  const std::vector<Rule>& rules() const { return rules_; }
+  bool given() const { return file_ != nullptr; }
+  absl::Span<const Rule> rules() const;
 
  private:
-  bool given_ = false;
-  std::vector<Rule> rules_;
-  absl::flat_hash_map<std::string, std::vector<size_t>> rules_by_identity_;
+  class IndexedRules;
+
+  std::shared_ptr<const IndexedRules> file_;
+  std::shared_ptr<const IndexedRules> limit_;
 };
 
 // The names by which a policy may know `caller`: one at least.

@@ -1,5 +1,6 @@
 #include "server/process.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -12,6 +13,7 @@
 #include <system_error>
 
 #include "absl/synchronization/mutex.h"
+#include "server/log.h"
 
 namespace siglane::server {
 namespace {
@@ -33,6 +35,11 @@ double ResidentBytes() {
 }  // namespace
 
 void TuneProcess() {
+  // Else a file or a socket would get the number of a closed stream, and then
+  // its output. Writing to these still fails.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
   // A log reader that goes away must not take the server with it.
   std::signal(SIGPIPE, SIG_IGN);
   // Debian builds Abseil with this on, and then every lock that gRPC takes also
@@ -63,6 +70,9 @@ void ExportProcess(Metrics& metrics) {
                      "User and system time of all threads.", CpuSeconds);
   metrics.AddGauge("siglane_resident_memory_bytes", "Resident memory.",
                    ResidentBytes);
+  metrics.AddCounter("siglane_log_lines_lost_total",
+                     "Lines of the log that could not be written.",
+                     LostLogLines);
 }
 
 }  // namespace siglane::server

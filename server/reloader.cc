@@ -1,48 +1,64 @@
 #include "server/reloader.h"
 
-#include <pthread.h>
-
+#include <chrono>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "crypto/secret_memory.h"
 #include "server/log.h"
 #include "server/service_manager.h"
 
 namespace siglane::server {
 
-Reloader::Reloader(std::function<absl::Status()> reload)
-    : reload_(std::move(reload)),
-      thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+Reloader::Reloader(Keyring& keyring, Transport& transport,
+                   std::function<void()> on_new_keys)
+    : keyring_(keyring),
+      on_new_keys_(std::move(on_new_keys)),
+      reload_("reloader", std::bind_front(&Reloader::Reload, this)),
+      reload_tls_("tls-reloader",
+                  [&transport](const std::stop_token&) {
+                    // It logs and counts its own failures.
+                    transport.Reload().IgnoreError();
+                  }),
+      withdraw_keys_("withdraw-keys", IfSlow(&Keyring::WithdrawKeys)),
+      withdraw_grants_("withdraw-grants", IfSlow(&Keyring::WithdrawGrants)) {}
 
 void Reloader::Request() {
-  const std::lock_guard lock(mutex_);
-  requested_ = true;
-  wake_.notify_one();
+  ++requests_;
+  for (BackgroundTask* task :
+       {&reload_, &reload_tls_, &withdraw_keys_, &withdraw_grants_}) {
+    task->Request();
+  }
 }
 
-void Reloader::Run(const std::stop_token& stop) {
-  pthread_setname_np(pthread_self(), "reloader");
-  BlockSignals();
-  const auto await_request = [&] {
-    std::unique_lock lock(mutex_);
-    wake_.wait(lock, stop, [this] { return requested_; });
-    requested_ = false;
-    return !stop.stop_requested();
+void Reloader::Reload(const std::stop_token& stop) {
+  const uint64_t request = requests_;
+  NotifyReloading();
+  const absl::Status status = keyring_.Load(request, stop);
+  answered_ = request;
+  if (stop.stop_requested()) return;
+  if (status.ok()) on_new_keys_();
+  const std::string outcome =
+      status.ok() ? "reloaded"
+                  : absl::StrCat("reload refused, and ",
+                                 keyring_.partly_reloaded()
+                                     ? "only withdrawals are in force: "
+                                     : "nothing changed: ",
+                                 status.message());
+  (status.ok() ? LogInfo : LogError)(outcome);
+  last_succeeded_ = status.ok();
+  ++(status.ok() ? succeeded_ : failed_);
+  NotifyReady(outcome);
+}
+
+// A quick reload is left to make all its changes at one instant.
+BackgroundTask::Function Reloader::IfSlow(void (Keyring::*withdraw)(uint64_t)) {
+  return [this, withdraw](const std::stop_token& stop) {
+    const uint64_t request = requests_;
+    if (Pause(stop, std::chrono::milliseconds(500)) && answered_ < request) {
+      (keyring_.*withdraw)(requests_);
+    }
   };
-  while (await_request()) {
-    NotifyReloading();
-    const absl::Status status = reload_();
-    const std::string outcome =
-        status.ok() ? "reloaded"
-                    : absl::StrCat("reload refused, and nothing changed: ",
-                                   status.message());
-    (status.ok() ? LogInfo : LogError)(outcome);
-    last_succeeded_ = status.ok();
-    ++(status.ok() ? succeeded_ : failed_);
-    NotifyReady(outcome);
-  }
 }
 
 void Reloader::Export(Metrics& metrics) const {

@@ -1,40 +1,49 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <functional>
-#include <mutex>
-#include <thread>
+#include <stop_token>
 
-#include "absl/status/status.h"
+#include "server/background_task.h"
+#include "server/keyring.h"
 #include "server/metrics.h"
+#include "server/transport.h"
 
 namespace siglane::server {
 
-// Runs reloads on a thread of its own, since decrypting many keys takes long
-// enough to fail a probe. It logs and counts how each went.
+// Reloads the keys, the policy and the TLS files, and logs and counts how that
+// went. Decrypting keys can take minutes, and any file can hang. So whatever
+// must not wait for the rest has a thread of its own.
 class Reloader {
  public:
-  // `reload` changes nothing if it fails.
-  explicit Reloader(std::function<absl::Status()> reload);
+  // Both outlive it. `on_new_keys` is called after each good reload.
+  Reloader(Keyring& keyring, Transport& transport,
+           std::function<void()> on_new_keys);
 
   // Requests that come during a reload share the next one.
   void Request();
+  // A reload under way ends after the key that it is at.
+  void RequestStop() { reload_.RequestStop(); }
 
   void Export(Metrics& metrics) const;
 
  private:
-  void Run(const std::stop_token& stop);
+  void Reload(const std::stop_token& stop);
+  // Calls `withdraw` if the latest request is not answered soon.
+  BackgroundTask::Function IfSlow(void (Keyring::*withdraw)(uint64_t));
 
-  const std::function<absl::Status()> reload_;
-  std::mutex mutex_;
-  std::condition_variable_any wake_;
-  bool requested_ = false;
+  Keyring& keyring_;
+  const std::function<void()> on_new_keys_;
+  std::atomic<uint64_t> requests_ = 0;
+  std::atomic<uint64_t> answered_ = 0;
   std::atomic<uint64_t> succeeded_ = 0;
   std::atomic<uint64_t> failed_ = 0;
   std::atomic<bool> last_succeeded_ = true;
-  std::jthread thread_;
+  BackgroundTask reload_;
+  BackgroundTask reload_tls_;
+  BackgroundTask withdraw_keys_;
+  BackgroundTask withdraw_grants_;
 };
 
 }  // namespace siglane::server

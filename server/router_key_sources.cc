@@ -1,7 +1,5 @@
 #include "server/router_key_sources.h"
 
-#include <pthread.h>
-
 #include <cmath>
 #include <functional>
 #include <utility>
@@ -38,8 +36,7 @@ void RouterKeySources::Set(std::shared_ptr<const Contents> Inputs::* source,
                            std::shared_ptr<const Contents> contents) {
   const std::lock_guard lock(mutex_);
   (inputs_.*source).swap(contents);
-  changed_ = true;
-  on_changed_.notify_one();
+  if (merger_) merger_->Request();
 }
 
 absl::StatusOr<WatchedFile::Commit> RouterKeySources::ParseKeyFile(
@@ -67,16 +64,7 @@ absl::StatusOr<WatchedFile::Commit> RouterKeySources::ParseSlurm(
   };
 }
 
-absl::Status RouterKeySources::Load(const Options& options,
-                                    boost::asio::io_context& io) {
-  if (!options.rtr.empty()) {
-    auto caches = RtrCaches::Create(
-        io, options.rtr, [this](std::shared_ptr<const RouterKeyList> keys) {
-          Set(&Inputs::rtr, std::move(keys));
-        });
-    if (!caches.ok()) return caches.status();
-    caches_ = *std::move(caches);
-  }
+absl::Status RouterKeySources::ReadFiles(const Options& options) {
   if (!options.slurm.empty()) {
     slurm_file_.emplace("--slurm", options.slurm,
                         std::bind_front(&RouterKeySources::ParseSlurm, this));
@@ -87,22 +75,35 @@ absl::Status RouterKeySources::Load(const Options& options,
                       std::bind_front(&RouterKeySources::ParseKeyFile, this));
     if (absl::Status status = key_file_->Load(); !status.ok()) return status;
   }
-  changed_ = false;
+  return absl::OkStatus();
+}
+
+absl::Status RouterKeySources::Connect(const Options& options,
+                                       boost::asio::io_context& io) {
+  if (!options.rtr.empty()) {
+    auto caches = RtrCaches::Create(
+        io, options.rtr, [this](std::shared_ptr<const RouterKeyList> keys) {
+          Set(&Inputs::rtr, std::move(keys));
+        });
+    if (!caches.ok()) return caches.status();
+    caches_ = *std::move(caches);
+    has_caches_ = true;
+  }
   return configured() ? Merge() : absl::OkStatus();
 }
 
 void RouterKeySources::Follow() {
   if (!configured()) return;
+  merger_.emplace("router-keys",
+                  [this](const std::stop_token&) { MergeChanges(); });
   if (key_file_) key_file_->Watch();
   if (slurm_file_) slurm_file_->Watch();
-  merger_ =
-      std::jthread([this](const std::stop_token& stop) { MergeChanges(stop); });
 }
 
 absl::Status RouterKeySources::Merge() {
   const Inputs now = inputs();
   // The files' keys alone would make the caches' routes look Not Valid.
-  if (caches_ && !now.rtr) {
+  if (has_caches_ && !now.rtr) {
     const char* cause =
         was_available_
             ? "the router keys expired or were dropped, and no RTR cache has "
@@ -130,22 +131,12 @@ absl::Status RouterKeySources::Merge() {
   return absl::OkStatus();
 }
 
-// Changes that come during a merge share the next one.
-void RouterKeySources::MergeChanges(const std::stop_token& stop) {
-  pthread_setname_np(pthread_self(), "router-keys");
-  const auto await_change = [&] {
-    std::unique_lock lock(mutex_);
-    on_changed_.wait(lock, stop, [this] { return changed_; });
-    changed_ = false;
-    return !stop.stop_requested();
-  };
-  while (await_change()) {
-    const absl::Status status = Merge();
-    if (status.ok()) continue;
-    LogError(absl::StrCat("an update of the router keys is refused: ",
-                          status.message()));
-    ++refused_sets_;
-  }
+void RouterKeySources::MergeChanges() {
+  const absl::Status status = Merge();
+  if (status.ok()) return;
+  LogError(absl::StrCat("an update of the router keys is refused: ",
+                        status.message()));
+  ++refused_sets_;
 }
 
 void RouterKeySources::Export(Metrics& metrics) const {

@@ -1,15 +1,14 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
 
 #include "absl/status/status.h"
 #include "bgpsec/router_keys.h"
+#include "server/background_task.h"
 #include "server/metrics.h"
 #include "server/options.h"
 #include "server/router_key_store.h"
@@ -24,11 +23,12 @@ class RouterKeySources {
  public:
   explicit RouterKeySources(RouterKeyStore& store) : store_(store) {}
 
-  // Reads the files, and publishes for the first time, on the caller's thread.
-  absl::Status Load(const Options& options, boost::asio::io_context& io);
-  // After Load. From now until destruction, another thread publishes.
+  // These come in this order.
+  absl::Status ReadFiles(const Options& options);
+  // On the thread that runs `io`. It publishes for the first time.
+  absl::Status Connect(const Options& options, boost::asio::io_context& io);
+  // From now until destruction, another thread publishes.
   void Follow();
-  // After Load.
   void Export(Metrics& metrics) const;
 
  private:
@@ -47,21 +47,20 @@ class RouterKeySources {
   absl::StatusOr<WatchedFile::Commit> ParseKeyFile(std::istream& in);
   absl::StatusOr<WatchedFile::Commit> ParseSlurm(std::istream& in);
   absl::Status Merge();
-  void MergeChanges(const std::stop_token& stop);
+  void MergeChanges();
 
   RouterKeyStore& store_;
+  bool has_caches_ = false;  // For the merger, which outlives them.
   bool was_available_ = false;
   std::atomic<uint64_t> refused_sets_ = 0;
 
   mutable std::mutex mutex_;
-  std::condition_variable_any on_changed_;
   Inputs inputs_;
-  bool changed_ = false;
 
+  std::optional<BackgroundTask> merger_;
   std::unique_ptr<RtrCaches> caches_;
   std::optional<WatchedFile> key_file_;
   std::optional<WatchedFile> slurm_file_;
-  std::jthread merger_;
 };
 
 }  // namespace siglane::server

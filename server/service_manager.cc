@@ -16,6 +16,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "server/log.h"
+#include "server/send_queue.h"
 
 namespace siglane::server {
 namespace {
@@ -29,9 +30,6 @@ int Send(std::string_view path, const std::string& message) {
 
   const int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
   if (sender < 0) return errno;
-  // The manager's queue may be full while a machine boots.
-  const timeval patience{.tv_sec = 5};
-  setsockopt(sender, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
   const ssize_t sent = TEMP_FAILURE_RETRY(
       sendto(sender, message.data(), message.size(), MSG_NOSIGNAL,
              reinterpret_cast<const sockaddr*>(&address),
@@ -41,6 +39,23 @@ int Send(std::string_view path, const std::string& message) {
   return error;
 }
 
+// Null without a manager.
+SendQueue* Notifications() {
+  static SendQueue* const kQueue = []() -> SendQueue* {
+    const char* const path = std::getenv("NOTIFY_SOCKET");
+    if (path == nullptr || *path == '\0') return nullptr;
+    return SendQueue::Start("notifier", [path](const std::string& message) {
+      const int error = Send(path, message);
+      if (error == 0) return true;
+      LogWarning(absl::StrCat("cannot notify the service manager at ",
+                              Quoted(path), ": ",
+                              std::generic_category().message(error)));
+      return false;
+    });
+  }();
+  return kQueue;
+}
+
 // A reload that ends during shutdown must not announce readiness.
 void Notify(const std::string& message, bool last = false) {
   static std::mutex mutex;
@@ -48,13 +63,7 @@ void Notify(const std::string& message, bool last = false) {
   const std::lock_guard lock(mutex);
   if (ended) return;
   ended = last;
-  const char* const path = std::getenv("NOTIFY_SOCKET");
-  if (path == nullptr || *path == '\0') return;
-  if (const int error = Send(path, message); error != 0) {
-    LogWarning(absl::StrCat("cannot notify the service manager at ",
-                            Quoted(path), ": ",
-                            std::generic_category().message(error)));
-  }
+  if (Notifications() != nullptr) Notifications()->Add(message);
 }
 
 }  // namespace
@@ -76,5 +85,9 @@ void NotifyReloading() {
 }
 
 void NotifyStopping() { Notify("STOPPING=1", /*last=*/true); }
+
+void FlushNotifications(std::chrono::steady_clock::time_point deadline) {
+  if (Notifications() != nullptr) Notifications()->AwaitEmpty(deadline);
+}
 
 }  // namespace siglane::server

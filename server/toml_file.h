@@ -16,6 +16,8 @@
 namespace siglane::server {
 
 inline constexpr size_t kMaxTomlBytes = size_t{4} << 20;
+// None of our files has a dotted key, or nests deeper than three.
+inline constexpr size_t kMaxTomlNesting = 32;
 
 // Takes UTF-8 or UTF-16, with or without a byte-order mark, and any line ends.
 // Errors begin with the file's name.

@@ -7,14 +7,13 @@
 
 #include <cerrno>
 #include <chrono>
-#include <condition_variable>
 #include <istream>
-#include <mutex>
 #include <streambuf>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "server/background_task.h"
 #include "server/log.h"
 
 namespace siglane::server {
@@ -23,10 +22,6 @@ namespace {
 constexpr auto kPollInterval = std::chrono::milliseconds(200);
 // A file that is being written gets this many polls to come to rest.
 constexpr int kMaxPollsToSettle = 10;
-
-int64_t Nanoseconds(const timespec& time) {
-  return time.tv_sec * int64_t{1'000'000'000} + time.tv_nsec;
-}
 
 absl::Status SystemError(int number) {
   return absl::InvalidArgumentError(std::generic_category().message(number));
@@ -72,21 +67,7 @@ class StoppableFile : public std::streambuf {
   std::vector<char> chunk_;
 };
 
-// False once a stop is requested.
-bool Pause(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, kPollInterval,
-                                         [] { return false; });
-  return !stop.stop_requested();
-}
-
 }  // namespace
-
-WatchedFile::Stamp WatchedFile::Stamp::Of(const struct stat& info) {
-  return {info.st_dev, info.st_ino, info.st_size, Nanoseconds(info.st_mtim),
-          Nanoseconds(info.st_ctim)};
-}
 
 WatchedFile::WatchedFile(const std::string& flag, std::filesystem::path path,
                          Parser parse)
@@ -112,17 +93,12 @@ double WatchedFile::AgeSeconds() const {
       .count();
 }
 
-WatchedFile::Stamp WatchedFile::Look() const {
-  struct stat info{};
-  return stat(path_.c_str(), &info) == 0 ? Stamp::Of(info) : Stamp{};
-}
-
 absl::Status WatchedFile::Read(const std::stop_token& stop) {
   read_ = {};
   StoppableFile file(path_, stop);
   struct stat info{};
   if (absl::Status status = file.Stat(info); !status.ok()) return status;
-  read_ = Stamp::Of(info);
+  read_ = FileStamp::Of(info);
   if (!S_ISREG(info.st_mode)) {
     return absl::InvalidArgumentError("not a regular file");
   }
@@ -131,7 +107,7 @@ absl::Status WatchedFile::Read(const std::stop_token& stop) {
   const absl::StatusOr<Commit> commit = parse_(in);
   if (absl::Status status = file.Stat(info); !status.ok()) return status;
   // The start of one version and the end of another could parse.
-  const Stamp after = Stamp::Of(info);
+  const FileStamp after = FileStamp::Of(info);
   if (after.written_ns != read_.written_ns || after.size != read_.size) {
     return absl::AbortedError("the file was written to while it was read");
   }
@@ -143,18 +119,18 @@ absl::Status WatchedFile::Read(const std::stop_token& stop) {
 
 void WatchedFile::Poll(const std::stop_token& stop) {
   pthread_setname_np(pthread_self(), "file-watcher");
-  Stamp seen = read_;
+  FileStamp seen = read_;
   int unsettled = 0;
   absl::Status last;
-  while (Pause(stop)) {
-    const Stamp before = std::exchange(seen, Look());
-    if (seen == read_ && seen != Stamp{}) continue;
+  while (Pause(stop, kPollInterval)) {
+    const FileStamp before = std::exchange(seen, FileStamp::Of(path_));
+    if (seen == read_ && seen != FileStamp{}) continue;
     if (seen != before && ++unsettled < kMaxPollsToSettle) continue;
     unsettled = 0;
 
     const absl::Status status = Read(stop);
     // A file that does not open is tried at every poll, and reported once.
-    const bool repeated = read_ == Stamp{} && status == last;
+    const bool repeated = read_ == FileStamp{} && status == last;
     last = status;
     if (status.ok() || repeated || stop.stop_requested()) continue;
     LogError(absl::StrCat(name_, ": ", status.message(),

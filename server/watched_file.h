@@ -10,8 +10,7 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
-
-struct stat;
+#include "server/file_stamp.h"
 
 namespace siglane::server {
 
@@ -41,26 +40,14 @@ class WatchedFile {
   double AgeSeconds() const;
 
  private:
-  // Tells one state of a file from another. All zeros if it cannot be seen.
-  struct Stamp {
-    static Stamp Of(const struct stat& info);
-    bool operator==(const Stamp&) const = default;
-
-    uint64_t device = 0;
-    uint64_t inode = 0;
-    int64_t size = 0;
-    int64_t written_ns = 0;
-    int64_t changed_ns = 0;
-  };
-
-  Stamp Look() const;
   absl::Status Read(const std::stop_token& stop);
   void Poll(const std::stop_token& stop);
 
   const std::filesystem::path path_;
   const std::string name_;
   const Parser parse_;
-  Stamp read_;  // Of the last reading, good or bad. Zeros if it did not open.
+  // Of the last reading, good or bad. Zeros if it did not open.
+  FileStamp read_;
   std::atomic<int64_t> written_ns_ = 0;
   std::atomic<uint64_t> failures_ = 0;
   std::jthread thread_;

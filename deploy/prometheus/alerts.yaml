@@ -96,6 +96,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot write its audit log, so it refuses to use its keys."
+      - alert: SiglaneSocketLost
+        expr: siglane_sockets_lost > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be reached at one of its Unix sockets."
+      - alert: SiglaneLogLinesLost
+        expr: increase(siglane_log_lines_lost_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} could not write some lines of its log."
       - alert: SiglaneReloadFailed
         expr: siglane_last_reload_successful == 0
         for: 5m

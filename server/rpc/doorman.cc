@@ -31,15 +31,8 @@ constexpr auto kClosingTime = milliseconds(10);
 constexpr auto kHangUpTime = milliseconds(250);
 
 size_t ConnectionLimit() {
-  constexpr rlim_t kWanted = Doorman::kMaxConnections + kOtherDescriptors;
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  if (files.rlim_cur < kWanted) {
-    const rlimit raised{std::min(kWanted, files.rlim_max), files.rlim_max};
-    if (setrlimit(RLIMIT_NOFILE, &raised) == 0) files = raised;
-  }
-  const rlim_t usable = std::min(kWanted, files.rlim_cur);
-  return usable - std::min(kOtherDescriptors, usable * 3 / 4);
+  const size_t usable = Doorman::RaiseDescriptorLimit();
+  return usable - std::min<size_t>(kOtherDescriptors, usable * 3 / 4);
 }
 
 // Zero for anything but a socket.
@@ -81,6 +74,17 @@ milliseconds Silence(int descriptor, milliseconds age) {
 
 }  // namespace
 
+size_t Doorman::RaiseDescriptorLimit() {
+  constexpr rlim_t kWanted = kMaxConnections + kOtherDescriptors;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  if (files.rlim_cur < kWanted) {
+    const rlimit raised{std::min(kWanted, files.rlim_max), files.rlim_max};
+    if (setrlimit(RLIMIT_NOFILE, &raised) == 0) files = raised;
+  }
+  return std::min(kWanted, files.rlim_cur);
+}
+
 Doorman::Doorman(std::vector<Door> doors, Rounds rounds)
     : doors_(std::move(doors)),
       rounds_(std::move(rounds)),
@@ -103,6 +107,7 @@ Doorman::~Doorman() {
   thread_.request_stop();
   CloseDoors();
   if (thread_.joinable()) thread_.join();
+  TakeReplacements();
   for (const Door& door : doors_) close(door.socket);
 
   // Closing a socket with input unread would reset it, and the client could
@@ -123,6 +128,21 @@ void Doorman::CloseDoors() {
   eventfd_write(wake_, 1);
 }
 
+void Doorman::ReplaceSocket(size_t door, int socket) {
+  const std::lock_guard lock(mutex_);
+  replacements_.emplace_back(door, socket);
+  eventfd_write(wake_, 1);
+}
+
+// A door keeps its descriptor's number, which its receiver may know.
+void Doorman::TakeReplacements() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [door, socket] : std::exchange(replacements_, {})) {
+    if (door < doors_.size()) dup3(socket, doors_[door].socket, O_CLOEXEC);
+    close(socket);
+  }
+}
+
 void Doorman::Run(const std::stop_token& stop) {
   pthread_setname_np(pthread_self(), "doorman");
   Clock::time_point next_tick = Clock::now() + kTick;
@@ -140,7 +160,10 @@ void Doorman::Run(const std::stop_token& stop) {
     poll(polled.data(), polled.size(), std::max<int>(wait.count(), 0));
 
     eventfd_t ignored = 0;
-    if (polled.back().revents != 0) eventfd_read(wake_, &ignored);
+    if (polled.back().revents != 0) {
+      eventfd_read(wake_, &ignored);
+      TakeReplacements();
+    }
     for (size_t i = 0; i < doors_.size(); ++i) {
       if (polled[i].revents == 0 || Admit(doors_[i])) continue;
       MakeRoom();

@@ -7,8 +7,10 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -34,6 +36,9 @@ class Doorman {
     std::function<bool()> on_tick;    // Says whether room is short.
   };
 
+  // As far as is of use and allowed. Gives the limit.
+  static size_t RaiseDescriptorLimit();
+
   static absl::StatusOr<std::unique_ptr<Doorman>> Start(std::vector<Door> doors,
                                                         Rounds rounds);
 
@@ -43,6 +48,8 @@ class Doorman {
   // The rest may be called from any thread.
 
   void CloseDoors();
+  // From now on that door is `socket`, which the doorman closes.
+  void ReplaceSocket(size_t door, int socket);
   size_t connections() const { return count_; }
   size_t limit() const { return limit_; }
   uint64_t dropped_for_room() const { return dropped_for_room_; }
@@ -65,6 +72,7 @@ class Doorman {
   Doorman(std::vector<Door> doors, Rounds rounds);
 
   void Run(const std::stop_token& stop);
+  void TakeReplacements();
   // False if there is no room just now.
   bool Admit(const Door& door);
   void ForgetClosed();
@@ -79,6 +87,8 @@ class Doorman {
   const int spare_;  // A descriptor's number, kept for Shut.
   std::map<int, Connection> open_;
 
+  std::mutex mutex_;
+  std::vector<std::pair<size_t, int>> replacements_;  // Doors and sockets.
   std::atomic<bool> closing_ = false;
   std::atomic<size_t> count_ = 0;
   std::atomic<uint64_t> dropped_for_room_ = 0;

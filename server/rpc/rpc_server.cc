@@ -22,6 +22,7 @@
 #include "server/rpc/doorman.h"
 #include "server/rpc/intake_guard.h"
 #include "server/rpc/reflection.h"
+#include "server/rpc/tls_handshakes.h"
 #include "server/rpc/worker.h"
 
 namespace siglane::server {
@@ -33,8 +34,6 @@ namespace {
 constexpr size_t kTransportBytes =
     size_t{GRPC_CPP_VERSION_MINOR > 51 ? 512 : 128} << 20;
 constexpr int kMaxCallsPerConnection = 16;
-// For TLS and HTTP/2's greeting together.
-constexpr int kHandshakeMilliseconds = 10'000;
 // Half of what the manual allows, for pings that arrive bunched.
 constexpr int kMinPingMilliseconds = 5'000;
 // Time for the streams' last messages to leave.
@@ -60,8 +59,9 @@ void Configure(grpc::ServerBuilder& builder, const Transport& transport) {
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
 
+  // For TLS and HTTP/2's greeting together.
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS,
-                             kHandshakeMilliseconds);
+                             TlsHandshakes::kMilliseconds);
   // By default, a client that keeps its connection alive is thrown out.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(
@@ -119,12 +119,18 @@ struct RpcServer::State {
     std::vector<Doorman::Door> doors;
     for (size_t i = 0; i < acceptors.size(); ++i) {
       const int socket = transport.listeners()[i]->Release();
-      doors.push_back({socket, [this, i, socket](int connection) {
-                         Acceptor::NewConnectionParameters accepted;
-                         accepted.listener_fd = socket;
-                         accepted.fd = connection;
-                         acceptors[i]->HandleNewConnection(&accepted);
-                       }});
+      const auto to_grpc = [this, i, socket](int connection) {
+        Acceptor::NewConnectionParameters accepted;
+        accepted.listener_fd = socket;
+        accepted.fd = connection;
+        acceptors[i]->HandleNewConnection(&accepted);
+      };
+      doors.push_back({socket, to_grpc});
+      if (handshakes && !transport.listeners()[i]->address().is_unix()) {
+        doors.back().hand_over = [this, to_grpc](int connection) {
+          handshakes->Follow(connection, to_grpc);
+        };
+      }
     }
     intake.Judge(heap.Read(true).value_or(0), false);
     auto started = Doorman::Start(
@@ -180,6 +186,10 @@ struct RpcServer::State {
     };
     dropped("limit", [this] { return doorman->dropped_for_room(); });
     dropped("stalled", [this] { return doorman->dropped_unread(); });
+    if (!handshakes) return;
+    metrics.AddCounter("siglane_tls_handshake_failures_total",
+                       "TLS handshakes that a client began, and that failed.",
+                       [this] { return handshakes->failures(); });
   }
 
   using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
@@ -193,6 +203,7 @@ struct RpcServer::State {
   std::vector<std::unique_ptr<Acceptor>> acceptors;  // By listener.
   std::unique_ptr<grpc::Server> server;
   std::vector<std::thread> threads;
+  std::optional<TlsHandshakes> handshakes;
   std::unique_ptr<Doorman> doorman;
 };
 
@@ -205,6 +216,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
   State& state = *self->state_;
   const Transport& transport = *settings.transport;
 
+  if (transport.tls() != nullptr) state.handshakes.emplace();
   grpc::ServerBuilder builder;
   Configure(builder, transport);
   const Credentials& credentials = state.credentials.emplace(transport);
@@ -247,6 +259,7 @@ RpcServer::~RpcServer() {
   // The connections go first. gRPC would end a call that crossed its shutdown
   // with CANCELLED, which clients do not retry.
   state_->doorman.reset();
+  state_->handshakes.reset();
   state_->server->Shutdown(std::chrono::system_clock::now());
   for (const auto& worker : crew.workers) worker->Stop();
   for (std::thread& thread : state_->threads) thread.join();
@@ -260,6 +273,10 @@ void RpcServer::Drain() {
   state_->doorman->CloseDoors();
   state_->crew.draining = true;
   NotifyStreams();
+}
+
+void RpcServer::ReplaceSocket(size_t listener, int socket) {
+  state_->doorman->ReplaceSocket(listener, socket);
 }
 
 size_t RpcServer::calls_in_flight() const {

@@ -39,6 +39,8 @@ class RpcServer {
   // From now on, refuses new connections and calls, and ends streams once they
   // are up to date.
   void Drain();
+  // Takes a new listening socket for that listener.
+  void ReplaceSocket(size_t listener, int socket);
   // Streams aside.
   size_t calls_in_flight() const;
 

@@ -266,6 +266,37 @@ tests:
             exp_annotations:
               summary: 'a cannot write its audit log, so it refuses to use its keys.'
 
+  - name: SiglaneSocketLost
+    interval: 1m
+    input_series:
+      - series: 'siglane_sockets_lost{job="siglane", instance="a"}'
+        values: 0 1 1 1
+      - series: 'siglane_sockets_lost{job="siglane", instance="b"}'
+        values: 0 1 0 0
+    alert_rule_test:
+      - {alertname: SiglaneSocketLost, eval_time: 1m}
+      - alertname: SiglaneSocketLost
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: siglane, instance: a, severity: critical}
+            exp_annotations:
+              summary: 'a cannot be reached at one of its Unix sockets.'
+
+  - name: SiglaneLogLinesLost
+    interval: 1m
+    input_series:
+      - series: 'siglane_log_lines_lost_total{job="siglane", instance="a"}'
+        values: 0 0 7x15
+    alert_rule_test:
+      - {alertname: SiglaneLogLinesLost, eval_time: 1m}
+      - alertname: SiglaneLogLinesLost
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: siglane, instance: a, severity: warning}
+            exp_annotations:
+              summary: 'a could not write some lines of its log.'
+      - {alertname: SiglaneLogLinesLost, eval_time: 15m}
+
   - name: SiglaneReloadFailed
     interval: 1m
     input_series:

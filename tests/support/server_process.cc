@@ -103,8 +103,8 @@ StartedServer::StartedServer(const ServerSetup& setup) : ServerProcess(setup) {
   if (!metrics.empty()) metrics_address_ = metrics.front();
 }
 
-HttpReply StartedServer::Http(const std::string& request) const {
-  const int socket = ConnectSocket(metrics_address_);
+HttpReply HttpSend(const std::string& address, const std::string& request) {
+  const int socket = ConnectSocket(address);
   send(socket, request.data(), request.size(), MSG_NOSIGNAL);
   std::string reply;
   char buffer[4096];
@@ -118,8 +118,9 @@ HttpReply StartedServer::Http(const std::string& request) const {
           reply.substr(gap + 4)};
 }
 
-HttpReply StartedServer::Get(const std::string& path) const {
-  return Http("GET " + path + " HTTP/1.1\r\nHost: localhost\r\n\r\n");
+HttpReply HttpGet(const std::string& address, const std::string& path) {
+  return HttpSend(address,
+                  "GET " + path + " HTTP/1.1\r\nHost: localhost\r\n\r\n");
 }
 
 double StartedServer::Metric(const std::string& series) const {

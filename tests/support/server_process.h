@@ -48,6 +48,10 @@ struct HttpReply {
   std::string body;
 };
 
+// Sends `request`, as it is, to `address`.
+HttpReply HttpSend(const std::string& address, const std::string& request);
+HttpReply HttpGet(const std::string& address, const std::string& path);
+
 class StartedServer : public ServerProcess {
  public:
   // Returns once it is serving, or throws with its log.
@@ -59,9 +63,12 @@ class StartedServer : public ServerProcess {
   }
   const std::string& metrics_on() const { return metrics_address_; }
 
-  // Sends `request`, as it is, to the metrics address.
-  HttpReply Http(const std::string& request) const;
-  HttpReply Get(const std::string& path) const;
+  HttpReply Http(const std::string& request) const {
+    return HttpSend(metrics_address_, request);
+  }
+  HttpReply Get(const std::string& path) const {
+    return HttpGet(metrics_address_, path);
+  }
   // `series` is a name with its labels, as /metrics prints it. Throws if
   // absent.
   double Metric(const std::string& series) const;
