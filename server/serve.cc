@@ -39,7 +39,7 @@ absl::Status Stop(std::unique_ptr<Server> server,
         doomed->RemoveSockets();
         delete doomed;
       })) {
-    LogWarning("not waiting for a file that is still being read");
+    LogWarning("not waiting for a thread that is held up, as by a file");
   }
   if (!audit) return absl::OkStatus();
   return AuditLog::Close(std::move(audit),

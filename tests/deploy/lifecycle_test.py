@@ -1,9 +1,10 @@
 """The package's life under apt, in a copy of a minimal Debian. Needs root."""
 
 import os
+import signal
 from pathlib import Path
 
-from .harness import BUILD, DeployTest, attempt, run
+from .harness import BUILD, DeployTest, Server, attempt, run
 from .unit import Service, Unit
 
 
@@ -54,6 +55,47 @@ class Lifecycle(DeployTest):
         self.assertEqual(service.reload(), "")
         service.stop()
         self.assertEqual(service.server.warnings(), [])
+
+    def boot(self) -> tuple[Server, list[str]]:
+        """Runs the root's systemd, with no network but its own loopback."""
+        nspawn = ["systemd-nspawn", "--boot", "--private-network", "--register=no"]
+        machine = self.start([*nspawn, "--keep-unit", "-D", str(self.root)])
+
+        def find_init() -> str:
+            parent = str(machine.process.pid)
+            return attempt("pgrep", "-xP", parent, "systemd").stdout.strip()
+
+        machine.wait_for(find_init)
+        self.addCleanup(machine.process.wait)
+        self.addCleanup(os.kill, int(find_init()), signal.SIGKILL)
+        return machine, ["nsenter", "--all", "--target", find_init()]
+
+    def test_under_systemd_it_waits_for_its_address_and_serves(self) -> None:
+        self.apt("install", "/tmp/first.deb", "systemd-sysv", "iproute2")
+        owner = self.as_user("siglane", "siglane", "siglane")
+        run(*owner, "siglane", "keygen", "/etc/siglane/keys/main.pem")
+        late = "/^metrics-listen/s/127.0.0.1/192.0.2.1/"
+        run("sed", "-i", "-e", "s/^#keys/keys/", "-e", late, self.config)
+        run(*self.inside, "systemctl", "enable", "siglane")
+        machine, inside = self.boot()
+
+        def show(name: str) -> str:
+            asked = ["systemctl", "show", "--value", "-p", name, "siglane"]
+            return attempt(*inside, *asked).stdout.strip()
+
+        # By default, systemd gives up after five starts.
+        machine.wait_for(lambda: int(show("NRestarts") or 0) > 7)
+        run(*inside, "ip", "address", "add", "192.0.2.1/32", "dev", "lo")
+        machine.wait_for(lambda: show("ActiveState") == "active")
+
+        client = [*inside, "env", "SIGLANE_SERVER=unix:/run/siglane/siglane.sock"]
+        run(*client, "siglane", "sign", "/etc/hostname")
+        run(*inside, "systemctl", "reload", "siglane")
+        run(*inside, "rm", "/run/siglane/siglane.sock")
+        verify = [*client, "siglane", "verify", "--key", "main", "/etc/hostname"]
+        machine.wait_for(lambda: attempt(*verify).returncode == 0)
+        run(*inside, "systemctl", "stop", "siglane")
+        self.assertEqual(show("Result"), "success")
 
     def test_install_upgrade_remove_and_purge(self) -> None:
         self.apt("install", "/tmp/first.deb")

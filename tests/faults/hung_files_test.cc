@@ -103,7 +103,7 @@ TEST_F(HungReloadTest, DoesNotHoldUpAStop) {
   RunningServer server(Flags());
   Hang(server);
   EXPECT_EQ(Terminate(server), 0);
-  EXPECT_THAT(server.log(), HasSubstr("not waiting for a file"));
+  EXPECT_THAT(server.log(), HasSubstr("not waiting for a thread"));
   EXPECT_FALSE(fs::exists(files_ / "s"));
 }
 
