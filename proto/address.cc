@@ -10,20 +10,38 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/escape.h"
 
 namespace siglane {
 namespace {
 
 absl::Status BadAddress(std::string_view text, const std::string& cause) {
-  return absl::InvalidArgumentError(absl::StrCat(
-      "address \"", absl::CHexEscape(std::string(text)), "\": ", cause));
+  return absl::InvalidArgumentError(
+      absl::StrCat("address \"", EscapeControls(text), "\": ", cause));
 }
 
 bool IsHostCharacter(char c) {
   return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_' || c == ':';
+}
+
+// The "https://" of a URL, or the "dns:" of a gRPC target. Empty if there is
+// none.
+std::string_view SchemeOf(std::string_view text) {
+  const size_t colon = text.find(':');
+  if (colon == text.npos || !absl::ascii_isalpha(text[0])) return {};
+  if (text.substr(colon).starts_with("://")) return text.substr(0, colon + 3);
+  const bool may_be_ipv6 =
+      std::ranges::all_of(text.substr(0, colon), absl::ascii_isxdigit);
+  const std::string_view rest = text.substr(colon + 1);
+  // "host:80:81" has a port too many instead.
+  const size_t next = rest.find(':');
+  if (may_be_ipv6 || next == rest.npos ||
+      std::ranges::all_of(rest.substr(0, next), absl::ascii_isdigit)) {
+    return {};
+  }
+  return text.substr(0, colon + 1);
 }
 
 std::string DefaultFolder() {
@@ -47,15 +65,22 @@ absl::StatusOr<Address> Address::Parse(std::string_view text) {
     return address;
   }
 
+  if (const std::string_view scheme = SchemeOf(text); !scheme.empty()) {
+    return BadAddress(text, "leave out the scheme \"" + EscapeControls(scheme) +
+                                "\"; expected host:port or unix:PATH");
+  }
   const size_t colon = text.rfind(':');
-  if (colon == std::string_view::npos) {
+  if (colon == std::string_view::npos || text.ends_with(']')) {
     return BadAddress(text, "expected host:port or unix:PATH");
   }
   std::string_view host = text.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) {
     host = host.substr(1, host.size() - 2);
-  } else if (host.find(':') != std::string_view::npos) {
-    return BadAddress(text, "an IPv6 host goes in brackets, as in [::1]:7443");
+  } else if (const auto colons = std::ranges::count(text, ':'); colons > 1) {
+    const bool ipv6 = colons > 2 || text.find("::") != std::string_view::npos;
+    return BadAddress(text,
+                      ipv6 ? "an IPv6 host goes in brackets, as in [::1]:7443"
+                           : "expected one port, or an IPv6 host in brackets");
   }
   if (host.empty() || !std::ranges::all_of(host, IsHostCharacter)) {
     return BadAddress(text,

@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -27,6 +28,22 @@ TEST(AddressTest, RefusesTheRest) {
         "::1:7443"s, "http://host:80"s, "unix:"s,
         "unix:" + std::string(108, 'p')}) {
     EXPECT_TRUE(absl::IsInvalidArgument(Address::Parse(text).status())) << text;
+  }
+}
+
+TEST(AddressTest, NamesTheTrueCause) {
+  for (const auto& [text, cause] :
+       std::vector<std::pair<const char*, const char*>>{
+           {"tcp://127.0.0.1:323", "scheme \"tcp://\""},
+           {"https://host", "scheme \"https://\""},
+           {"grpc://[::1]:1", "scheme \"grpc://\""},
+           {"dns:host:1", "scheme \"dns:\""},
+           {"ipv4:127.0.0.1:1", "scheme \"ipv4:\""},
+           {"host:1:2", "one port"},
+           {"[::1]", "expected host:port"},
+           {"fe80::1:7443", "goes in brackets"}}) {
+    EXPECT_THAT(Address::Parse(text).status().ToString(),
+                testing::HasSubstr(cause));
   }
 }
 
