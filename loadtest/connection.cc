@@ -6,9 +6,6 @@
 #include <grpcpp/support/channel_arguments.h>
 #include <grpcpp/support/status.h>
 
-#include <fstream>
-#include <sstream>
-
 #include "client/lib/failure.h"
 #include "client/lib/tls.h"
 #include "proto/limits.h"
@@ -18,9 +15,8 @@ namespace {
 
 // Empty for no file.
 std::string ContentOf(const std::string& file) {
-  std::ostringstream content;
-  content << std::ifstream(file).rdbuf();
-  return content.str();
+  if (file.empty()) return "";
+  return std::string(client::ReadPemFile(file).value_or(WipedString()));
 }
 
 absl::StatusOr<client::Settings> CheckedSettings(

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/tidy_pem.h"
 #include "server/log.h"
 
 namespace siglane::server {
@@ -31,7 +32,7 @@ template <class T, auto kFree>
 using Owned = std::unique_ptr<T, Free<kFree>>;
 using Certificates = std::vector<Owned<X509, X509_free>>;
 
-// One of the files, read whole.
+// One of the files, read whole. gRPC gets the very text that is checked here.
 class PemFile {
  public:
   PemFile(const char* flag, fs::path path)
@@ -44,15 +45,14 @@ class PemFile {
     if (std::cmp_greater(info.st_size, kMaxPemBytes)) {
       return Fault("larger than 1 MiB");
     }
-    text_.resize(info.st_size);
+    WipedString content(info.st_size, '\0');
     std::ifstream in(path_, std::ios::binary);
     if (!in) return SystemFault();
-    in.read(text_.data(), info.st_size);
-    text_.resize(in.gcount());
-    // gRPC takes C strings, and would see less than was checked here.
-    if (text_.find('\0') != std::string::npos) {
-      return Fault("not PEM text; DER, PKCS#12 and UTF-16 need converting");
-    }
+    in.read(content.data(), info.st_size);
+    content.resize(in.gcount());
+    text_ = TidyPem(content);
+    const char* instead = text_.empty() ? WhyNotPem(content) : nullptr;
+    if (instead != nullptr) return Fault(instead);
     return absl::OkStatus();
   }
 
@@ -84,7 +84,7 @@ class PemFile {
     return absl::InvalidArgumentError(
         absl::StrCat(flag_, " ", path_.string(), ": ", cause));
   }
-  const std::string& text() const { return text_; }
+  std::string text() const { return std::string(text_); }
 
  private:
   static int NoPassphrase(char*, int, int, void*) { return -1; }
@@ -100,7 +100,7 @@ class PemFile {
 
   const char* flag_;
   fs::path path_;
-  std::string text_;
+  WipedString text_;
 };
 
 std::time_t UnixTimeOf(const ASN1_TIME* time) {

@@ -1,14 +1,19 @@
 #include "client/lib/tls.h"
 
 #include <openssl/err.h>
+#include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstring>
 #include <new>
+#include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
+#include "base/tidy_pem.h"
 #include "client/lib/failure.h"
 
 namespace siglane::client {
@@ -30,11 +35,78 @@ std::string TakeError() {
   return reason == nullptr ? "the session ended" : reason;
 }
 
-absl::Status BadFile(const char* option, const std::string& file,
+// An error's message is only the cause.
+absl::Status CauseUnless(bool good) {
+  return good ? absl::OkStatus() : absl::InvalidArgumentError(TakeError());
+}
+
+// OpenSSL would prompt for the passphrase of an encrypted key.
+int RefusePassphrase(char*, int, int, void*) { return -1; }
+
+using Bio = std::unique_ptr<BIO, decltype(&BIO_free)>;
+
+// Calls `use` with each certificate or revocation list, until it gives false.
+absl::Status ForEachObject(BIO* pem,
+                           absl::FunctionRef<bool(const X509_INFO&)> use) {
+  STACK_OF(X509_INFO)* objects = PEM_X509_INFO_read_bio_ex(
+      pem, nullptr, RefusePassphrase, nullptr, Library(), nullptr);
+  bool good = objects != nullptr;
+  bool found = false;
+  for (int i = 0; good && i < sk_X509_INFO_num(objects); ++i) {
+    const X509_INFO& object = *sk_X509_INFO_value(objects, i);
+    found |= object.x509 != nullptr;
+    good = use(object);
+  }
+  sk_X509_INFO_pop_free(objects, X509_INFO_free);
+  if (good && !found) return absl::InvalidArgumentError("it has none");
+  return CauseUnless(good);
+}
+
+absl::Status UseAuthorities(SSL_CTX* context, BIO* pem) {
+  X509_STORE* store = SSL_CTX_get_cert_store(context);
+  return ForEachObject(pem, [store](const X509_INFO& object) {
+    return (!object.x509 || X509_STORE_add_cert(store, object.x509) == 1) &&
+           (!object.crl || X509_STORE_add_crl(store, object.crl) == 1);
+  });
+}
+
+absl::Status UseChain(SSL_CTX* context, BIO* pem) {
+  bool first = true;
+  return ForEachObject(pem, [&](const X509_INFO& object) {
+    if (object.x509 == nullptr) return true;
+    return std::exchange(first, false)
+               ? SSL_CTX_use_certificate(context, object.x509) == 1
+               : SSL_CTX_add1_chain_cert(context, object.x509) == 1;
+  });
+}
+
+absl::Status UseKey(SSL_CTX* context, BIO* pem) {
+  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
+      PEM_read_bio_PrivateKey_ex(pem, nullptr, RefusePassphrase, nullptr,
+                                 Library(), nullptr),
+      EVP_PKEY_free);
+  if (key == nullptr) {
+    return absl::InvalidArgumentError("it has no whole, unencrypted key");
+  }
+  return CauseUnless(SSL_CTX_use_PrivateKey(context, key.get()) == 1 &&
+                     SSL_CTX_check_private_key(context) == 1);
+}
+
+absl::Status UseFile(SSL_CTX* context, absl::Status (*use)(SSL_CTX*, BIO*),
+                     const char* option, const std::string& file,
                      const char* expected) {
+  const absl::StatusOr<WipedString> pem = ReadPemFile(file);
+  absl::Status status = pem.status();
+  if (pem.ok()) {
+    const Bio in(BIO_new_mem_buf(pem->c_str(), -1), BIO_free);
+    if (in == nullptr) throw std::bad_alloc();
+    status = use(context, in.get());
+  }
+  ERR_clear_error();
+  if (status.ok()) return status;
   return absl::InvalidArgumentError(
       absl::StrCat(option, ": cannot use ", OneLine(file), " as ", expected,
-                   " (", TakeError(), ")"));
+                   " (", status.message(), ")"));
 }
 
 std::string VersionOf(const TlsFiles& files) {
@@ -50,6 +122,28 @@ std::string VersionOf(const TlsFiles& files) {
 }
 
 }  // namespace
+
+absl::StatusOr<WipedString> ReadPemFile(const std::string& file) {
+  constexpr size_t kMaxSize = size_t{16} << 20;
+  constexpr int kStep = 64 << 10;
+  ERR_clear_error();
+  const Bio in(BIO_new_file(file.c_str(), "rbe"), BIO_free);
+  if (in == nullptr) return CauseUnless(false);
+  WipedString content;
+  for (int count = 1; count > 0;) {
+    const size_t size = content.size();
+    if (size > kMaxSize) return absl::InvalidArgumentError("it is over 16 MiB");
+    content.resize(size + kStep);
+    count = BIO_read(in.get(), &content[size], kStep);
+    content.resize(size + std::max(count, 0));
+  }
+  if (ERR_peek_error() != 0) return CauseUnless(false);
+  WipedString pem = TidyPem(content);
+  if (const char* instead = pem.empty() ? WhyNotPem(content) : nullptr) {
+    return absl::InvalidArgumentError(absl::StrCat("it is ", instead));
+  }
+  return pem;
+}
 
 TlsSession::TlsSession(SSL_CTX* context, const std::string& name)
     : ssl_(SSL_new(context), SSL_free) {
@@ -135,26 +229,23 @@ absl::StatusOr<TlsContext> TlsContext::Load(const TlsFiles& files) {
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_options(context,
                       SSL_OP_NO_RENEGOTIATION | SSL_OP_CLEANSE_PLAINTEXT);
-  // OpenSSL would prompt for the passphrase of an encrypted key.
-  SSL_CTX_set_default_passwd_cb(context,
-                                [](char*, int, int, void*) { return -1; });
 
-  if ((files.server_ca.empty()
-           ? SSL_CTX_set_default_verify_paths(context)
-           : SSL_CTX_load_verify_file(context, files.server_ca.c_str())) != 1) {
-    return BadFile("server-ca", files.server_ca, "PEM certificates");
+  absl::Status status;
+  if (!files.server_ca.empty()) {
+    status = UseFile(context, UseAuthorities, "server-ca", files.server_ca,
+                     "PEM certificates");
+  } else if (SSL_CTX_set_default_verify_paths(context) != 1) {
+    return absl::InvalidArgumentError("cannot use the system's authorities: " +
+                                      TakeError());
   }
-  if (files.client_cert.empty()) return loaded;
-  if (SSL_CTX_use_certificate_chain_file(context, files.client_cert.c_str()) !=
-      1) {
-    return BadFile("client-cert", files.client_cert, "a PEM certificate");
+  if (!files.client_cert.empty()) {
+    status.Update(UseFile(context, UseChain, "client-cert", files.client_cert,
+                          "a PEM certificate"));
+    status.Update(
+        UseFile(context, UseKey, "client-key", files.client_key,
+                "the certificate's key, in PEM without a passphrase"));
   }
-  if (SSL_CTX_use_PrivateKey_file(context, files.client_key.c_str(),
-                                  SSL_FILETYPE_PEM) != 1 ||
-      SSL_CTX_check_private_key(context) != 1) {
-    return BadFile("client-key", files.client_key,
-                   "the certificate's key, in PEM without a passphrase");
-  }
+  if (!status.ok()) return status;
   return loaded;
 }
 

@@ -10,9 +10,14 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/wiped_string.h"
 #include "client/lib/settings.h"
 
 namespace siglane::client {
+
+// The blocks of a file of up to 16 MiB, whatever their layout, as OpenSSL and
+// gRPC need them. An error does not name the file.
+absl::StatusOr<WipedString> ReadPemFile(const std::string& file);
 
 class TlsSession {
  public:
