@@ -39,6 +39,22 @@ std::optional<Layout> LayoutOf(uint16_t type, uint16_t subtype) {
       .add_path = subtype >= 8};
 }
 
+bool IsStateChange(uint16_t type, uint16_t subtype) {
+  return (type == kBgp4mp || type == kBgp4mpEt) &&
+         (subtype == 0 || subtype == 5);
+}
+
+// One dump may have sessions with ADD-PATH and without, so each record is
+// judged by itself.
+absl::StatusOr<Update> ParseUnmarked(ByteView message, bool add_path) {
+  absl::StatusOr<Update> plain = ParseUpdate(message);
+  const PathIds ids = GuessPathIds(message, plain);
+  if (add_path && ids != PathIds::kNone) return ParseUpdate(message, true);
+  if (ids == PathIds::kEvident)
+    return absl::InvalidArgumentError(kNeedsAddPath);
+  return plain;
+}
+
 // Sets the AS numbers, and gives the BGP message.
 absl::StatusOr<ByteView> Unwrap(ByteView body, const Layout& layout,
                                 MrtUpdate& out) {
@@ -107,8 +123,9 @@ std::optional<MrtUpdate> MrtReader::Next() {
     status_ = CheckHeader(header, counts_.bytes);
     if (!status_.ok()) break;
     const uint16_t type = Load16(header + 4);
+    const uint16_t subtype = Load16(header + 6);
     const uint32_t size = Load32(header + 8);
-    const std::optional<Layout> layout = LayoutOf(type, Load16(header + 6));
+    const std::optional<Layout> layout = LayoutOf(type, subtype);
 
     MrtUpdate next;
     next.offset = counts_.bytes;
@@ -119,7 +136,13 @@ std::optional<MrtUpdate> MrtReader::Next() {
     if (!(next.record ? Read(next.record.get(), size) : Skip(size))) break;
     counts_.bytes += kHeaderSize + size;
     ++counts_.records;
-    if (type == kTableDump || type == kTableDumpV2) ++counts_.table_records;
+    if (type == kTableDump || type == kTableDumpV2) {
+      ++counts_.table_records;
+    } else if (!layout && !IsStateChange(type, subtype) &&
+               counts_.unread_records++ == 0) {
+      counts_.first_unread_type = type;
+      counts_.first_unread_subtype = subtype;
+    }
     if (!layout) continue;
 
     const absl::StatusOr<ByteView> message =
@@ -129,7 +152,8 @@ std::optional<MrtUpdate> MrtReader::Next() {
     if (!message.ok()) {
       next.update = message.status();
     } else if ((*message)[kBgpHeaderSize - 1] == kBgpUpdate) {
-      next.update = ParseUpdate(*message, layout->add_path);
+      next.update = layout->add_path ? ParseUpdate(*message, true)
+                                     : ParseUnmarked(*message, add_path_);
     } else {
       continue;
     }

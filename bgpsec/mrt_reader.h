@@ -33,14 +33,21 @@ struct MrtCounts {
   uint64_t records = 0;
   // Of a routing table dump, which does not say to which AS a route was sent.
   uint64_t table_records = 0;
+  // Of other kinds that are passed over, changes of a session's state aside.
+  uint64_t unread_records = 0;
+  uint16_t first_unread_type = 0;
+  uint16_t first_unread_subtype = 0;
 };
 
 // Reads BGP4MP and BGP4MP_ET messages of every subtype, and passes over all
 // else. It holds one record, of at most about 64 KiB, at a time.
 class MrtReader {
  public:
-  // `in` need not seek.
-  explicit MrtReader(std::istream& in) : in_(in) {}
+  // `in` need not seek. Some routers write path identifiers under a subtype
+  // that has none. Such a record is read with `add_path`, and is otherwise an
+  // error.
+  explicit MrtReader(std::istream& in, bool add_path = false)
+      : in_(in), add_path_(add_path) {}
 
   // Nothing at the end of the dump, or after an error that hides the rest.
   std::optional<MrtUpdate> Next();
@@ -56,6 +63,7 @@ class MrtReader {
   bool Took(uint32_t size);
 
   std::istream& in_;
+  bool add_path_;
   absl::Status status_;
   MrtCounts counts_;
 };

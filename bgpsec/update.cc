@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "bgpsec/attribute.h"
@@ -74,6 +76,10 @@ absl::StatusOr<Attributes> FindAttributes(ByteView bytes) {
   return found;
 }
 
+std::optional<Prefix> PrefixOf(const Route& route) {
+  return Prefix::FromNlri(route.afi, route.safi, route.nlri);
+}
+
 // Adds a copy of `route` for each prefix in its `nlri`.
 absl::Status AddPrefixes(Route route, bool add_path,
                          std::vector<Route>& routes) {
@@ -84,6 +90,11 @@ absl::Status AddPrefixes(Route route, bool add_path,
       return absl::InvalidArgumentError("a prefix is cut short");
     }
     route.nlri = rest.subspan(start, size);
+    // A signed route gets a verdict of its own for that.
+    if (route.bgpsec_path.empty() && !PrefixOf(route)) {
+      return absl::InvalidArgumentError(
+          "a prefix is longer than an address of its family");
+    }
     routes.push_back(route);
     rest.remove_prefix(start + size);
   }
@@ -120,6 +131,20 @@ std::string_view FindFault(const Attributes& attributes, size_t routes,
   return {};
 }
 
+bool IsDefaultRoute(const Route& route) {
+  return route.nlri.size() == 1 && route.nlri[0] == 0;
+}
+
+// What no router sends: one prefix twice, or bits set past a prefix's length.
+bool LooksInvented(const std::vector<Route>& routes) {
+  std::set<std::pair<uint32_t, std::string_view>> seen;
+  return std::ranges::any_of(routes, [&seen](const Route& route) {
+    const std::optional<Prefix> prefix = PrefixOf(route);
+    return !prefix || prefix->nlri() != route.nlri ||
+           !seen.emplace(route.afi, AsChars(route.nlri)).second;
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<Update> ParseUpdate(ByteView message, bool add_path) {
@@ -149,6 +174,18 @@ absl::StatusOr<Update> ParseUpdate(ByteView message, bool add_path) {
     update.fault = FindFault(*attributes, update.routes.size(), !rest.empty());
   }
   return update;
+}
+
+PathIds GuessPathIds(ByteView message, const absl::StatusOr<Update>& plain) {
+  // An identifier is a small number, whose zero octets read as default routes.
+  if (plain.ok() && (plain->routes.size() < 2 ||
+                     std::ranges::none_of(plain->routes, IsDefaultRoute))) {
+    return PathIds::kNone;
+  }
+  const absl::StatusOr<Update> other = ParseUpdate(message, /*add_path=*/true);
+  if (!other.ok()) return PathIds::kNone;
+  return !plain.ok() || LooksInvented(plain->routes) ? PathIds::kEvident
+                                                     : PathIds::kPossible;
 }
 
 absl::StatusOr<ByteView> AttributeValue(ByteView attribute) {

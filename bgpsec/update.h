@@ -32,6 +32,21 @@ struct Update {
 // examples, counts as BGPsec_PATH if there is neither type 33 nor an AS_PATH.
 absl::StatusOr<Update> ParseUpdate(ByteView message, bool add_path = false);
 
+// Nothing in a message says that it has path identifiers, and without them it
+// often parses all the same, as routes that nobody announced.
+enum class PathIds {
+  kNone,
+  kPossible,  // It makes sense both ways, with a default route if it has none.
+  kEvident,   // It makes sense only with them.
+};
+
+// `plain` is what ParseUpdate gave without `add_path`.
+PathIds GuessPathIds(ByteView message, const absl::StatusOr<Update>& plain);
+
+inline constexpr char kNeedsAddPath[] =
+    "the prefixes seem to have the path identifiers of ADD-PATH; give "
+    "--add-path to read them";
+
 // The value of a BGPsec_PATH that is given with or without its flags, type and
 // length. The first octet tells which: no value of 255 hops reaches 0x80.
 absl::StatusOr<ByteView> AttributeValue(ByteView attribute);

@@ -120,6 +120,7 @@ TEST_F(DumpTest, NamesWhyAMessageDoesNotParse) {
            {UpdateOf(reach_ + reach_), "twice"},
            {UpdateOf(Attr(0x80, 14, FromHex("0001010400"))),
             "MP_REACH_NLRI is cut short"},
+           {UpdateOf("", FromHex("21c000020100")), "longer than an address"},
            {UpdateOf("", FromHex("18c000")), "prefix is cut short"}}) {
     EXPECT_THAT(Parse(message).status().ToString(), HasSubstr(cause));
   }
@@ -178,6 +179,43 @@ TEST_F(DumpTest, ReadsEverySubtypeOfMessage) {
                           next.update->routes[0]),
               kValidResult);
   }
+}
+
+TEST_F(DumpTest, FindsPathIdentifiersUnderAPlainSubtype) {
+  const auto read = [](const std::string& message, bool add_path) {
+    std::istringstream in(As4Record(message));
+    const MrtUpdate record = MrtReader(in, add_path).Next().value();
+    if (!record.update.ok())
+      return std::string(record.update.status().message());
+    std::string prefixes;
+    for (const Route& route : record.update->routes)
+      prefixes += AsChars(route.nlri);
+    return prefixes;
+  };
+  const std::string v4 = FromHex("180a0102");
+  const std::string v6 = FromHex("2020010db8");
+  std::vector<uint32_t> ids = {0x010203, 0x01000000, 0x7f000001, 0xffffffff};
+  for (uint32_t id = 0; id < 70'000; id += id < 300 ? 1 : 97) ids.push_back(id);
+  for (const uint32_t id : ids) {
+    for (const auto& [message, prefix] :
+         std::vector<std::pair<std::string, std::string>>{
+             {UpdateOf(as_path_, U32(id) + v4), v4},
+             {UpdateOf(as_path_ + Reach(U32(id) + v6, 2)), v6},
+             {UpdateOf(Reach(U32(id) + v4) + bgpsec_), v4}}) {
+      ASSERT_EQ(read(message, false), kNeedsAddPath) << id;
+      ASSERT_EQ(read(message, true), prefix) << id;
+    }
+  }
+
+  // Each of these also parses with identifiers.
+  const std::string other = FromHex("180a0103");
+  for (const std::string& nlri : {v4 + other, v4 + v4}) {
+    EXPECT_EQ(read(UpdateOf(as_path_, nlri), false), nlri);
+    EXPECT_EQ(read(UpdateOf(as_path_, nlri), true), nlri);
+  }
+  const std::string with_default = FromHex("00100a01") + v4;
+  EXPECT_EQ(read(UpdateOf(as_path_, with_default), false), with_default);
+  EXPECT_EQ(read(UpdateOf(as_path_, with_default), true), v4);
 }
 
 TEST_F(DumpTest, ABadRecordSpoilsOnlyItself) {

@@ -55,6 +55,10 @@ void CheckRecord(ByteView record, size_t offset, bgpsec::MrtReader& reader) {
   };
   FUZZ_CHECK(got->sender_as == as(local) && got->receiver_as == as(!local));
   const auto want = bgpsec::ParseUpdate(record.subspan(start), add_path);
+  if (!add_path && bgpsec::GuessPathIds(record.subspan(start), want) ==
+                       bgpsec::PathIds::kEvident) {
+    return FUZZ_CHECK(got->update.status().message() == bgpsec::kNeedsAddPath);
+  }
   FUZZ_CHECK(got->update.status() == want.status());
   if (!want.ok()) return;
   FUZZ_CHECK(got->update->fault == want->fault);
