@@ -87,6 +87,9 @@ void DeclareValidate(CLI::App& app, ValidateFlags& flags) {
       ->type_name("FILE")
       ->check(RefuseEmpty)
       ->required();
+  app.add_flag(
+      "--add-path", flags.add_path,
+      "Read path identifiers that a record's subtype does not declare");
   app.add_flag("--require-signed", flags.require_signed,
                "Unsigned routes are listed, and fail too");
   app.add_flag("--all", flags.all, "List every route");

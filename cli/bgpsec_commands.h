@@ -28,6 +28,7 @@ struct ExplainFlags {
 struct ValidateFlags {
   bgpsec::ValidationOptions session;
   std::string file;
+  bool add_path = false;
   bool require_signed = false;
   bool all = false;
   bool json = false;

@@ -52,7 +52,7 @@ absl::StatusOr<std::string> ReadOctets(const ExplainFlags& flags) {
   if (std::error_code ignored;
       !octets.ok() && std::filesystem::exists(words, ignored)) {
     return absl::InvalidArgumentError(
-        absl::StrCat(Printable(words), " is not hex; name a file with --file"));
+        absl::StrCat(words, " is not hex; name a file with --file"));
   }
   return octets;
 }
@@ -66,6 +66,10 @@ absl::StatusOr<bgpsec::Update> FindRoutes(const ExplainFlags& flags,
           "an UPDATE has its own prefix; --prefix goes with an attribute");
     }
     auto update = bgpsec::ParseUpdate(AsBytes(octets), flags.add_path);
+    if (!flags.add_path && bgpsec::GuessPathIds(AsBytes(octets), update) ==
+                               bgpsec::PathIds::kEvident) {
+      return absl::InvalidArgumentError(bgpsec::kNeedsAddPath);
+    }
     if (!update.ok() || !update->routes.empty()) return update;
     return absl::InvalidArgumentError(
         "the UPDATE announces no IPv4 or IPv6 route");

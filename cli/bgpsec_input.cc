@@ -5,12 +5,15 @@
 
 #include <algorithm>
 #include <new>
+#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "absl/types/span.h"
-#include "cli/messages.h"
 
 namespace siglane::cli {
 
@@ -108,6 +111,35 @@ size_t SeparatorSize(std::string_view text) {
   return absl::ascii_isspace(c) || c == ':' || c == ',' || c == '-' ? 1 : 0;
 }
 
+// The first word of a line, if it could be an offset and more words follow.
+std::optional<uint32_t> LeadingNumber(absl::string_view line) {
+  line = absl::StripAsciiWhitespace(line);
+  const size_t end = line.find_first_of(" \t");
+  if (end == line.npos) return std::nullopt;
+  const std::string digits(
+      absl::StripSuffix(absl::StripPrefix(line.substr(0, end), "0x"), ":"));
+  uint32_t number = 0;
+  const bool fits = digits.size() >= 3 && digits.size() <= 16 &&
+                    absl::SimpleHexAtoi(digits, &number);
+  return fits ? std::optional(number) : std::nullopt;
+}
+
+// Offsets are hex too, so they would pass for octets of the route. Neither an
+// UPDATE nor an attribute begins with two zeros, as a whole dump does.
+bool HasOffsets(std::string_view text) {
+  std::vector<std::optional<uint32_t>> numbers;
+  for (const absl::string_view line :
+       absl::StrSplit(absl::string_view(text.data(), text.size()),
+                      absl::ByAnyChar("\r\n"), absl::SkipWhitespace())) {
+    numbers.push_back(LeadingNumber(line));
+    if (numbers.size() == 2) break;
+  }
+  numbers.resize(2);
+  if (!numbers[0] || *numbers[0] % 16 != 0) return false;
+  return numbers[0] == 0U || numbers[1] == *numbers[0] + 16 ||
+         numbers[1] == *numbers[0] + 32;
+}
+
 }  // namespace
 
 UnpackedFile::UnpackedFile(const std::string& name)
@@ -174,10 +206,15 @@ UnpackedFile::int_type UnpackedFile::underflow() {
 
 absl::Status InFile(const std::string& name, const absl::Status& fault) {
   return absl::InvalidArgumentError(absl::StrCat(
-      name == "-" ? "standard input" : Printable(name), ": ", fault.message()));
+      name == "-" ? "standard input" : name, ": ", fault.message()));
 }
 
 absl::StatusOr<std::string> ParsePastedHex(std::string_view text) {
+  if (HasOffsets(text)) {
+    return absl::InvalidArgumentError(
+        "the first column is the offsets of a hex dump; give the octets alone, "
+        "as `xxd -p` or Wireshark's \"Copy as a Hex Stream\" writes them");
+  }
   std::string digits;
   for (std::string_view rest = text; !rest.empty();) {
     if (const size_t size = SeparatorSize(rest); size > 0) {

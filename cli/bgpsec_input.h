@@ -53,7 +53,7 @@ class UnpackedFile : public std::streambuf {
 absl::Status InFile(const std::string& name, const absl::Status& fault);
 
 // Skips white space, colons, commas, hyphens, 0x and \x. An error gives the
-// line and column.
+// line and column, or says that the text is a dump with offsets.
 absl::StatusOr<std::string> ParsePastedHex(std::string_view text);
 
 }  // namespace siglane::cli

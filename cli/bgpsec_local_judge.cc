@@ -70,10 +70,10 @@ absl::StatusOr<Content> Load(const std::string& name,
 void WarnOfSkipped(const std::string& name,
                    const bgpsec::SkippedRecords& skipped) {
   for (const std::string& example : skipped.examples) {
-    PrintError(absl::StrCat(Printable(name), ": skipped ", example));
+    PrintError(absl::StrCat(name, ": skipped ", example));
   }
   if (const size_t more = skipped.count - skipped.examples.size(); more > 0) {
-    PrintError(absl::StrCat(Printable(name), ": skipped ", more, " more"));
+    PrintError(absl::StrCat(name, ": skipped ", more, " more"));
   }
 }
 

@@ -74,7 +74,10 @@ class DumpValidation {
     absl::Status failure = ReadAll();
     progress_.Clear();
     const absl::Status fault = InputFault();
-    if (routes() + bad_records_ > 0) PrintSummary(failure.ok() && fault.ok());
+    if (routes() + bad_records_ > 0) {
+      PrintSummary(failure.ok() && fault.ok());
+      WarnOfUnreadRecords();
+    }
     failure.Update(FlushOutput());
     if (!failure.ok()) return FailWith(failure);
     if (!fault.ok()) return FailWithBadInput(InFile(flags_.file, fault));
@@ -182,13 +185,10 @@ class DumpValidation {
                    bad_records_, complete ? "true" : "false");
       return;
     }
-    const auto counted = [](uint64_t count, const char* noun) {
-      return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
-    };
     absl::PrintF(
         "%s: %d valid, %d not valid, %d malformed, %d unsigned%s%s\n",
-        counted(routes(), "route"), valid, not_valid, malformed, not_signed,
-        bad_records_ == 0 ? "" : "; " + counted(bad_records_, "bad record"),
+        Counted(routes(), "route"), valid, not_valid, malformed, not_signed,
+        bad_records_ == 0 ? "" : "; " + Counted(bad_records_, "bad record"),
         complete ? "" : "; stopped early");
   }
 
@@ -197,11 +197,35 @@ class DumpValidation {
     if (!reader_.status().ok()) return reader_.status();
     if (routes() + bad_records_ > 0) return absl::OkStatus();
     // Otherwise `false | siglane bgpsec validate -` would succeed.
+    if (reader_.counts().table_records > 0) {
+      return absl::InvalidArgumentError(
+          "is a table dump, which does not say to which AS a route was sent; "
+          "give an update dump");
+    }
     return absl::InvalidArgumentError(
-        reader_.counts().table_records == 0
+        reader_.counts().unread_records == 0
             ? "announces no routes"
-            : "is a table dump, which does not say to which AS a route was "
-              "sent; give an update dump");
+            : "has records of " + UnreadType() +
+                  ", which are not read; give an update dump of type 16 or 17 "
+                  "(BGP4MP)");
+  }
+
+  std::string UnreadType() const {
+    return absl::StrCat("MRT type ", reader_.counts().first_unread_type,
+                        ", subtype ", reader_.counts().first_unread_subtype);
+  }
+
+  // They may have routes, which the summary does not count.
+  void WarnOfUnreadRecords() const {
+    if (const uint64_t count = reader_.counts().table_records; count > 0) {
+      PrintError("passed over " + Counted(count, "record") +
+                 " of a table dump");
+    }
+    if (const uint64_t count = reader_.counts().unread_records; count > 0) {
+      PrintError("passed over " + Counted(count, "record") +
+                 " of other kinds than BGP4MP messages; the first is of " +
+                 UnreadType());
+    }
   }
 
   uint64_t routes() const {
@@ -214,7 +238,7 @@ class DumpValidation {
   Judge& judge_;
   UnpackedFile file_{flags_.file};
   std::istream stream_{&file_};
-  bgpsec::MrtReader reader_{stream_};
+  bgpsec::MrtReader reader_{stream_, flags_.add_path};
   Progress progress_{"validating", "KiB", SizeInKib(flags_.file)};
 
   std::vector<Entry> batch_;

@@ -27,8 +27,6 @@ struct DeriveFlags {
   client::CallOptions call;
   ItemSource source{.purpose = ItemSource::Purpose::kDerive};
   std::string peer_file;
-  std::string key_id;
-  bool ephemeral = false;
   std::string ephemeral_file;
 };
 
@@ -61,9 +59,9 @@ class DeriveCommand {
       : flags_(flags), client_(client), backend_(backend) {}
 
   ExitCode Run() {
-    if (!flags_.ephemeral) {
+    if (!flags_.source.ephemeral) {
       const absl::StatusOr<Client::Key> key =
-          FindServerKey(client_, flags_.key_id, SIGLANE_FOR_AGREEMENT);
+          FindServerKey(client_, flags_.source.key_id, SIGLANE_FOR_AGREEMENT);
       if (!key.ok()) return FailWith(key.status());
       key_ = *key;
     }
@@ -86,7 +84,7 @@ class DeriveCommand {
     const absl::StatusOr<std::vector<Agreement>> agreed = Derive(batch, "");
     if (!agreed.ok()) return agreed.status();
     if (!batch[0].error.empty()) {
-      return absl::InvalidArgumentError(Printable(flags_.peer_file) + ": " +
+      return absl::InvalidArgumentError(flags_.peer_file + ": " +
                                         batch[0].error);
     }
     const auto& [secret_hex, ephemeral] = agreed->front();
@@ -125,7 +123,7 @@ class DeriveCommand {
     }
     return absl::InvalidArgumentError(absl::StrCat(
         "is on ", CurveName(LibraryCurve(peer->curve())), ", but the key \"",
-        Printable(key_->id), "\" is on ", CurveName(key_->curve)));
+        key_->id, "\" is on ", CurveName(key_->curve)));
   }
 
   // One for each item, empty if it has or gets an error. Errors about a peer's
@@ -135,6 +133,10 @@ class DeriveCommand {
     std::vector<Curve> curves;
     std::vector<siglane_derive_item> sent;
     for (Item& item : batch) {
+      if (key_ && !item.key_id.empty() && item.key_id != key_->id) {
+        item.error = absl::StrCat(R"("key_id" is ")", item.key_id,
+                                  R"(", but the key in use is )", key_->id);
+      }
       if (!item.error.empty()) continue;
       const absl::StatusOr<AgreementPublicKey> peer =
           ParsePeer(item.public_key);
@@ -199,12 +201,12 @@ Action DeclareDerive(CLI::App& app) {
           ->excludes(peer);
   CLI::Option* key =
       app.add_option(
-             "--key", flags->key_id,
+             "--key", flags->source.key_id,
              "The id of the server's key (default: its only one for agreement)")
           ->type_name("ID")
           ->check(RefuseEmpty);
   CLI::Option* ephemeral =
-      app.add_flag("--ephemeral", flags->ephemeral,
+      app.add_flag("--ephemeral", flags->source.ephemeral,
                    "Use a fresh key for each peer, on the peer's curve")
           ->excludes(key);
   app.add_option("--ephemeral-out", flags->ephemeral_file,
@@ -218,7 +220,7 @@ Action DeclareDerive(CLI::App& app) {
     if (flags->peer_file.empty() && flags->source.json_lines.empty()) {
       throw CLI::RequiredError("A peer's file, or --jsonl,");
     }
-    if (flags->ephemeral && !flags->peer_file.empty() &&
+    if (flags->source.ephemeral && !flags->peer_file.empty() &&
         flags->ephemeral_file.empty()) {
       throw CLI::ValidationError(
           "--ephemeral", "the peer needs its public key: give --ephemeral-out");

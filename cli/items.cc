@@ -6,7 +6,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "cli/input_file.h"
 #include "cli/json_lines.h"
 #include "cli/messages.h"
@@ -40,7 +39,7 @@ class Batcher {
 
   absl::Status Add(Item item) {
     ++count_;
-    bytes_ += item.json.size() + item.public_key.size();
+    bytes_ += item.json.size() + item.public_key.size() + item.key_id.size();
     batch_.push_back(std::move(item));
     const bool full = batch_.size() == kBatchItems || bytes_ >= kBatchBytes;
     return full ? Flush() : absl::OkStatus();
@@ -78,7 +77,8 @@ absl::Status ReadFiles(const ItemSource& source, const BatchHandler& handle) {
   Batcher batcher(handle, progress);
 
   for (const std::string& name : source.files) {
-    Item item{.file = name, .format = source.DefaultFormat()};
+    Item item = source.NewItem();
+    item.file = name;
     InputFile file(name);
     Hasher hasher(item.format.hash);
     uint64_t bytes = 0;
@@ -120,9 +120,8 @@ absl::Status ReadLines(const ItemSource& source, const BatchHandler& handle) {
   // Otherwise `false | siglane verify --jsonl -` would succeed.
   if (file.status().ok() && batcher.count() > 0) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
-      source.json_lines == "-" ? "standard input"
-                               : Printable(source.json_lines),
-      ": ", file.status().ok() ? "holds no items" : file.status().message()));
+      source.json_lines == "-" ? "standard input" : source.json_lines, ": ",
+      file.status().ok() ? "holds no items" : file.status().message()));
 }
 
 }  // namespace
@@ -166,9 +165,7 @@ void Tally::Add(const Item& item, std::string_view failure) {
   ++items_;
   if (failure.empty()) return;
   if (++failed_ == 1 && item.file.empty()) {
-    first_ = absl::StrCat("line ", item.line, ": ",
-                          absl::StrReplaceAll(Printable(failure),
-                                              {{"\\\"", "\""}, {"\\'", "'"}}));
+    first_ = absl::StrCat("line ", item.line, ": ", std::string(failure));
   }
 }
 

@@ -45,6 +45,8 @@ struct Item {
   std::string digest;
   std::string signature;
   std::string public_key;  // As the line gives it.
+  std::string key_id;      // Likewise.
+  bool low_s = false;
   // Why the item goes no further.
   std::string error;
 };
@@ -68,8 +70,11 @@ class Tally {
 struct ItemSource {
   enum class Purpose { kSign, kVerify, kDerive };
 
-  Format DefaultFormat() const {
-    return {hash.value_or(Hash::kSha256), encoding.value_or(Encoding::kDer)};
+  // With what the flags ask for.
+  Item NewItem() const {
+    return {.format = {hash.value_or(Hash::kSha256),
+                       encoding.value_or(Encoding::kDer)},
+            .low_s = low_s};
   }
 
   Purpose purpose;
@@ -78,6 +83,9 @@ struct ItemSource {
   // From flags. A line may choose what they leave open.
   std::optional<Hash> hash;
   std::optional<Encoding> encoding;
+  std::string key_id;
+  bool low_s = false;
+  bool ephemeral = false;
 };
 
 using BatchHandler = std::function<absl::Status(std::vector<Item>&)>;

@@ -1,6 +1,8 @@
 #include "cli/json_lines.h"
 
 #include <algorithm>
+#include <climits>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
@@ -8,14 +10,14 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/escape.h"
+#include "base/json_outline.h"
 #include "crypto/key_file/text.h"
 
 namespace siglane::cli {
 namespace {
 
 using nlohmann::json;
-
-constexpr int kMaxDepth = 32;
 
 struct BadLine : std::runtime_error {
   template <class... Pieces>
@@ -32,6 +34,36 @@ std::string Cause(const json::exception& error) {
                                        : text.substr(dash + 3));
 }
 
+// JSON needs only the controls below U+0020 escaped. The others can stand
+// nowhere but in a string, where an escape means the same.
+std::string Dump(const json& value) {
+  namespace utf = boost::locale::utf;
+  std::string text = value.dump(-1, ' ', false, json::error_handler_t::replace);
+  if (std::ranges::all_of(text, absl::ascii_isprint)) return text;
+  std::string escaped;
+  for (auto at = text.begin(); at != text.end();) {
+    const auto start = at;
+    const utf::code_point c = utf::utf_traits<char>::decode_valid(at);
+    if (IsControlCharacter(c)) {
+      absl::StrAppend(&escaped, "\\u", absl::Hex(c, absl::kZeroPad4));
+    } else {
+      escaped.append(start, at);
+    }
+  }
+  return escaped;
+}
+
+// Parsers differ on which of the two counts, so a verdict on one message could
+// be taken for a verdict on the other.
+void RefuseRepeatedName(const JsonOutline& outline) {
+  std::set<std::string> names;
+  for (const std::string_view written : outline.names) {
+    const auto name = json::parse(written).get<std::string>();
+    if (names.insert(name).second) continue;
+    throw BadLine("\"", name.substr(0, 64), "\" appears twice");
+  }
+}
+
 json ParseObject(const std::string& text) {
   if (const char first = text[text.find_first_not_of(" \t")]; first != '{') {
     throw BadLine("expected one JSON object on each line",
@@ -41,21 +73,16 @@ json ParseObject(const std::string& text) {
   if (text.find('\0') != std::string::npos) {
     throw BadLine("not JSON: the line holds a zero byte");
   }
-  std::set<std::string> names;
-  const auto check = [&](int depth, json::parse_event_t event, json& parsed) {
-    if (depth > kMaxDepth)
-      throw BadLine("nested more than ", kMaxDepth, " deep");
-    // Parsers differ on which of the two counts, so a verdict on one message
-    // could be taken for a verdict on the other.
-    if (depth == 1 && event == json::parse_event_t::key &&
-        !names.insert(parsed.get<std::string>()).second) {
-      throw BadLine("\"", parsed.get<std::string>().substr(0, 64),
-                    "\" appears twice");
-    }
-    return true;
-  };
+  // The parser's own hook for such checks takes time with the square of the
+  // number of objects.
+  const JsonOutline outline = OutlineJson(text);
+  if (outline.depth > kMaxObjectDepth) {
+    throw BadLine("nested more than ", kMaxObjectDepth, " deep");
+  }
   try {
-    return json::parse(text, check);
+    json object = json::parse(text);
+    if (object.size() != outline.names.size()) RefuseRepeatedName(outline);
+    return object;
   } catch (const json::parse_error& error) {
     throw BadLine("not JSON at byte ", error.byte, ": ", Cause(error));
   } catch (const json::exception& error) {
@@ -71,19 +98,101 @@ const std::string* Text(const json& object, const char* name) {
   return &member->get_ref<const std::string&>();
 }
 
+// A member that says how to treat the line.
+struct Option {
+  const std::string& Text() const {
+    if (!value.is_string()) throw BadLine("\"", name, "\" must be a string");
+    return value.get_ref<const std::string&>();
+  }
+  bool Switch() const {
+    if (!value.is_boolean()) {
+      throw BadLine("\"", name, "\" must be true or false");
+    }
+    return value.get<bool>();
+  }
+  [[noreturn]] void Contradicts(const std::string& flags) const {
+    throw BadLine("\"", name, "\" is ", Dump(value).substr(0, 64), ", but ",
+                  flags);
+  }
+
+  const std::string& name;
+  const json& value;
+};
+
 template <class Enum>
-void ReadChoice(const json& object, const char* name, const char* choices,
+Enum ReadChoice(const Option& option, const char* flag, const char* choices,
                 std::optional<Enum> (*parse)(std::string_view),
-                std::optional<Enum> from_flag, Enum& choice) {
-  const std::string* text = Text(object, name);
-  if (text == nullptr) return;
-  const std::optional<Enum> value = parse(*text);
-  if (!value) throw BadLine("\"", name, "\" must be ", choices);
+                std::optional<Enum> from_flag) {
+  const std::optional<Enum> value = parse(option.Text());
+  if (!value) throw BadLine("\"", option.name, "\" must be ", choices);
   if (from_flag && value != from_flag) {
-    throw BadLine("\"", name, "\" is ", NameOf(*value), ", but --", name,
+    throw BadLine("\"", option.name, "\" is ", NameOf(*value), ", but ", flag,
                   " is ", NameOf(*from_flag));
   }
-  choice = *value;
+  return *value;
+}
+
+std::string ReadKeyId(const Option& option, const ItemSource& source) {
+  const std::string& id = option.Text();
+  // An id is a file's name.
+  if (id.empty() || id.size() > NAME_MAX || id.find('\0') != id.npos) {
+    throw BadLine("\"", option.name, "\" is not the id of a key");
+  }
+  if (source.ephemeral) option.Contradicts("--ephemeral is given");
+  if (!source.key_id.empty() && id != source.key_id) {
+    option.Contradicts("--key is " + source.key_id);
+  }
+  return id;
+}
+
+// False if `kind` is not an option of this command.
+bool ReadOption(std::string_view kind, const Option& option,
+                const ItemSource& source, Item& item) {
+  const bool verifying = source.purpose == ItemSource::Purpose::kVerify;
+  if (kind == "keyid") {
+    item.key_id = ReadKeyId(option, source);
+  } else if (source.purpose == ItemSource::Purpose::kDerive) {
+    if (kind != "ephemeral") return false;
+    if (option.Switch() != source.ephemeral) {
+      option.Contradicts(source.ephemeral ? "--ephemeral is given"
+                                          : "--ephemeral is not given");
+    }
+  } else if (kind == "hash") {
+    item.format.hash =
+        ReadChoice(option, "--hash", "sha224, sha256, sha384 or sha512",
+                   ParseHash, source.hash);
+  } else if (kind == "encoding") {
+    item.format.encoding = ReadChoice(option, "--encoding", "der or raw",
+                                      ParseEncoding, source.encoding);
+  } else if (kind == "lows") {
+    item.low_s = option.Switch();
+    if (source.low_s && !item.low_s) {
+      option.Contradicts(verifying ? "--require-low-s is given"
+                                   : "--low-s is given");
+    }
+  } else {
+    return false;
+  }
+  return true;
+}
+
+// An option that went unnoticed would give a wrong result and no error, so it
+// counts however it is spelt: low_s, lowS, Low-S.
+void ReadOptions(const json& object, const ItemSource& source, Item& item) {
+  std::map<std::string, Option> found;
+  for (const auto& [name, value] : object.get_ref<const json::object_t&>()) {
+    if (value.is_null()) continue;
+    std::string kind = absl::AsciiStrToLower(name);
+    std::erase_if(kind,
+                  [](char c) { return c == '_' || c == '-' || c == ' '; });
+    if (kind == "requirelows") kind = "lows";
+    const Option option{name, value};
+    if (!ReadOption(kind, option, source, item)) continue;
+    const Option& first = found.emplace(kind, option).first->second;
+    if (first.value != value) {
+      throw BadLine("\"", first.name, "\" and \"", name, "\" differ");
+    }
+  }
 }
 
 std::string ReadDigest(const std::string& text, Hash hash) {
@@ -149,25 +258,22 @@ void ReadSignatureAndKey(const json& object, Item& item) {
 }  // namespace
 
 Item ParseLine(const LineSplitter::Line& line, const ItemSource& source) {
-  Item item{.line = line.number,
-            .json = absl::StrCat("{\"line\":", line.number),
-            .format = source.DefaultFormat()};
+  Item item = source.NewItem();
+  item.line = line.number;
+  item.json = absl::StrCat("{\"line\":", line.number);
   try {
     if (line.too_long) {
       throw BadLine("longer than the limit of ", kMaxLineSize >> 20,
                     " MiB; give a digest in place of the message");
     }
     const json object = ParseObject(line.text);
-    if (object.contains("id")) item.json += ",\"id\":" + object["id"].dump();
+    if (object.contains("id")) item.json += ",\"id\":" + Dump(object["id"]);
+    ReadOptions(object, source, item);
     if (source.purpose == ItemSource::Purpose::kDerive) {
       ReadKey(object, item);
       if (item.public_key.empty()) throw BadLine("\"public_key\" is missing");
       return item;
     }
-    ReadChoice(object, "hash", "sha224, sha256, sha384 or sha512", ParseHash,
-               source.hash, item.format.hash);
-    ReadChoice(object, "encoding", "der or raw", ParseEncoding, source.encoding,
-               item.format.encoding);
     const char* input = ReadInput(object, item);
     if (source.purpose == ItemSource::Purpose::kSign) {
       item.json += JsonMember(input, *Text(object, input));
@@ -180,9 +286,7 @@ Item ParseLine(const LineSplitter::Line& line, const ItemSource& source) {
   return item;
 }
 
-std::string JsonString(std::string_view text) {
-  return json(text).dump(-1, ' ', false, json::error_handler_t::replace);
-}
+std::string JsonString(std::string_view text) { return Dump(json(text)); }
 
 std::string JsonMember(std::string_view name, std::string_view text) {
   return ",\"" + std::string(name) + "\":" + JsonString(text);

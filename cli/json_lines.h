@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "cli/input_file.h"
 #include "cli/items.h"
+#include "crypto/line_splitter.h"
 
 namespace siglane::cli {
 
@@ -16,7 +16,8 @@ inline constexpr size_t kMaxLineSize = size_t{4} << 20;
 // Whatever is wrong with the line is the item's error.
 Item ParseLine(const LineSplitter::Line& line, const ItemSource& source);
 
-// Quoted and escaped. Bytes that are not UTF-8 become U+FFFD.
+// Quoted, with control and direction characters escaped. Bytes that are not
+// UTF-8 become U+FFFD.
 std::string JsonString(std::string_view text);
 
 // A member that follows another, so with its comma.

@@ -13,6 +13,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "base/escape.h"
 #include "cli/as_flag.h"
 #include "cli/command.h"
 #include "cli/messages.h"
@@ -89,7 +90,7 @@ ExitCode SaveKey(const KeygenFlags& flags, const char* curve, const Key& key,
     return absl::IsInternal(status) ? FailWith(status)
                                     : FailWithBadInput(status);
   }
-  absl::PrintF("%s: new %s key, SKI %s\n", Printable(flags.file), curve,
+  absl::PrintF("%s: new %s key, SKI %s\n", EscapeControls(flags.file), curve,
                SkiText(AsChars(key.public_key().ComputeSki())));
   return kSuccess;
 }

@@ -5,6 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "base/escape.h"
 #include "cli/call_flags.h"
 #include "cli/command.h"
 #include "cli/json_lines.h"
@@ -28,12 +29,12 @@ using KeyList = std::vector<Client::Key>;
 void PrintTable(const KeyList& keys) {
   int width = 2;
   for (const Client::Key& key : keys) {
-    width = std::max<int>(width, Printable(key.id).size());
+    width = std::max<int>(width, EscapeControls(key.id).size());
   }
   absl::PrintF("%-*s  %-6s  %-9s  %s\n", width, "ID", "CURVE", "PURPOSE",
                "SKI");
   for (const Client::Key& key : keys) {
-    absl::PrintF("%-*s  %-6s  %-9s  %s\n", width, Printable(key.id),
+    absl::PrintF("%-*s  %-6s  %-9s  %s\n", width, EscapeControls(key.id),
                  CurveName(key.curve), PurposeName(key.purpose),
                  SkiText(key.ski));
   }

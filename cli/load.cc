@@ -169,12 +169,12 @@ ExitCode Conclude(const std::string& text,
   std::cout << text << std::flush;
   for (const loadtest::Report* pass : passes) {
     if (pass->checks.wrong == 0) continue;
-    std::cerr << "siglane: " << pass->checks.first_wrong << '\n';
+    PrintError(pass->checks.first_wrong);
     return kNotValid;
   }
   for (const loadtest::Report* pass : passes) {
     if (pass->timed.failures.empty()) continue;
-    std::cerr << "siglane: " << pass->timed.first_failure << '\n';
+    PrintError(pass->timed.first_failure);
     return kUnavailable;
   }
   return std::cout ? kSuccess : kFailure;

@@ -1,8 +1,16 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/types/span.h"
+#include "base/escape.h"
 #include "cli/command.h"
+#include "cli/messages.h"
 
 namespace siglane::cli {
 
@@ -13,10 +21,38 @@ std::vector<Command>& Commands() {
 
 namespace {
 
+// Nothing unless a word stands where a command must. CLI11 would say only that
+// a command is required.
+std::optional<std::string> UnknownCommand(const CLI::App& app,
+                                          absl::Span<char* const> words) {
+  const std::vector<const CLI::App*> commands = app.get_subcommands({});
+  if (commands.empty() || (!words.empty() && words[0][0] == '-')) {
+    return std::nullopt;
+  }
+  std::vector<std::string> names;
+  for (const CLI::App* command : commands) {
+    if (!words.empty() && command->get_name() == words[0]) {
+      return UnknownCommand(*command, words.subspan(1));
+    }
+    names.push_back(command->get_name());
+  }
+  std::ranges::sort(names);
+  return absl::StrCat(
+      words.empty() ? "a command is required"
+                    : absl::StrCat("there is no command \"", words[0], "\""),
+      "; the commands of `", app.get_parent() == nullptr ? "" : "siglane ",
+      app.get_name(), "` are ", absl::StrJoin(names, ", "));
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Signs and verifies ECDSA P-256 in batches.", "siglane");
   app.set_version_flag("--version", "siglane " SIGLANE_VERSION);
   app.require_subcommand(1);
+  // Its messages quote the arguments.
+  app.failure_message([](const CLI::App*, const CLI::Error& error) {
+    return EscapeControls(error.what()) +
+           "\nRun with --help for more information.\n";
+  });
   app.footer(
       "Exit codes: 0 success, 1 not valid, 2 bad input, 3 server unavailable "
       "or call refused, 4 other failure.");
@@ -25,6 +61,11 @@ int Main(int argc, char** argv) {
   for (const Command& command : Commands()) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
     actions.emplace_back(subcommand, command.declare(*subcommand));
+  }
+  const auto words = absl::MakeConstSpan(argv, argc).subspan(std::min(argc, 1));
+  if (const auto mistake = UnknownCommand(app, words)) {
+    PrintError(*mistake);
+    return kBadInput;
   }
   try {
     app.parse(argc, argv);

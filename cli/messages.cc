@@ -10,11 +10,14 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/escape.h"
 
 namespace siglane::cli {
 
-std::string Printable(std::string_view text) {
-  return absl::Utf8SafeCHexEscape(std::string(text));
+std::string Printable(std::string_view text) { return EscapeControls(text); }
+
+std::string Counted(uint64_t count, const char* noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 
 std::string SkiText(std::string_view ski) {
@@ -30,7 +33,7 @@ std::string SpkiPem(std::string_view spki) {
 }
 
 void PrintError(std::string_view message) {
-  absl::FPrintF(stderr, "siglane: %s\n", std::string(message));
+  absl::FPrintF(stderr, "siglane: %s\n", EscapeControls(message));
 }
 
 ExitCode FailWithBadInput(const absl::Status& status) {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -13,13 +14,16 @@ namespace siglane::cli {
 // With control characters escaped.
 std::string Printable(std::string_view text);
 
+// "1 file", "2 files".
+std::string Counted(uint64_t count, const char* noun);
+
 // In capitals, as the RPKI's tools print it.
 std::string SkiText(std::string_view ski);
 
 // A DER SubjectPublicKeyInfo of any curve.
 std::string SpkiPem(std::string_view spki);
 
-// One line on standard error.
+// One line on standard error, with control characters escaped.
 void PrintError(std::string_view message);
 
 // Prints the message. The first is for a fault in the user's flags or files,

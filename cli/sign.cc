@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <map>
 #include <memory>
 #include <set>
 #include <utility>
@@ -17,6 +18,7 @@
 #include "cli/json_lines.h"
 #include "cli/messages.h"
 #include "cli/server_keys.h"
+#include "cli/signature_file.h"
 
 namespace siglane::cli {
 namespace {
@@ -24,9 +26,7 @@ namespace {
 struct SignFlags {
   client::CallOptions call;
   ItemSource source{.purpose = ItemSource::Purpose::kSign};
-  std::string key_id;
   std::string signature_file;
-  bool low_s = false;
 };
 
 using FileIdentity = std::pair<dev_t, ino_t>;
@@ -49,7 +49,7 @@ class SignCommand {
   }
 
   ExitCode Run() {
-    absl::Status status = LookUpKey(flags_.key_id);
+    absl::Status status = ChooseKey();
     if (status.ok()) {
       status = ForEachBatch(flags_.source, [this](std::vector<Item>& batch) {
         return SignBatch(batch);
@@ -61,11 +61,38 @@ class SignCommand {
   }
 
  private:
-  absl::Status LookUpKey(const std::string& id) {
+  absl::Status ChooseKey() {
+    const ItemSource& source = flags_.source;
     const absl::StatusOr<Client::Key> key =
-        FindServerKey(client_, id, SIGLANE_FOR_SIGNING);
-    if (key.ok()) key_ = *key;
-    return key.status();
+        FindServerKey(client_, source.key_id, SIGLANE_FOR_SIGNING);
+    if (key.ok()) {
+      default_id_ = key->id;
+      Remember(*key);
+      return absl::OkStatus();
+    }
+    default_id_ = key.status();
+    const bool lines_may_choose = source.files.empty() && source.key_id.empty();
+    return lines_may_choose && absl::IsNotFound(key.status()) ? absl::OkStatus()
+                                                              : key.status();
+  }
+
+  void Remember(const Client::Key& key) {
+    public_keys_[key.ski] = absl::Base64Escape(key.public_key);
+  }
+
+  // In base64. An id passes to another key when the server's file is replaced,
+  // so only the SKI tells which key signed.
+  absl::StatusOr<std::string> PublicKeyOf(std::string_view ski) {
+    if (!public_keys_.contains(ski)) {
+      const auto keys = client::ListKeys(client_);
+      if (!keys.ok()) return keys.status();
+      for (const Client::Key& key : *keys) Remember(key);
+    }
+    const auto found = public_keys_.find(ski);
+    if (found != public_keys_.end()) return found->second;
+    return absl::UnavailableError(
+        "the server's key changed while it signed, or its replicas hold "
+        "different keys");
   }
 
   absl::Status SignBatch(std::vector<Item>& batch) {
@@ -75,8 +102,7 @@ class SignCommand {
         PrintLine(item);
       } else {
         if (item.error.empty()) item.error = WriteSignature(item);
-        if (!item.error.empty())
-          PrintError(Printable(item.file) + ": " + item.error);
+        if (!item.error.empty()) PrintError(item.file + ": " + item.error);
       }
       tally_.Add(item, item.error);
     }
@@ -84,39 +110,40 @@ class SignCommand {
   }
 
   absl::Status Sign(std::vector<Item>& batch) {
-    const std::string id = key_.id;
     std::vector<siglane_sign_item> sent;
-    for (const Item& item : batch) {
+    for (Item& item : batch) {
+      if (item.error.empty() && item.key_id.empty() && !default_id_.ok()) {
+        item.error = std::string(default_id_.status().message());
+      }
       if (!item.error.empty()) continue;
+      const std::string& id = item.key_id.empty() ? *default_id_ : item.key_id;
       sent.push_back({.key_id = id.c_str(), .input = BytesOf(item.digest)});
-      SetFormat(item.format, flags_.low_s, sent.back());
+      SetFormat(item.format, item.low_s, sent.back());
     }
     const std::vector<Client::Result> results = client_.Call(sent);
 
-    std::string public_key = absl::Base64Escape(key_.public_key);
     auto next = results.begin();
     for (Item& item : batch) {
       if (!item.error.empty()) continue;
       const siglane_result& result = **next++;
-      if (result.status == SIGLANE_BAD_INPUT) {
+      if (SpoilsOnlyTheItem(result.status, item)) {
         item.error = result.error;
         continue;
       }
       if (result.status != SIGLANE_OK) return client::ToStatus(result);
-      // The id passes to another key when the server's file is replaced.
-      if (ViewOf(result.ski) != key_.ski) {
-        if (absl::Status status = LookUpKey(id); !status.ok()) return status;
-        if (ViewOf(result.ski) != key_.ski) {
-          return absl::UnavailableError(
-              "the server's key changed while it signed, or its replicas "
-              "hold different keys");
-        }
-        public_key = absl::Base64Escape(key_.public_key);
-      }
+      absl::StatusOr<std::string> public_key = PublicKeyOf(ViewOf(result.ski));
+      if (!public_key.ok()) return public_key.status();
       item.signature = ViewOf(result.output);
-      item.public_key = public_key;
+      item.public_key = *std::move(public_key);
     }
     return absl::OkStatus();
+  }
+
+  bool SpoilsOnlyTheItem(siglane_status status, const Item& item) const {
+    const bool own_key = !item.key_id.empty() && flags_.source.key_id.empty();
+    return status == SIGLANE_BAD_INPUT ||
+           (own_key && (status == SIGLANE_NO_SUCH_KEY ||
+                        status == SIGLANE_DENIED || status == SIGLANE_REFUSED));
   }
 
   static void PrintLine(const Item& item) {
@@ -134,7 +161,8 @@ class SignCommand {
   // Returns what went wrong, if anything.
   std::string WriteSignature(const Item& item) const {
     std::string name = flags_.signature_file;
-    if (name.empty()) name = item.file == "-" ? "-" : item.file + ".sig";
+    if (name.empty())
+      name = item.file == "-" ? "-" : item.file + kSignatureSuffix;
     if (name == "-") {
       if (isatty(STDOUT_FILENO) == 1) {
         return "a signature is binary; redirect the output or give --signature";
@@ -144,7 +172,7 @@ class SignCommand {
     }
     if (const auto identity = Identify(name);
         identity && inputs_.contains(*identity)) {
-      return "its signature would overwrite " + Printable(name) +
+      return "its signature would overwrite " + name +
              ", which is also to be signed";
     }
     std::ofstream file(name, std::ios::binary);
@@ -152,12 +180,14 @@ class SignCommand {
     file.close();
     if (file) return "";
     const char* cause = std::strerror(errno);
-    return "cannot write " + Printable(name) + ": " + cause;
+    return "cannot write " + name + ": " + cause;
   }
 
   const SignFlags& flags_;
   Client& client_;
-  Client::Key key_;
+  // For the items that name no key.
+  absl::StatusOr<std::string> default_id_;
+  std::map<std::string, std::string, std::less<>> public_keys_;  // By SKI.
   std::set<FileIdentity> inputs_;
   Tally tally_;
 };
@@ -165,16 +195,17 @@ class SignCommand {
 Action DeclareSign(CLI::App& app) {
   auto flags = std::make_shared<SignFlags>();
   app.add_option(
-         "--key", flags->key_id,
+         "--key", flags->source.key_id,
          "The id of the server's key (default: its only one for signing)")
       ->type_name("ID")
       ->check(RefuseEmpty);
   DeclareItemFlags(app, flags->source, flags->signature_file,
                    "Where one file's signature goes (default: FILE.sig); - is "
                    "standard output");
-  app.add_flag("--low-s", flags->low_s, "Make signatures with s <= n/2");
+  app.add_flag("--low-s", flags->source.low_s, "Make signatures with s <= n/2");
   DeclareCallFlags(app, flags->call);
   return [flags] {
+    PassOverSignatures(flags->source);
     return WithClient(flags->call, [&](Client& client) {
       return SignCommand(*flags, client).Run();
     });

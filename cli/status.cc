@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/escape.h"
 #include "cli/command.h"
 #include "cli/messages.h"
 #include "cli/status_http.h"
@@ -81,7 +82,7 @@ absl::StatusOr<ExitCode> Probe(const Address& address,
   const absl::StatusOr<bool> ready = IsReady(address, flags.timeout);
   if (!ready.ok()) return ready.status();
   if (*ready) return kSuccess;
-  PrintError(absl::StrCat("the server at ", Printable(address.ToString()),
+  PrintError(absl::StrCat("the server at ", address.ToString(),
                           " is not taking calls"));
   return kUnavailable;
 }
@@ -101,7 +102,7 @@ absl::StatusOr<ExitCode> Report(const Address& address,
   const std::vector<std::string> problems = FindProblems(*now);
   const char* health = problems.empty() ? "ready" : "ready, but degraded";
   absl::PrintF("Metrics at      %s\nHealth          %s\n",
-               Printable(address.ToString()),
+               EscapeControls(address.ToString()),
                *ready ? health : "not taking calls");
   for (const std::string& problem : problems) {
     absl::PrintF("Problem         %s\n", problem);
@@ -121,8 +122,7 @@ ExitCode RunStatus(const StatusFlags& flags) {
       (flags.quiet ? Probe : Report)(*address, flags);
   if (code.ok()) return *code;
   PrintError(absl::StrCat(
-      "no status from ", Printable(address->ToString()), " (",
-      code.status().message(),
+      "no status from ", address->ToString(), " (", code.status().message(),
       "); start a server, or give its --metrics-listen address as --metrics"));
   return kUnavailable;
 }

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <ctime>
 #include <optional>
-#include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -13,7 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "cli/messages.h"
+#include "base/escape.h"
 
 namespace siglane::cli::status {
 namespace {
@@ -51,7 +50,7 @@ std::optional<Scrape::Sample> ParseSample(absl::string_view text) {
 // Safe to print.
 std::string LabelOf(const Scrape::Sample& sample, const char* name) {
   const auto label = sample.labels.find(name);
-  return label == sample.labels.end() ? "?" : Printable(label->second);
+  return label == sample.labels.end() ? "?" : EscapeControls(label->second);
 }
 
 std::string Info(const Scrape& scrape, const char* metric, const char* label) {
@@ -94,18 +93,20 @@ struct Window {
     return Increase(name, labels) / seconds;
   }
 
-  // Interpolated within its bucket, as Prometheus does. NaN without calls.
-  double Latency(const std::string& method, double quantile) const {
+  // Of a window on one method. Interpolated within its bucket, as Prometheus
+  // does. NaN without calls.
+  double Latency(double quantile) const {
     constexpr char kBuckets[] = "siglane_call_duration_seconds_bucket";
-    const double rank =
-        quantile * Increase(kBuckets, {{"method", method}, {"le", "+Inf"}});
+    const double rank = quantile * Increase(kBuckets, {{"le", "+Inf"}});
+    std::map<std::string, Scrape> earlier = before.SplitBy("le");
     double lower = 0;
     double below = 0;
-    for (const auto& bucket : now.Find(kBuckets, {{"method", method}})) {
+    for (const auto& bucket : now.Find(kBuckets)) {
       double upper = 0;
       if (rank <= 0 || !absl::SimpleAtod(LabelOf(bucket, "le"), &upper)) break;
       if (std::isinf(upper)) return lower;
-      const double calls = bucket.value - before.Sum(kBuckets, bucket.labels);
+      const double calls =
+          bucket.value - earlier[LabelOf(bucket, "le")].Sum(kBuckets);
       if (calls >= rank) {
         return lower + (upper - lower) * (rank - below) / (calls - below);
       }
@@ -182,25 +183,22 @@ std::string DescribeRouterKeys(const Scrape& now) {
 std::string DescribeCalls(const Window& window) {
   constexpr char kCalls[] = "siglane_calls_total";
   constexpr char kRow[] = "%-16s %13s %8s %10s %8s %9s %9s\n";
-  std::set<std::string> methods;
-  for (const auto& calls : window.now.Find(kCalls)) {
-    if (calls.value > 0) methods.insert(LabelOf(calls, "method"));
+  std::map<std::string, Scrape> before = window.before.SplitBy("method");
+  std::string rows;
+  for (const auto& [method, now] : window.now.SplitBy("method")) {
+    if (now.Sum(kCalls) == 0) continue;
+    const Window own{before[method], now, window.seconds};
+    const double calls = own.Rate(kCalls);
+    absl::StrAppendFormat(&rows, kRow, EscapeControls(method),
+                          Count(now.Sum(kCalls)), Count(calls),
+                          Count(own.Rate("siglane_items_total")),
+                          Count(calls - own.Rate(kCalls, {{"result", "ok"}})),
+                          Time(own.Latency(0.5)), Time(own.Latency(0.99)));
   }
-  if (methods.empty()) return "No calls yet.\n";
-
-  std::string text = absl::StrFormat(kRow, "METHOD", "CALLS", "CALLS/S",
-                                     "ITEMS/S", "ERRORS/S", "P50", "P99");
-  for (const std::string& method : methods) {
-    const Scrape::Labels all = {{"method", method}};
-    const Scrape::Labels good = {{"method", method}, {"result", "ok"}};
-    const double calls = window.Rate(kCalls, all);
-    absl::StrAppendFormat(
-        &text, kRow, method, Count(window.now.Sum(kCalls, all)), Count(calls),
-        Count(window.Rate("siglane_items_total", all)),
-        Count(calls - window.Rate(kCalls, good)),
-        Time(window.Latency(method, 0.5)), Time(window.Latency(method, 0.99)));
-  }
-  return text;
+  if (rows.empty()) return "No calls yet.\n";
+  return absl::StrFormat(kRow, "METHOD", "CALLS", "CALLS/S", "ITEMS/S",
+                         "ERRORS/S", "P50", "P99") +
+         rows;
 }
 
 }  // namespace
@@ -212,9 +210,8 @@ absl::StatusOr<Scrape> Scrape::Parse(const std::string& page) {
     const absl::string_view name = line.substr(0, line.find_first_of("{ "));
     std::optional<Sample> sample = ParseSample(line.substr(name.size()));
     if (!sample) {
-      return absl::UnavailableError(
-          "its page has an unreadable line: " +
-          Printable(std::string(line.substr(0, 100))));
+      return absl::UnavailableError("its page has an unreadable line: " +
+                                    std::string(line.substr(0, 100)));
     }
     scrape.samples_.emplace(name, *std::move(sample));
   }
@@ -234,6 +231,16 @@ std::vector<Scrape::Sample> Scrape::Find(const std::string& name,
     }
   }
   return found;
+}
+
+std::map<std::string, Scrape> Scrape::SplitBy(const std::string& label) const {
+  std::map<std::string, Scrape> parts;
+  for (const auto& [name, sample] : samples_) {
+    const auto value = sample.labels.find(label);
+    if (value == sample.labels.end()) continue;
+    parts[value->second].samples_.emplace(name, sample);
+  }
+  return parts;
 }
 
 double Scrape::Sum(const std::string& name, const Labels& labels) const {

@@ -27,6 +27,9 @@ class Scrape {
                            const Labels& labels = {}) const;
   double Sum(const std::string& name, const Labels& labels = {}) const;
 
+  // The samples that have `label`, by its value.
+  std::map<std::string, Scrape> SplitBy(const std::string& label) const;
+
  private:
   std::multimap<std::string, Sample> samples_;
 };

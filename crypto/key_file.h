@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "crypto/agreement_key.h"
@@ -28,8 +29,10 @@ absl::StatusOr<AnyPrivateKey> LoadAnyPrivateKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend);
 
-// Takes a public key in any form, or the public half of a private key.
-absl::StatusOr<PublicKey> LoadPublicKey(
+// Takes a public key in any form, or the public half of a private key. A JWK
+// set, or the lines of `siglane keys --json`, gives each of its keys that can
+// verify. The result is never empty.
+absl::StatusOr<std::vector<PublicKey>> LoadPublicKeys(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend);
 
@@ -37,8 +40,8 @@ absl::StatusOr<PublicKey> LoadPublicKey(
 // error's message lacks its subject: "holds a certificate for ...".
 absl::StatusOr<PublicKey> ParsePublicKey(ByteView content);
 
-// The same two for either curve. They also take a bare X25519 key, in hex or in
-// padded base64.
+// The same two for one key of either curve. They also take a bare X25519 key,
+// in hex or in padded base64.
 absl::StatusOr<AgreementPublicKey> LoadAgreementPublicKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend);

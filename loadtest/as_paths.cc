@@ -7,6 +7,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -99,6 +100,7 @@ absl::StatusOr<AsPaths> AsPaths::Model(uint32_t local_as, size_t routes,
 }
 
 absl::Status AsPaths::AddLine(absl::string_view line) {
+  line = absl::StripLeadingAsciiWhitespace(line);
   if (line.empty() || line.front() == '#') return absl::OkStatus();
   const size_t tab = line.find('\t');
   uint32_t routes = 0;
@@ -115,7 +117,7 @@ absl::Status AsPaths::AddLine(absl::string_view line) {
   }
   std::vector<uint32_t> path;
   for (const absl::string_view word :
-       absl::StrSplit(line, ' ', absl::SkipEmpty())) {
+       absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty())) {
     if (!absl::SimpleAtoi(word, &path.emplace_back())) {
       return absl::InvalidArgumentError("an AS is not a 32-bit number");
     }

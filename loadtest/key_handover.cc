@@ -14,6 +14,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/escape.h"
 #include "bgpsec/key_files.h"
 #include "siglane/v1/bgpsec.grpc.pb.h"
 
@@ -65,7 +66,7 @@ absl::Status WriteRouterKeyFile(const std::string& file,
                                 absl::Span<const bgpsec::RouterKey> keys) {
   const auto error = [&](const char* cause) {
     return absl::InvalidArgumentError(
-        absl::StrCat(absl::Utf8SafeCHexEscape(file), ": ", cause));
+        absl::StrCat(EscapeControls(file), ": ", cause));
   };
   if (!MayReplace(file)) {
     return error(

@@ -8,10 +8,10 @@
 #include <memory>
 #include <vector>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
+#include "base/escape.h"
+#include "crypto/line_splitter.h"
 
 namespace siglane::loadtest {
 namespace {
@@ -30,31 +30,29 @@ class Lines {
 
   absl::Status Add(absl::string_view text) {
     bytes_ += text.size();
-    if (bytes_ > kMaxTextBytes) return Error("the text is over 1 GiB");
-    while (true) {
-      const size_t end = text.find('\n');
-      absl::StrAppend(&line_, text.substr(0, end));
-      if (line_.size() > kMaxLineBytes) return Error("the line is over 64 KiB");
-      if (end == text.npos) return absl::OkStatus();
-      const absl::Status status = on_line_(absl::StripSuffix(line_, "\r"));
-      if (!status.ok()) return Error(status.message());
-      text.remove_prefix(end + 1);
-      line_.clear();
-      ++number_;
+    if (bytes_ > kMaxTextBytes) {
+      return absl::InvalidArgumentError("the text is over 1 GiB");
     }
+    return text.empty() ? absl::OkStatus() : Split({text.data(), text.size()});
   }
 
-  absl::Status Finish() { return line_.empty() ? absl::OkStatus() : Add("\n"); }
+  absl::Status Finish() { return Split({}); }
 
  private:
-  absl::Status Error(absl::string_view cause) const {
-    return absl::InvalidArgumentError(
-        absl::StrCat("line ", number_, ": ", cause));
+  absl::Status Split(std::string_view piece) {
+    for (const LineSplitter::Line& line : splitter_.Add(piece)) {
+      const absl::Status status =
+          line.too_long ? absl::InvalidArgumentError("the line is over 64 KiB")
+                        : on_line_(line.text);
+      if (status.ok()) continue;
+      return absl::InvalidArgumentError(
+          absl::StrCat("line ", line.number, ": ", status.message()));
+    }
+    return absl::OkStatus();
   }
 
   const OnText& on_line_;
-  std::string line_;
-  size_t number_ = 1;
+  LineSplitter splitter_{kMaxLineBytes};
   size_t bytes_ = 0;
 };
 
@@ -114,7 +112,7 @@ absl::Status ReadLines(const std::string& file, const OnText& on_line) {
                                       : ReadAll(in.get(), lines);
   if (status.ok()) return status;
   return absl::InvalidArgumentError(
-      absl::StrCat(absl::Utf8SafeCHexEscape(file), ": ", status.message()));
+      absl::StrCat(EscapeControls(file), ": ", status.message()));
 }
 
 }  // namespace siglane::loadtest

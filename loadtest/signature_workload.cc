@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/escape.h"
 #include "loadtest/signature_audit.h"
 #include "siglane/v1/signature.pb.h"
 
@@ -244,7 +245,7 @@ absl::StatusOr<SigningKey> FindSigningKey(const Connection& connection,
   return absl::NotFoundError(
       id.empty() ? "the server has no key to sign with"
                  : absl::StrCat("the server has no signing key named \"",
-                                absl::Utf8SafeCHexEscape(id), "\""));
+                                EscapeControls(id), "\""));
 }
 
 absl::StatusOr<std::unique_ptr<Workload>> MakeSignatureWorkload(

@@ -193,6 +193,10 @@ Entry ReadPkcs8(const Elements& fields) {
   const std::optional<Element> inner = TakeElement(wrapped);
   if (entry.curve == Curve::kP256) {
     entry = ReadSec1(inner ? Children(*inner) : Elements(), true);
+  } else if (fields[2].body.size() == 32) {
+    return std::move(entry).Refuse(
+        "for X25519 that lacks the inner OCTET STRING of RFC 8410, as Java 11 "
+        "writes it; export it with a later Java");
   } else if (inner && inner->tag() == kOctets && wrapped.empty()) {
     entry.SetScalar(inner->body);  // CurvePrivateKey of RFC 8410.
   } else {

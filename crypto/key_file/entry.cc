@@ -24,27 +24,34 @@ std::vector<Entry> Other(const char* what) { return Only({.problem = what}); }
 std::vector<Entry> ReadBinary(std::string_view bytes) {
   const bool is_point = (bytes.size() == 65 && bytes[0] == 4) ||
                         (bytes.size() == 33 && (bytes[0] & ~1) == 2);
+  // The point and then the scalar. A point of P-384 has the same size.
+  if (bytes.size() == 97 && PublicKey::Parse(AsBytes(bytes.substr(0, 65)))) {
+    return Other(
+        "a private key in the raw form of X9.63, which is not read; export it "
+        "as PEM or DER");
+  }
   if (!is_point) return ReadDer(bytes);
   Entry entry{.kind = Entry::Kind::kPublic};
   entry.AddPoint(bytes);
   return Only(std::move(entry));
 }
 
-// A point or DER, in hex or in base64 with no PEM lines around it.
-std::vector<Entry> ReadBareText(std::string_view squeezed) {
-  std::optional<SecretBytes> bytes = DecodeHex(squeezed);
-  const bool marked = bytes || squeezed.ends_with('=');
-  // x and y without the leading 04. Other data is not on the curve.
-  if (bytes && bytes->size() == 64) bytes->insert(bytes->begin(), 4);
-  if (!bytes) bytes = DecodeBase64(squeezed);
+bool MentionsAJwk(const SecretBytes& text) {
+  return FindMarker(View(text), "\"kty\"") != std::string_view::npos;
+}
+
+std::vector<Entry> ReadPemOrJson(const SecretBytes& text) {
+  std::vector<Entry> entries = ReadPem(View(text));
+  return entries.empty() ? ReadJwk(text) : std::move(entries);
+}
+
+// As a Kubernetes Secret holds a file.
+std::vector<Entry> ReadWrappedInBase64(std::string_view squeezed) {
+  const std::optional<SecretBytes> bytes = DecodeBase64(squeezed);
   if (!bytes) return {};
-  // Without the padding, any 43 letters would pass for a key.
-  if (bytes->size() == 32 && marked) {
-    return Only({.kind = Entry::Kind::kBare,
-                 .curve = Curve::kX25519,
-                 .scalar = *std::move(bytes)});
-  }
-  return ReadBinary(View(*bytes));
+  const SecretBytes text = ToUtf8(View(*bytes));
+  // One in 256 of all other data begins as JSON does.
+  return MentionsAJwk(text) ? ReadPemOrJson(text) : ReadPem(View(text));
 }
 
 bool IsOpenSshPublicKey(std::string_view text) {
@@ -99,21 +106,44 @@ void Entry::AddPoint(std::string_view bytes) {
   }
 }
 
+std::vector<Entry> ReadBareKey(std::string_view squeezed) {
+  std::optional<SecretBytes> bytes = DecodeHex(squeezed);
+  const bool marked = bytes || squeezed.ends_with('=');
+  // x and y without the leading 04. Other data is not on the curve.
+  if (bytes && bytes->size() == 64) bytes->insert(bytes->begin(), 4);
+  if (!bytes) bytes = DecodeBase64(squeezed);
+  if (!bytes) return {};
+  // Without the padding, any 43 letters would pass for a key.
+  if (bytes->size() == 32 && marked) {
+    return Only({.kind = Entry::Kind::kBare,
+                 .curve = Curve::kX25519,
+                 .scalar = *std::move(bytes)});
+  }
+  return ReadBinary(View(*bytes));
+}
+
 std::vector<Entry> ReadEntries(std::string_view content) {
   std::vector<Entry> entries = ReadBinary(content);
   if (!entries.empty()) return entries;
 
   const SecretBytes text = ToUtf8(content);
-  const SecretBytes squeezed = Squeeze(View(text));
-  entries = ReadPem(View(squeezed));
-  if (entries.empty()) entries = ReadJwk(text);
-  if (entries.empty()) entries = ReadBareText(View(squeezed));
+  entries = ReadPemOrJson(text);
   if (!entries.empty()) return entries;
 
-  if (squeezed.empty()) return Other("nothing: it is empty");
+  const SecretBytes squeezed = Squeeze(View(text));
+  entries = ReadBareKey(View(squeezed));
+  if (entries.empty()) entries = ReadWrappedInBase64(View(squeezed));
+  if (!entries.empty()) return entries;
+
+  if (View(text).find_first_not_of(" \t\r\n") == std::string_view::npos) {
+    return Other("nothing: it is empty");
+  }
   if (IsOpenSshPublicKey(View(squeezed))) {
     return Other(
         "an OpenSSH public key; convert it with `ssh-keygen -e -m PKCS8`");
+  }
+  if (MentionsAJwk(text)) {
+    return Other("a JWK within other text; keep the JSON object alone");
   }
   if (content[0] == 0x30 && content.find('\x06') != std::string_view::npos) {
     return Other("DER that is cut short, damaged or not a key");
@@ -122,6 +152,13 @@ std::vector<Entry> ReadEntries(std::string_view content) {
 }
 
 absl::StatusOr<Entry> ChooseEntry(std::vector<Entry> entries) {
+  const auto passed_over = [](const Entry& entry) {
+    return entry.in_set && entry.kind != Entry::Kind::kPrivate &&
+           !entry.problem.empty();
+  };
+  if (!std::ranges::all_of(entries, passed_over)) {
+    std::erase_if(entries, passed_over);
+  }
   Entry& best = *std::ranges::min_element(entries, {}, &Entry::kind);
   const auto rivals = std::ranges::count_if(entries, [&](const Entry& entry) {
     return entry.kind == best.kind &&
@@ -136,6 +173,18 @@ absl::StatusOr<Entry> ChooseEntry(std::vector<Entry> entries) {
   }
   if (!best.problem.empty()) return Holds(best.problem);
   return std::move(best);
+}
+
+std::vector<Entry> VerifiersInSet(const std::vector<Entry>& entries) {
+  std::vector<Entry> verifiers;
+  for (const Entry& entry : entries) {
+    if (entry.kind == Entry::Kind::kPrivate) return {};
+    if (entry.in_set && entry.for_verifying && entry.problem.empty() &&
+        entry.curve == Curve::kP256) {
+      verifiers.push_back(entry);
+    }
+  }
+  return verifiers;
 }
 
 }  // namespace siglane::key_file

@@ -38,6 +38,10 @@ struct Entry {
   // EncryptedPrivateKeyInfo, or with `dek_info` the body of a legacy PEM block.
   SecretBytes ciphertext;
   std::string dek_info;
+  // One of a JWK set or of a list of the server's keys, and what that says of
+  // it.
+  bool in_set = false;
+  bool for_verifying = true;
 };
 
 inline constexpr char kScalarOutOfRange[] =
@@ -54,12 +58,20 @@ inline absl::Status Holds(const std::string& what) {
 std::vector<Entry> ReadEntries(std::string_view content);
 
 // The one private key, or else the one public key, or else the first
-// certificate, as a chain begins with its subject.
+// certificate, as a chain begins with its subject. A set's unusable public keys
+// count only if it has no other.
 absl::StatusOr<Entry> ChooseEntry(std::vector<Entry> entries);
+
+// The public keys of a set that can verify. Empty if there are none, or if the
+// file has a private key.
+std::vector<Entry> VerifiersInSet(const std::vector<Entry>& entries);
+
+// A point or DER, in hex or in base64 with no PEM lines around it.
+std::vector<Entry> ReadBareKey(std::string_view squeezed);
 
 // The readers of each format. They give nothing for another format.
 std::vector<Entry> ReadDer(std::string_view der);
-std::vector<Entry> ReadPem(std::string_view squeezed);
+std::vector<Entry> ReadPem(std::string_view text);
 std::vector<Entry> ReadJwk(SecretBytes text);
 
 }  // namespace siglane::key_file

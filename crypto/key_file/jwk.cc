@@ -1,4 +1,5 @@
-// JSON Web Keys and sets of them (RFC 7517; RFC 7518, section 6.2; RFC 8037).
+// JSON Web Keys and sets of them (RFC 7517; RFC 7518, section 6.2; RFC 8037),
+// and the lines that `siglane keys --json` writes.
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -6,7 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/escaping.h"
+#include "base/escape.h"
+#include "base/json_outline.h"
 #include "crypto/key_file/entry.h"
 #include "crypto/key_file/text.h"
 
@@ -46,14 +48,15 @@ std::string Member(const json& key, const char* name) {
 }
 
 std::string Shown(const std::string& name) {
-  return '"' + absl::CHexEscape(name.substr(0, 16)) + '"';
+  return '"' + EscapeControls(name.substr(0, 16)) + '"';
 }
 
 Entry ReadKey(const json& key, const std::vector<SecretBytes>& scalars) {
   Entry entry{.kind = key.contains("d") ? Kind::kPrivate : Kind::kPublic};
   const std::string type = Member(key, "kty");
   const std::string curve = Member(key, "crv");
-  if (type != "EC" && type != "OKP") {
+  // Azure Key Vault marks a key that lies in hardware.
+  if (type != "EC" && type != "EC-HSM" && type != "OKP") {
     return std::move(entry).Refuse("in a JWK of the type " + Shown(type) +
                                    ", not EC or OKP");
   }
@@ -88,26 +91,68 @@ Entry ReadKey(const json& key, const std::vector<SecretBytes>& scalars) {
   return entry;
 }
 
-}  // namespace
+bool MayVerify(const json& key) {
+  const auto operations = key.find("key_ops");
+  return Member(key, "use") != "enc" && Member(key, "purpose") != "agreement" &&
+         (operations == key.end() ||
+          std::ranges::any_of(*operations, [](const json& operation) {
+            return operation == "verify" || operation == "sign";
+          }));
+}
 
-std::vector<Entry> ReadJwk(SecretBytes text) {
-  const size_t first = View(text).find_first_not_of(kSpace);
-  if (first == kNone || text[first] != '{') return {};
-  const std::vector<SecretBytes> scalars = TakeScalars(text);
-  const json root = json::parse(View(text), nullptr, false);
+Entry ReadListedKey(const json& line) {
+  std::vector<Entry> found = ReadBareKey(Member(line, "public_key"));
+  if (found.size() == 1 && found[0].kind == Kind::kPublic) {
+    return std::move(found[0]);
+  }
+  return Entry{.kind = Kind::kPublic}.Refuse(
+      R"(in JSON whose "public_key" is damaged)");
+}
 
-  std::vector<Entry> entries;
+// False if the object has no key.
+bool AddKeys(const json& root, const std::vector<SecretBytes>& scalars,
+             std::vector<Entry>& entries) {
+  const auto add_to_set = [&entries](Entry entry, const json& key) {
+    entry.in_set = true;
+    entry.for_verifying = MayVerify(key);
+    entries.push_back(std::move(entry));
+  };
+  const size_t before = entries.size();
   if (root.contains("kty")) {
     entries.push_back(ReadKey(root, scalars));
   } else if (root.contains("keys") && root["keys"].is_array()) {
-    for (const json& key : root["keys"])
-      entries.push_back(ReadKey(key, scalars));
+    for (const json& key : root["keys"]) add_to_set(ReadKey(key, scalars), key);
+  } else if (root.contains("key_id") && root.contains("public_key") &&
+             !root.contains("signature")) {
+    add_to_set(ReadListedKey(root), root);
   }
-  if (entries.empty()) {
-    entries.push_back(
-        {.problem = root.is_discarded()
-                        ? "JSON that is cut short or damaged"
-                        : "JSON that is not a JWK: it has no \"kty\""});
+  return entries.size() > before;
+}
+
+}  // namespace
+
+std::vector<Entry> ReadJwk(SecretBytes text) {
+  size_t at = View(text).find_first_not_of(kSpace);
+  if (at == kNone || text[at] != '{') return {};
+  const std::vector<SecretBytes> scalars = TakeScalars(text);
+
+  std::vector<Entry> entries;
+  while (at != kNone) {
+    const JsonOutline outline = OutlineJson(View(text).substr(at));
+    if (outline.depth > kMaxObjectDepth) {
+      return {{.problem = "JSON that is nested more than " +
+                          std::to_string(kMaxObjectDepth) + " deep"}};
+    }
+    const json root =
+        json::parse(View(text).substr(at, outline.size), nullptr, false);
+    if (root.is_discarded()) {
+      return {{.problem = "JSON that is cut short or damaged"}};
+    }
+    if (!AddKeys(root, scalars, entries)) {
+      return {{.problem = "JSON with no key: expected a JWK, a set of them, or "
+                          "what `siglane keys --json` writes"}};
+    }
+    at = View(text).find_first_not_of(kSpace, at + outline.size);
   }
   return entries;
 }

@@ -2,6 +2,7 @@
 #include <string_view>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "crypto/key_file.h"
 #include "crypto/key_file/entry.h"
@@ -14,29 +15,37 @@ namespace {
 using key_file::Entry;
 using key_file::Holds;
 
-absl::StatusOr<Entry> ReadEntry(const std::filesystem::path& file,
+absl::StatusOr<Entry> OpenEntry(std::vector<Entry> entries,
                                 const std::filesystem::path& passphrase_file) {
-  const auto content = key_file::ReadSecretFile(file);
-  if (!content.ok()) return content.status();
-  absl::StatusOr<Entry> entry =
-      key_file::ChooseEntry(key_file::ReadEntries(key_file::View(*content)));
+  absl::StatusOr<Entry> entry = key_file::ChooseEntry(std::move(entries));
   if (!entry.ok() || entry->ciphertext.empty()) return entry;
   return key_file::Decrypt(*entry, passphrase_file);
 }
 
-// Gives the file's entry to `convert`, and names the file in any error.
+// Gives the file's entries to `convert`, and names the file in any error.
+template <class Result, class Convert>
+absl::StatusOr<Result> LoadWith(const std::filesystem::path& file,
+                                Convert convert) {
+  const SecretScope scope;
+  const auto content = key_file::ReadSecretFile(file);
+  if (!content.ok()) return key_file::InFile(file, content.status());
+  absl::StatusOr<Result> result =
+      convert(key_file::ReadEntries(key_file::View(*content)));
+  if (!result.ok()) return key_file::InFile(file, result.status());
+  return result;
+}
+
+// For a file that must hold one key.
 template <class Key>
 absl::StatusOr<Key> LoadAs(absl::StatusOr<Key> (*convert)(const Entry&,
                                                           const Backend&),
                            const std::filesystem::path& file,
                            const std::filesystem::path& passphrase_file,
                            const Backend& backend) {
-  const SecretScope scope;
-  const absl::StatusOr<Entry> entry = ReadEntry(file, passphrase_file);
-  if (!entry.ok()) return key_file::InFile(file, entry.status());
-  absl::StatusOr<Key> key = convert(*entry, backend);
-  if (!key.ok()) return key_file::InFile(file, key.status());
-  return key;
+  return LoadWith<Key>(file, [&](std::vector<Entry> entries) {
+    const auto entry = OpenEntry(std::move(entries), passphrase_file);
+    return entry.ok() ? convert(*entry, backend) : entry.status();
+  });
 }
 
 absl::StatusOr<Entry> ParsePublicEntry(ByteView content) {
@@ -140,10 +149,23 @@ absl::StatusOr<AnyPrivateKey> LoadAnyPrivateKey(
   return LoadAs(ToAnyPrivateKey, file, passphrase_file, backend);
 }
 
-absl::StatusOr<PublicKey> LoadPublicKey(
+absl::StatusOr<std::vector<PublicKey>> LoadPublicKeys(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend) {
-  return LoadAs(ToPublicKey, file, passphrase_file, backend);
+  using Keys = std::vector<PublicKey>;
+  return LoadWith<Keys>(
+      file, [&](std::vector<Entry> entries) -> absl::StatusOr<Keys> {
+        Keys keys;
+        for (const Entry& entry : key_file::VerifiersInSet(entries)) {
+          keys.push_back(StatedPublicKey(entry).value());
+        }
+        if (!keys.empty()) return keys;
+        const auto entry = OpenEntry(std::move(entries), passphrase_file);
+        if (!entry.ok()) return entry.status();
+        const absl::StatusOr<PublicKey> key = ToPublicKey(*entry, backend);
+        if (!key.ok()) return key.status();
+        return Keys{*key};
+      });
 }
 
 absl::StatusOr<AgreementPublicKey> LoadAgreementPublicKey(

@@ -1,11 +1,14 @@
-// Finds PEM blocks in squeezed text. OpenSSL's reader needs the lines intact.
+// Finds PEM blocks whatever their layout. OpenSSL's reader needs the lines
+// intact.
 
 #include <openssl/evp.h>
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "crypto/key_file/entry.h"
 #include "crypto/key_file/text.h"
 
@@ -26,6 +29,28 @@ Kind KindOfLabel(std::string_view label) {
   return Kind::kOther;
 }
 
+bool IsKnownLabel(std::string_view label) {
+  constexpr std::string_view kKnown[] = {
+      "PRIVATEKEY",         "ECPRIVATEKEY",       "ENCRYPTEDPRIVATEKEY",
+      "RSAPRIVATEKEY",      "PUBLICKEY",          "ECPUBLICKEY",
+      "RSAPUBLICKEY",       "ECPARAMETERS",       "CERTIFICATE",
+      "TRUSTEDCERTIFICATE", "CERTIFICATEREQUEST", "NEWCERTIFICATEREQUEST"};
+  return std::ranges::count(kKnown, label) > 0;
+}
+
+// The label at the front of `text`, with its spaces. Empty unless it is plainly
+// one, as after damage it could run on into the key.
+std::string_view WrittenLabel(std::string_view text) {
+  text = text.substr(0, 64);
+  const size_t end = FindMarker(text, kDashes);
+  if (end == kNone || !text.starts_with(' ')) return {};
+  const std::string_view label = text.substr(1, end - 1);
+  const bool plain = std::ranges::all_of(label, [](char c) {
+    return absl::ascii_isupper(c) || absl::ascii_isdigit(c) || c == ' ';
+  });
+  return plain ? label : std::string_view();
+}
+
 // `text` is CIPHER,IV and then the base64. Only the cipher's name tells where
 // the IV ends.
 Entry ReadEncrypted(std::string_view text) {
@@ -44,8 +69,9 @@ Entry ReadEncrypted(std::string_view text) {
   return entry;
 }
 
-// `block` runs from the label to the next block or the end of the text.
-Entry ReadBlock(std::string_view block) {
+// `block` runs from the label to the next block or the end of the squeezed
+// text. `written` is from the same place in the text as it was.
+Entry ReadBlock(std::string_view block, std::string_view written) {
   const std::string_view label = block.substr(0, FindMarker(block, kDashes));
   Entry entry{.kind = KindOfLabel(label)};
   if (label.starts_with("OPENSSH")) {
@@ -67,21 +93,30 @@ Entry ReadBlock(std::string_view block) {
     return ReadEncrypted(body.substr(at + kDekInfo.size()));
   }
   const std::optional<SecretBytes> der = DecodeBase64(body);
-  if (!der) return std::move(entry).Refuse(kDamaged);
-  std::vector<Entry> entries = ReadDer(View(*der));
+  std::vector<Entry> entries = der ? ReadDer(View(*der)) : std::vector<Entry>();
   if (!entries.empty()) return std::move(entries.front());
-  return std::move(entry).Refuse(
-      entry.kind == Kind::kOther ? "in PEM that is not a key" : kDamaged);
+  if (IsKnownLabel(label)) return std::move(entry).Refuse(kDamaged);
+  const std::string name(WrittenLabel(written));
+  entry.problem = "PEM with " +
+                  (name.empty() ? "a label" : "the label \"" + name + "\",") +
+                  " which is not read; expected PKCS#8, SEC1, a public key or "
+                  "a certificate";
+  return entry;
 }
 
 }  // namespace
 
-std::vector<Entry> ReadPem(std::string_view squeezed) {
+std::vector<Entry> ReadPem(std::string_view text) {
+  const SecretBytes bytes = Squeeze(text);
+  const std::string_view squeezed = View(bytes);
   std::vector<Entry> entries;
   for (size_t at = FindMarker(squeezed, kBegin); at != kNone;) {
     const size_t label = at + kBegin.size();
     at = FindMarker(squeezed, kBegin, label);
-    entries.push_back(ReadBlock(squeezed.substr(label, at - label)));
+    const size_t written = FindMarker(text, kBegin);
+    text.remove_prefix(written == kNone ? text.size()
+                                        : written + kBegin.size());
+    entries.push_back(ReadBlock(squeezed.substr(label, at - label), text));
   }
   return entries;
 }

@@ -6,8 +6,8 @@
 #include <cerrno>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/escape.h"
 
 namespace siglane::key_file {
 
@@ -41,8 +41,8 @@ absl::Status TooLarge() {
 
 absl::Status InFile(const std::filesystem::path& file,
                     const absl::Status& status) {
-  return {status.code(), absl::StrCat(absl::Utf8SafeCHexEscape(file.string()),
-                                      ": ", status.message())};
+  return {status.code(),
+          absl::StrCat(EscapeControls(file.string()), ": ", status.message())};
 }
 
 }  // namespace siglane::key_file

@@ -1,4 +1,6 @@
-siglane_test(commands_test SOURCES commands_test.cc
+siglane_test(commands_test
+             SOURCES commands_test.cc escaping_test.cc folders_test.cc
+                     line_options_test.cc tls_files_test.cc
              LIBRARIES siglane_test_keyed_server nlohmann_json::nlohmann_json)
 add_dependencies(commands_test siglane)
 

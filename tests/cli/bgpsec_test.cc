@@ -331,6 +331,42 @@ TEST_F(BgpsecCommandTest, ExplainNamesWhatIsWrongWithItsInput) {
   Expect(Explain(update, ">/dev/full"), 4, "cannot write");
 }
 
+TEST_F(BgpsecCommandTest, ExplainTakesNoOffsetForAnOctet) {
+  const string value = TestPath::Chain(2, kLocal).Value();
+  const string explain = " | explain --local-as 100 --prefix 192.0.2.0/24";
+  for (const char* dump : {"od -Ax -tx1 -v", "od -tx1 -v", "od -Ax -tx1z -v",
+                           "od -Ax -tx1 -v -w512", "od -Ax -tx1 -v -j16",
+                           "od -Ax -tx2 -v | sed 's/^../0x/; s/ /: /'"}) {
+    Expect(Run(dump + explain, value), 2, "first column is the offsets");
+  }
+  for (const char* dump :
+       {"od -An -tx1 -v", R"(od -An -tx1 -v | sed -E 's/ (..) / \1/g')"}) {
+    Expect(Run(dump + explain, value), 0, "/24: valid");
+  }
+}
+
+TEST_F(BgpsecCommandTest, PathIdentifiersAreNotTakenForRoutes) {
+  const string update = Message(AsPath(), U32(1) + FromHex("180a0102"));
+  Expect(Explain(update), 2, "ADD-PATH; give --add-path");
+  Expect(Explain(update, "--add-path"), 1, "10.1.2.0/24: unsigned");
+  Write("dump", Record(2, kLocal, update) + GoodRecord());
+  Expect(Run("validate dump"), 2, "bad record: the prefixes seem to have");
+  const Outcome outcome = Run("validate dump --add-path --all");
+  Expect(outcome, 0, "10.1.2.0/24 from AS2");
+  Expect(outcome, 0, "2 routes: 1 valid");
+}
+
+TEST_F(BgpsecCommandTest, ValidateNamesTheRecordsThatItDoesNotRead) {
+  const string old = U32(0) + U16(5) + U16(1) + U32(2) + "xx";
+  const string state_change = U32(0) + U16(16) + U16(5) + U32(0);
+  Expect(Run("validate -", old), 2,
+         "MRT type 5, subtype 1, which are not read");
+  Expect(Run("validate -", old + GoodRecord()), 0,
+         "passed over 1 record of other");
+  Expect(Run("validate -", state_change), 2, "announces no routes");
+  EXPECT_EQ(Run("validate -", state_change + GoodRecord()).err, "");
+}
+
 TEST_F(BgpsecCommandTest, TakesKeysFromWhereItIsTold) {
   const string update = UpdateOf(TestPath::Chain(2, kLocal));
   Write("slurm.json", R"({"slurmVersion": 1,

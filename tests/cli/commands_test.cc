@@ -12,8 +12,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
-#include "tests/client/keyed_server.h"
+#include "tests/cli/command_test.h"
 #include "tests/support/server_process.h"
 
 namespace siglane::test {
@@ -24,51 +23,6 @@ using std::string;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
-
-// One member of each line; empty where it is absent.
-std::vector<string> Column(const string& lines, const char* name) {
-  std::vector<string> column;
-  for (const auto line : absl::StrSplit(lines, '\n', absl::SkipEmpty())) {
-    const json value = json::parse(string(line)).value(name, json(""));
-    column.push_back(value.is_string() ? value.get<string>() : value.dump());
-  }
-  return column;
-}
-
-string Line(const json& object) { return object.dump() + "\n"; }
-
-void ExpectFailure(const Outcome& outcome, int exit_code, const string& cause) {
-  EXPECT_EQ(outcome.exit_code, exit_code) << outcome.err;
-  EXPECT_THAT(outcome.out + outcome.err, HasSubstr(cause));
-}
-
-class CommandTest : public testing::Test {
- protected:
-  // In the test's folder, where the default socket is that of server_.
-  std::vector<string> Shell(const string& command) {
-    return {"env",
-            "-u",
-            "SIGLANE_SERVER",
-            "XDG_RUNTIME_DIR=" + server_.runtime_folder(),
-            "sh",
-            "-c",
-            R"(cd "$1" || exit; siglane() { "$0" "$@"; }; )" + command,
-            SIGLANE_BINARY,
-            folder_.path()};
-  }
-  Outcome Run(const string& command, const string& input = "") {
-    return RunProgram(Shell(command), {.input = input});
-  }
-  string Succeed(const string& command, const string& input = "") {
-    const Outcome outcome = Run(command, input);
-    EXPECT_EQ(outcome.exit_code, 0) << command << "\n"
-                                    << outcome.out << outcome.err;
-    return outcome.out;
-  }
-
-  const TempFolder folder_;
-  KeyedServer server_;
-};
 
 TEST_F(CommandTest, KeygenWritesAPrivateFileThatOpenSslReads) {
   const string report =
@@ -139,6 +93,10 @@ TEST_F(CommandTest, SaysWhyNoServerIsUsed) {
 
 TEST_F(CommandTest, RefusesFlagsThatCannotWork) {
   const std::pair<const char*, const char*> cases[] = {
+      {"sing a", "no command \"sing\"; the commands of `siglane` are bgpsec, "},
+      {"bgpsec explian", "of `siglane bgpsec` are explain, validate"},
+      {"", "a command is required; the commands"},
+      {"keys --server https://localhost:1", "the scheme \"https://\""},
       {"sign", "A file, or --jsonl, is required"},
       {"sign a --jsonl b", "excludes"},
       {"sign a b --signature c", "one file only"},
@@ -153,18 +111,6 @@ TEST_F(CommandTest, RefusesFlagsThatCannotWork) {
     ExpectFailure(Run(string("siglane ") + arguments), 2, cause);
   }
 }
-
-class ServedCommandTest : public CommandTest {
- protected:
-  ServedCommandTest() {
-    server_.SetKey("main", key_);
-    server_.Start();
-    WriteFile(folder_ / "key.pem", key_.PrivatePem());
-    WriteFile(folder_ / "data", string(300'000, 'x') + "end");
-  }
-
-  const OpenSslKey key_;
-};
 
 TEST_F(ServedCommandTest, KeysListsAndExports) {
   const string ski = absl::AsciiStrToUpper(
@@ -422,6 +368,19 @@ TEST_F(DeriveCommandTest, ABadLineAffectsNoOther) {
     EXPECT_EQ(Column(outcome.out, "shared_secret").at(line),
               PeersSecret(curve, "fresh -peerform DER"));
   }
+}
+
+TEST_F(DeriveCommandTest, ALineThatAsksForAnotherKeyGetsNoSecret) {
+  const string peer = ReadFile(folder_ / "x.pub");
+  const string lines = Line({{"public_key", peer}, {"key_id", "x"}}) +
+                       Line({{"public_key", peer}, {"keyId", "p"}}) +
+                       Line({{"public_key", peer}, {"ephemeral", true}});
+  EXPECT_THAT(
+      Column(Run("siglane derive --key x --jsonl -", lines).out, "error"),
+      ElementsAre("", HasSubstr("--key is x"), HasSubstr("is not given")));
+  EXPECT_THAT(
+      Column(Run("siglane derive --ephemeral --jsonl -", lines).out, "error"),
+      ElementsAre(HasSubstr("--ephemeral"), HasSubstr("--ephemeral"), ""));
 }
 
 TEST_F(DeriveCommandTest, AMistakeIsNamedAndPrintsNoSecret) {

@@ -19,6 +19,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/tidy_pem.h"
 #include "crypto/key_file/openssl.h"
 #include "crypto/key_file/text.h"
 #include "crypto/unicode.h"
@@ -93,6 +94,9 @@ std::string Pem(const std::string& label, const std::string& body) {
 
 void Run(std::string_view input) {
   CheckDecoders(input);
+  FUZZ_CHECK(std::ranges::all_of(TidyPem(input), [](char c) {
+    return c == '\n' || (c >= ' ' && c <= '~');
+  }));
   // Unlike a file's content, this lies on the heap, where ASan watches it.
   const Loaded stated = ParseAgreementPublicKey(AsBytes(input), Fastest());
   const Loaded key = LoadFromFile(input);
@@ -146,6 +150,9 @@ std::vector<std::string> Seeds() {
       hex("302a300506032b656e032100") + secret,
       absl::BytesToHexString(point),
       absl::Base64Escape(secret),
+      absl::Base64Escape(Pem("PUBLIC KEY", absl::Base64Escape(spki))),
+      absl::StrCat(R"({"key_id": "a", "public_key": ")",
+                   absl::Base64Escape(spki), "\"}\n"),
       Pem("EC PARAMETERS", absl::Base64Escape(curve)) +
           Pem("PRIVATE KEY", absl::Base64Escape(pkcs8)),
       Widened(Pem("CERTIFICATE", absl::Base64Escape(certificate)), 4),

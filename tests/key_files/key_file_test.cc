@@ -103,6 +103,12 @@ class KeyFileTest : public testing::Test {
   string PrivateJwk(const string& scalar) {
     return Jwk(",\n \"d\" : \"" + absl::WebSafeBase64Escape(scalar) + '"');
   }
+  // As `siglane keys --json` writes it.
+  static string Listed(const test::OpenSslKey& key,
+                       const string& purpose = "signing") {
+    return R"({"key_id":"k","purpose":")" + purpose + R"(","public_key":")" +
+           absl::Base64Escape(key.Spki()) + "\"}\n";
+  }
   string Certificate() { return OpenSsl("req -x509 -key KEY -subj /CN=a"); }
 
   const Backend& backend_ = *Backend::Select().value();
@@ -149,6 +155,7 @@ TEST_F(KeyFileTest, IgnoresLayoutAndTextEncoding) {
     ExpectLoads("\xFF\xFE" + Utf16(text, false));
     ExpectLoads("\xFE\xFF" + Utf16(text, true));
     ExpectLoads(Utf16(text, false));
+    ExpectLoads(absl::Base64Escape(text));
   }
   ExpectLoads("-----BEGIN EC PRIVATE KEY-----\n" +
               absl::Base64Escape(Sec1(key_.Scalar(), point_)) +
@@ -249,22 +256,62 @@ TEST_F(KeyFileTest, LoadsPublicKeysInEveryForm) {
   const string issuer = OpenSsl(
       "req -x509 -newkey ed25519 -nodes -keyout /dev/null -subj /CN=ca");
   for (const string& content :
-       {key_.Spki(), OpenSsl("pkey -in KEY -pubout"),
+       {key_.Spki(),
+        OpenSsl("pkey -in KEY -pubout"),
         OpenSsl("ec -in KEY -pubout -conv_form compressed -param_enc explicit"),
-        Certificate(), Certificate() + issuer,
+        Certificate(),
+        Certificate() + issuer,
         OpenSsl("x509 -outform DER", Certificate()),
         OpenSsl("req -new -key KEY -subj /CN=a -text"),
-        OpenSsl("req -new -key KEY -subj /CN=a -outform DER"), Jwk(), point_,
-        hex + "\n", "0x" + compressed, hex.substr(2), "04:" + hex.substr(2),
-        absl::Base64Escape(key_.Spki())}) {
+        OpenSsl("req -new -key KEY -subj /CN=a -outform DER"),
+        Jwk(),
+        point_,
+        hex + "\n",
+        "0x" + compressed,
+        hex.substr(2),
+        "04:" + hex.substr(2),
+        absl::Base64Escape(key_.Spki()),
+        absl::Base64Escape(Certificate()),
+        absl::Base64Escape(Jwk()),
+        StrReplaceAll(Jwk(), {{"\"EC\"", "\"EC-HSM\""}}),
+        Listed(key_),
+        R"({"keys": [{"kty": "RSA"}, )" + Jwk() + "]}"}) {
     SCOPED_TRACE(absl::CEscape(content));
-    EXPECT_EQ(LoadPublicKey(Write("a", content), "", backend_).value(),
-              key_.public_key());
+    EXPECT_EQ(LoadPublicKeys(Write("a", content), "", backend_).value(),
+              std::vector{key_.public_key()});
     EXPECT_EQ(ParsePublicKey(AsBytes(content)).value(), key_.public_key());
     ExpectRefused(content, "where a private key is needed");
   }
-  EXPECT_EQ(LoadPublicKey(Write("a", issuer + pem_), "", backend_).value(),
-            key_.public_key());
+  EXPECT_EQ(LoadPublicKeys(Write("a", issuer + pem_), "", backend_).value(),
+            std::vector{key_.public_key()});
+}
+
+TEST_F(KeyFileTest, ASetGivesEachKeyThatCanVerify) {
+  const auto load = [this](const string& content) {
+    return LoadPublicKeys(Write("a", content), "", backend_);
+  };
+  const test::OpenSslKey other;
+  const string list = Listed(key_) + Listed(test::OpenSslKey::NewX25519()) +
+                      Listed(test::OpenSslKey(), "agreement") + Listed(other);
+  EXPECT_EQ(load(list).value(),
+            (std::vector{key_.public_key(), other.public_key()}));
+  EXPECT_FALSE(load(list.substr(0, list.size() - 9)).ok());
+  EXPECT_THAT(ParsePublicKey(AsBytes(list)).status().ToString(),
+              HasSubstr("several public keys"));
+
+  const string unusable =
+      R"({"keys": [{"kty": "RSA"}, 5, {"kty": "EC", "crv": "P-384"})";
+  EXPECT_THAT(load(unusable + "]}").status().ToString(),
+              HasSubstr("type \"RSA\""));
+  EXPECT_EQ(load(unusable + "," + Jwk(R"(, "use": "enc")") + "," +
+                 Jwk(R"(, "key_ops": ["deriveKey"])") + "," +
+                 Jwk(R"(, "use": "sig")") + "," +
+                 Jwk(R"(, "key_ops": ["verify"])") + "]}")
+                .value(),
+            std::vector(2, key_.public_key()));
+  // A signed line vouches for no key.
+  EXPECT_FALSE(
+      load(StrReplaceAll(Listed(key_), {{"purpose", "signature"}})).ok());
 }
 
 TEST_F(KeyFileTest, RefusesUnusablePublicKeys) {
@@ -297,6 +344,18 @@ TEST_F(KeyFileTest, SaysWhatAnUnusableFileHolds) {
   ExpectRefused("ecdsa-sha2-nistp256 AAAAE2Vj a@b\n", "OpenSSH public key");
   ExpectRefused(R"({"kty": "oct", "k": "AAAA"})", "type \"oct\"");
   ExpectRefused(absl::BytesToHexString(key_.Scalar()), "bare 32-byte number");
+  ExpectRefused(
+      "-----BEGIN ENCRYPTED SIGSTORE PRIVATE KEY-----\n" +
+          absl::Base64Escape("{}") +
+          "\n-----END ENCRYPTED SIGSTORE PRIVATE KEY-----\n",
+      "the label \"ENCRYPTED SIGSTORE PRIVATE KEY\", which is not read");
+  ExpectRefused(StrReplaceAll(pem_, {{"KEY-----\nM", "KEY\nM"}}), "cut short");
+  ExpectRefused(point_ + key_.Scalar(), "raw form of X9.63");
+  ExpectRefused(string("\x04\x00\xCB\xC6", 4), "no key: expected PEM");
+  ExpectRefused("// Ours.\n" + Jwk(), "JWK within other text");
+  ExpectRefused(R"({"key": 1})", "JSON with no key");
+  ExpectRefused(Jwk(", \"a\": " + string(400'000, '[') + string(400'000, ']')),
+                "more than 32 deep");
   ExpectRefused("", "empty");
   ExpectRefused(" \r\n", "empty");
   ExpectRefused(pem_.substr(0, 150), "cut short");
@@ -333,7 +392,8 @@ TEST_F(KeyFileTest, RefusesBadScalarsAndMismatchedHalves) {
                 "does not match");
   ExpectRefused(PrivateJwk(other.Scalar()), "does not match");
   EXPECT_FALSE(
-      LoadPublicKey(Write("a", PrivateJwk(other.Scalar())), "", backend_).ok());
+      LoadPublicKeys(Write("a", PrivateJwk(other.Scalar())), "", backend_)
+          .ok());
 }
 
 TEST_F(KeyFileTest, DamageNeverYieldsAnotherKey) {
@@ -409,7 +469,7 @@ TEST_F(X25519FileTest, LoadsPublicKeysButNotForVerifying) {
                   .Spki(),
               spki_);
     EXPECT_FALSE(ParsePublicKey(AsBytes(content)).ok());
-    EXPECT_FALSE(LoadPublicKey(Write("a", content), "", backend_).ok());
+    EXPECT_FALSE(LoadPublicKeys(Write("a", content), "", backend_).ok());
     EXPECT_FALSE(LoadAny(content).ok());
   }
   EXPECT_EQ(ParseAgreementPublicKey(AsBytes(Jwk()), backend_).value().Share(),
@@ -422,6 +482,7 @@ TEST_F(X25519FileTest, LoadsPublicKeysButNotForVerifying) {
 
 TEST_F(X25519FileTest, SaysWhatIsWrong) {
   const std::pair<string, const char*> cases[] = {
+      {Tlv(0x30, der_.substr(2, 10) + Tlv(4, secret_)), "as Java 11 writes it"},
       {WithHalf(secret_, secret_), "does not match"},
       {WithHalf(secret_.substr(1), share_), "32 bytes"},
       {WithHalf(secret_, share_ + '\0'), "32 bytes"},

@@ -91,6 +91,16 @@ TEST(AsPaths, CountsWhatItLeavesOut) {
                   Pair("over_limit", 10), Pair("too_long", 9)));
 }
 
+TEST(AsPaths, ReadsTextAsEditorsSaveIt) {
+  std::string utf16 = "\xFF\xFE";
+  for (const char c : std::string("# x\r\n1\t1 2\r\n")) utf16 += {c, '\0'};
+  for (const std::string& text :
+       std::vector<std::string>{utf16, "\xEF\xBB\xBF# x\n1\t1 2",
+                                "# x\r1\t1 2\r", " \t\n  # x\n 1\t1\t2\t\n"}) {
+    EXPECT_EQ(Shown(ReadText(text).value(), 0), "2x1 1x1 ");
+  }
+}
+
 TEST(AsPaths, NamesTheFaultOfABadFile) {
   EXPECT_THAT(ErrorOf("1\t1 2\n1 2 3\n"), HasSubstr("line 2: expected"));
   EXPECT_THAT(ErrorOf("1\t1 4294967296\n"), HasSubstr("32-bit"));
