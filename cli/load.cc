@@ -308,7 +308,7 @@ void DeclarePace(CLI::App& app, Flags& flags) {
       ->check(Between(0.001, 1e7));
 }
 
-Action Declare(CLI::App& app) {
+Action DeclareLoad(CLI::App& app) {
   auto flags = std::make_shared<Flags>();
   DeclareServerFlags(app, flags->call);
   DeclareWorkload(app, *flags);
@@ -325,7 +325,7 @@ Action Declare(CLI::App& app) {
 }
 
 const Registration kLoad({"load", "Put a server under load and measure it",
-                          Declare});
+                          DeclareLoad});
 
 }  // namespace
 }  // namespace siglane::cli

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "base/escape.h"
+#include "absl/strings/escaping.h"
 #include "base/json_outline.h"
 #include "crypto/key_file/entry.h"
 #include "crypto/key_file/text.h"
@@ -48,7 +48,7 @@ std::string Member(const json& key, const char* name) {
 }
 
 std::string Shown(const std::string& name) {
-  return '"' + EscapeControls(name.substr(0, 16)) + '"';
+  return '"' + absl::CHexEscape(name.substr(0, 16)) + '"';
 }
 
 Entry ReadKey(const json& key, const std::vector<SecretBytes>& scalars) {
