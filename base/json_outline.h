@@ -38,8 +38,9 @@ inline JsonOutline OutlineJson(std::string_view text) {
       outline.names.push_back(last_string);
     } else if (c == '{' || c == '[') {
       outline.depth = std::max(outline.depth, ++depth);
-    } else if ((c == '}' || c == ']') && (depth == 0 || --depth == 0)) {
-      break;
+    } else if (c == '}' || c == ']') {
+      if (depth <= 1) break;
+      --depth;
     }
   }
   outline.size = std::min(at, text.size());
