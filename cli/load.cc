@@ -169,12 +169,12 @@ ExitCode Conclude(const std::string& text,
   std::cout << text << std::flush;
   for (const loadtest::Report* pass : passes) {
     if (pass->checks.wrong == 0) continue;
-    std::cerr << "siglane: " << pass->checks.first_wrong << '\n';
+    PrintError(pass->checks.first_wrong);
     return kNotValid;
   }
   for (const loadtest::Report* pass : passes) {
     if (pass->timed.failures.empty()) continue;
-    std::cerr << "siglane: " << pass->timed.first_failure << '\n';
+    PrintError(pass->timed.first_failure);
     return kUnavailable;
   }
   return std::cout ? kSuccess : kFailure;
@@ -308,7 +308,7 @@ void DeclarePace(CLI::App& app, Flags& flags) {
       ->check(Between(0.001, 1e7));
 }
 
-Action Declare(CLI::App& app) {
+Action DeclareLoad(CLI::App& app) {
   auto flags = std::make_shared<Flags>();
   DeclareServerFlags(app, flags->call);
   DeclareWorkload(app, *flags);
@@ -325,7 +325,7 @@ Action Declare(CLI::App& app) {
 }
 
 const Registration kLoad({"load", "Put a server under load and measure it",
-                          Declare});
+                          DeclareLoad});
 
 }  // namespace
 }  // namespace siglane::cli
