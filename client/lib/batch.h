@@ -3,6 +3,8 @@
 #pragma once
 
 #include <list>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,7 +14,11 @@
 
 namespace siglane::client {
 
+class Batch;
 struct Waiter;
+
+// Batches that wait to be sent, by the time from which they may be.
+using Lane = std::multimap<Time, Batch*>;
 
 // Whom an item's result is for.
 struct Owner {
@@ -55,8 +61,8 @@ class Batch : public Call {
   std::list<Batch>::iterator place;
   bool open = false;  // Items may still be added.
   unsigned attempts = 0;
-  Time not_before;
-  size_t submitted_items = 0;  // That have yet to be collected.
+  std::optional<Lane::iterator> turn;  // While it is in a lane.
+  size_t submitted_items = 0;          // That have yet to be collected.
   size_t submitted_bytes = 0;
   size_t next_owner = 0;
 

@@ -184,12 +184,15 @@ Time Fleet::NextEvent() const {
   return next;
 }
 
-Link* Fleet::Pick(Time now, absl::FunctionRef<bool(const Link&)> accepts) {
+Link* Fleet::Pick(const Call& call, Time now,
+                  absl::FunctionRef<bool(const Link&)> accepts) {
   const auto ready = [](const Replica& replica) {
     return replica.target != nullptr && replica.Is(State::kReady);
   };
   const auto healthy = [&](const Replica& replica) {
-    return ready(replica) && replica.serving && now >= replica.shunned_until;
+    const auto shunned = replica.shunned_until.find(call.path);
+    return ready(replica) && replica.serving &&
+           (shunned == replica.shunned_until.end() || now >= shunned->second);
   };
   const bool choosy = std::ranges::any_of(replicas_, healthy);
   const auto chosen = std::ranges::find_if(replicas_, [&](const auto& one) {
@@ -212,7 +215,7 @@ void Fleet::TakeEnded(Time now, std::vector<Call*>& ended) {
         replica.serving =
             call->failure ? !turned_away : SaysServing(call->response());
       } else if (turned_away && call->server == replica.endpoint.name) {
-        replica.shunned_until = now + kShunTime;
+        replica.shunned_until[call->path] = now + kShunTime;
       }
     }
     if (!probe) ended.push_back(call);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "client/lib/link.h"
 #include "client/lib/lookup.h"
@@ -29,9 +30,11 @@ class Fleet {
   // When one of those two next has something to do.
   Time NextEvent() const;
 
-  // The next ready link in turn that `accepts` a call, if any. One that is not
-  // healthy is passed over while another is.
-  Link* Pick(Time now, absl::FunctionRef<bool(const Link&)> accepts);
+  // The next ready link in turn that `accepts` `call`, if any. One that is not
+  // healthy, or has just turned that method away, is passed over while another
+  // is and has not.
+  Link* Pick(const Call& call, Time now,
+             absl::FunctionRef<bool(const Link&)> accepts);
   // The calls that have ended since it was last asked.
   void TakeEnded(Time now, std::vector<Call*>& ended);
   bool any_ended() const { return !ended_.empty(); }
@@ -61,7 +64,8 @@ class Fleet {
     Time connect_at;
 
     bool serving = true;
-    Time shunned_until;
+    // By method: one without router keys signs as well as any.
+    absl::flat_hash_map<const char*, Time> shunned_until;
     Time probed_at;
   };
 

@@ -5,6 +5,7 @@
 
 #include <siglane/siglane.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -20,6 +21,8 @@ enum class Method : char {
   kListKeys,
   kCheckHealth
 };
+inline constexpr size_t kMethodCount =
+    static_cast<size_t>(Method::kCheckHealth) + 1;
 
 struct MethodInfo {
   const char* path;

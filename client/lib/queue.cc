@@ -7,11 +7,18 @@
 namespace siglane::client {
 namespace {
 
-// On one connection. A server takes 16, and a health check needs one.
+// On one connection, beyond which a method may have only one. A server takes
+// 16, and a health check needs one.
 constexpr size_t kMaxCalls = 8;
+static_assert(kMaxCalls + kMethodCount + 1 <= 16);
 // A server that knows a long batch's deadline refuses at once what it could not
 // finish. For a short one it would only set a timer, and a late call is reset.
 constexpr size_t kLongBatchItems = 16;
+
+bool HasRoom(const Link& link, const Batch& batch) {
+  return link.calls().size() < kMaxCalls ||
+         std::ranges::count(link.calls(), batch.path, &Call::path) == 0;
+}
 
 // A batch that could still grow waits for the call before it.
 bool MustWait(const Batch& batch, const Link& link) {
@@ -43,11 +50,25 @@ Batch& Queue::Add(const Item& item, Owner owner, Time now) {
     batch->place = std::prev(batches_.end());
     batch->open = true;
     open_[item.group] = batch;
+    Enqueue(*batch, Time());
   }
   last_used_ = batch;
   batch->Add(item, owner);
   if (batch->full()) Seal(*batch);
   return *batch;
+}
+
+Lane& Queue::LaneOf(const Batch& batch) {
+  return lanes_[2 * static_cast<size_t>(batch.method()) + (batch.attempts > 0)];
+}
+
+void Queue::Enqueue(Batch& batch, Time from) {
+  batch.turn = LaneOf(batch).emplace(from, &batch);
+}
+
+void Queue::Dequeue(Batch& batch) {
+  if (batch.turn) LaneOf(batch).erase(*batch.turn);
+  batch.turn.reset();
 }
 
 void Queue::Seal(Batch& batch) {
@@ -57,6 +78,7 @@ void Queue::Seal(Batch& batch) {
 }
 
 void Queue::Finish(Batch& batch) {
+  Dequeue(batch);
   Seal(batch);
   std::string().swap(batch.request);
   finished_.splice(finished_.end(), batches_, batch.place);
@@ -76,9 +98,11 @@ void Queue::OnEnded(Batch& batch, Time now) {
   // connection may only have outlived its server.
   const size_t without_pause =
       std::max<size_t>(fleet_.Count(Link::State::kReady), 1) - !batch.lost;
+  Time due = now;
   if (++batch.attempts > without_pause) {
-    batch.not_before = now + Backoff(batch.attempts - without_pause - 1);
+    due += Backoff(batch.attempts - without_pause - 1);
   }
+  Enqueue(batch, due);
   if (batch.too_large() && batch.owners.size() > 1 &&
       InfoOf(batch.method()).item_field != 0) {
     const auto half =
@@ -86,7 +110,7 @@ void Queue::OnEnded(Batch& batch, Time now) {
     half->place = half;
     half->failure = batch.failure;
     half->attempts = batch.attempts;
-    half->not_before = batch.not_before;
+    Enqueue(*half, due);
     batch.Split(*half);
   }
 }
@@ -133,29 +157,43 @@ bool Queue::Reach(Time now) {
   return false;
 }
 
-// Returns when the next retry is due.
-Time Queue::Send(Time now) {
-  Time retry = Time::max();
-  for (Batch& batch : batches_) {
-    // The batches of a link that has just failed only look as if they waited.
-    if (fleet_.any_ended()) break;
-    if (batch.link != nullptr || batch.deadline <= now) continue;
-    if (batch.not_before > now) {
-      retry = std::min(retry, batch.not_before);
-      continue;
-    }
+// False if none of the lane's batches can go now.
+bool Queue::SendFirst(const Lane& lane, Time now) {
+  for (const auto& entry : lane) {
+    if (entry.first > now) break;
+    Batch& batch = *entry.second;
+    if (batch.deadline <= now) continue;
     bool room = false;
-    Link* link = fleet_.Pick(now, [&](const Link& one) {
-      if (one.calls().size() >= kMaxCalls) return false;
+    Link* link = fleet_.Pick(batch, now, [&](const Link& one) {
+      if (!HasRoom(one, batch)) return false;
       room = true;
       return !MustWait(batch, one);
     });
     if (!room) break;
     if (link == nullptr) continue;
+    Dequeue(batch);
     Seal(batch);
     const bool is_long = batch.owners.size() >= kLongBatchItems;
     link->Start(batch, now,
                 is_long ? std::optional(batch.deadline) : std::nullopt);
+    return true;
+  }
+  return false;
+}
+
+// Returns when the next retry is due.
+Time Queue::Send(Time now) {
+  // A link that has just failed is dealt with first.
+  for (size_t passed = 0; passed < lanes_.size() && !fleet_.any_ended();) {
+    const size_t index = (next_lane_ + passed++) % lanes_.size();
+    if (!SendFirst(lanes_[index], now)) continue;
+    next_lane_ = index + 1;
+    passed = 0;
+  }
+  Time retry = Time::max();
+  for (const Lane& lane : lanes_) {
+    const auto resting = lane.upper_bound(now);
+    if (resting != lane.end()) retry = std::min(retry, resting->first);
   }
   return retry;
 }

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <array>
 #include <list>
 #include <string>
 #include <vector>
@@ -33,11 +34,15 @@ class Queue {
   void Abandon(siglane_status status) noexcept;
 
  private:
+  Lane& LaneOf(const Batch& batch);
+  void Enqueue(Batch& batch, Time from);
+  void Dequeue(Batch& batch);
   void Seal(Batch& batch);
   void Finish(Batch& batch);
   void OnEnded(Batch& batch, Time now);
   void Expire(Time now);
   bool Reach(Time now);
+  bool SendFirst(const Lane& lane, Time now);
   Time Send(Time now);
 
   const Settings& settings_;
@@ -45,6 +50,11 @@ class Queue {
   std::list<Batch> batches_;  // Waiting or in flight, by deadline.
   Fleet fleet_;
   std::list<Batch>& finished_;
+
+  // For each method, its first attempts and its retries. They take turns, so
+  // that a backlog in one is no delay to another.
+  std::array<Lane, 2 * kMethodCount> lanes_;
+  size_t next_lane_ = 0;
 
   absl::flat_hash_map<std::string, Batch*> open_;  // By group.
   Batch* last_used_ = nullptr;                     // One of those.

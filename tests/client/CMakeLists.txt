@@ -19,7 +19,8 @@ target_link_libraries(srx_cost PRIVATE siglane_test_srx_driver)
 add_dependencies(srx_cost siglane siglane_srx)
 
 siglane_test(client_mock_test
-             SOURCES broken_server_test.cc mock_server.cc replica_test.cc sending_test.cc
+             SOURCES broken_server_test.cc fairness_test.cc mock_server.cc replica_test.cc
+                     sending_test.cc
              LIBRARIES siglane_client siglane_proto)
 
 siglane_test(client_library_test SOURCES library_test.cc
