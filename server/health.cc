@@ -45,11 +45,11 @@ absl::StatusOr<Feed> Watch(const Health& health, const Caller&,
   const absl::StatusOr<std::string> service = ServiceNamedIn(request);
   if (!service.ok()) return service.status();
   return Feed([&health, name = *service,
-               sent = std::string()]() mutable -> std::optional<std::string> {
+               sent = std::string()]() mutable -> SharedMessage {
     std::string report = Report(health.IsServing(name));
-    if (report == sent) return std::nullopt;
+    if (report == sent) return nullptr;
     sent = report;
-    return report;
+    return std::make_shared<const std::string>(std::move(report));
   });
 }
 

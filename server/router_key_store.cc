@@ -10,7 +10,7 @@ namespace siglane::server {
 namespace {
 
 // A reset, unless there is a list of what `changed`.
-std::string Report(
+SharedMessage Report(
     const bgpsec::RouterKeySet& keys,
     const std::optional<std::vector<bgpsec::RouterKeyId>>& changed) {
   v1::WatchRouterKeysResponse response;
@@ -23,7 +23,7 @@ std::string Report(
       entry.set_ski(std::string(AsChars(id.ski)));
     }
   }
-  return response.SerializeAsString();
+  return std::make_shared<const std::string>(response.SerializeAsString());
 }
 
 }  // namespace
@@ -37,7 +37,12 @@ bool RouterKeyStore::Publish(absl::StatusOr<SharedKeySet> keys) {
     const auto changed =
         bgpsec::ChangedIds(**before->keys, **keys, kMaxBatchItems);
     if (changed && changed->empty()) return false;
-    next->change = Report(**keys, changed);
+    std::erase_if(lists_, [](const auto& list) { return list.expired(); });
+    if (changed && lists_.size() < kMaxListsInFlight) {
+      lists_.push_back(next->change = Report(**keys, changed));
+    } else {
+      next->change = Report(**keys, std::nullopt);
+    }
     next->available_since = before->available_since;
   } else if (keys.status() == before->keys.status()) {
     return false;
@@ -57,20 +62,18 @@ absl::StatusOr<SharedKeySet> RouterKeyStore::Current() const {
 }
 
 Feed RouterKeyStore::Watch() const {
-  return
-      [this, sent = uint64_t{
-                 0}]() mutable -> absl::StatusOr<std::optional<std::string>> {
-        const std::shared_ptr<const State> now = state();
-        if (!now->keys.ok()) return now->keys.status();
-        const uint64_t last = std::exchange(sent, now->version);
-        if (last == now->version) return std::nullopt;
-        if (last != 0 && last < now->available_since) {
-          return absl::UnavailableError(
-              "the router keys were unavailable for a time; watch again");
-        }
-        if (last + 1 == now->version) return now->change;
-        return Report(**now->keys, std::nullopt);
-      };
+  return [this, sent = uint64_t{0}]() mutable -> absl::StatusOr<SharedMessage> {
+    const std::shared_ptr<const State> now = state();
+    if (!now->keys.ok()) return now->keys.status();
+    const uint64_t last = std::exchange(sent, now->version);
+    if (last == now->version) return nullptr;
+    if (last != 0 && last < now->available_since) {
+      return absl::UnavailableError(
+          "the router keys were unavailable for a time; watch again");
+    }
+    if (last + 1 == now->version) return now->change;
+    return Report(**now->keys, std::nullopt);
+  };
 }
 
 std::shared_ptr<const RouterKeyStore::State> RouterKeyStore::state() const {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "bgpsec/router_keys.h"
@@ -19,6 +21,10 @@ using SharedKeySet = std::shared_ptr<const bgpsec::RouterKeySet>;
 // one at a time may publish.
 class RouterKeyStore {
  public:
+  // Lists of changes that watchers have yet to take. While there are this many,
+  // a further change is told as a reset, which is short.
+  static constexpr size_t kMaxListsInFlight = 32;
+
   // `on_change` learns whether there is a set, after Current has changed.
   explicit RouterKeyStore(std::function<void(bool available)> on_change)
       : on_change_(std::move(on_change)) {}
@@ -40,12 +46,13 @@ class RouterKeyStore {
         "--router-keys");
     uint64_t version = 1;
     uint64_t available_since = 0;  // The first version after the last outage.
-    std::string change;            // The message that leads to this version.
+    SharedMessage change;          // The message that leads to this version.
   };
 
   std::shared_ptr<const State> state() const;
 
   const std::function<void(bool)> on_change_;
+  std::vector<std::weak_ptr<const std::string>> lists_;  // The publisher's own.
   mutable std::mutex mutex_;
   std::shared_ptr<const State> state_ = std::make_shared<const State>();
 };

@@ -54,6 +54,14 @@ grpc::ByteBuffer Join(absl::Span<const std::string_view> parts, bool secret) {
   return {&slice, 1};
 }
 
+grpc::ByteBuffer Borrow(const SharedMessage& message) {
+  const grpc::Slice slice(
+      const_cast<char*>(message->data()), message->size(),
+      [](void* owner) { delete static_cast<SharedMessage*>(owner); },
+      new SharedMessage(message));
+  return {&slice, 1};
+}
+
 // Owns itself. Its events all run on its worker, and it is deleted once gRPC
 // has reported both that its status has left and that it is over.
 class Call : public OpenCall {
@@ -345,14 +353,9 @@ class LongCall : public Call {
         std::to_string(Admission::kSmallCallBytes) + " bytes");
   }
 
-  // The stream's own place has room for a small message.
-  void Write(std::string_view message) {
-    if (message.size() > Admission::kSmallCallBytes) {
-      ticket_ = admission().AdmitCall(peer_->claimant, message.size());
-      if (!ticket_) return Finish(Overloaded());
-    }
+  void Write(const grpc::ByteBuffer& message) {
     Await(Awaiting::kReading);
-    stream_.Write(Join({message}, false), &written_);
+    stream_.Write(message, &written_);
   }
 
  private:
@@ -397,9 +400,9 @@ class StreamCall final : public LongCall {
     if (caller_gone_) return Finish(WhyCallerLeft());
     // Read first, so that what was published before draining began still goes.
     const bool draining = worker_.crew().draining;
-    const absl::StatusOr<std::optional<std::string>> next = feed_();
+    const absl::StatusOr<SharedMessage> next = feed_();
     if (!next.ok()) return Finish(next.status());
-    if (next->has_value()) return Write(**next);
+    if (*next != nullptr) return Write(Borrow(*next));
     if (draining) return Finish(ShuttingDown());
     idle_ = true;
   }
@@ -420,7 +423,13 @@ class DialogueCall final : public LongCall {
         request.ok() ? std::get<Dialogue>(route_.method)(*request)
                      : request.status();
     DropRequest();
-    answer.ok() ? Write(*answer) : Finish(answer.status());
+    if (!answer.ok()) return Finish(answer.status());
+    // The stream's own place has room for a small message.
+    if (answer->size() > Admission::kSmallCallBytes) {
+      ticket_ = admission().AdmitCall(peer_->claimant, answer->size());
+      if (!ticket_) return Finish(Overloaded());
+    }
+    Write(Join({*answer}, false));
   }
 
   void OnNoRequest() override { Finish(absl::OkStatus()); }

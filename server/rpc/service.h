@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -78,11 +77,15 @@ struct UnaryMethod {
   bool answers_while_draining = false;
 };
 
-// Gives one stream its next message, or nothing if it is up to date; an error
+// Any number of streams send it without a copy. It is not admitted as a
+// response is, so whoever makes large ones bounds how many are alive.
+using SharedMessage = std::shared_ptr<const std::string>;
+
+// Gives one stream its next message, or null if it is up to date; an error
 // ends the stream. It is asked when the stream opens, when the last message has
 // left, and after RpcServer::NotifyStreams, so nothing queues for a slow
 // reader.
-using Feed = std::function<absl::StatusOr<std::optional<std::string>>()>;
+using Feed = std::function<absl::StatusOr<SharedMessage>()>;
 
 struct StreamMethod {
   std::string name;

@@ -21,7 +21,7 @@ SharedKeySet SetOf(uint32_t count) {
 std::string Next(const Feed& feed) {
   const auto next = feed();
   if (!next.ok()) return absl::StatusCodeToString(next.status().code());
-  if (!next->has_value()) return "nothing";
+  if (*next == nullptr) return "nothing";
   v1::WatchRouterKeysResponse response;
   EXPECT_TRUE(response.ParseFromString(**next));
   return response.all_changed() ? "reset"
@@ -63,6 +63,23 @@ TEST_F(RouterKeyStoreTest, TooManyChangesAreAReset) {
   EXPECT_EQ(Next(feed_), "16384");
   store_.Publish(SetOf(0));
   EXPECT_EQ(Next(feed_), "reset");
+}
+
+TEST_F(RouterKeyStoreTest, WatchersShareAListAndCanHoldOnlySoMany) {
+  const Feed other = store_.Watch();
+  EXPECT_EQ(Next(other), "reset");
+  uint32_t count = 1;
+  std::vector<SharedMessage> unread;
+  while (unread.size() < RouterKeyStore::kMaxListsInFlight) {
+    store_.Publish(SetOf(++count));
+    unread.push_back(feed_().value());
+    EXPECT_EQ(other().value(), unread.back());
+  }
+  store_.Publish(SetOf(++count));
+  EXPECT_EQ(Next(feed_), "reset");
+  unread.pop_back();
+  store_.Publish(SetOf(++count));
+  EXPECT_EQ(Next(feed_), "1");
 }
 
 TEST_F(RouterKeyStoreTest, AnOutageEndsEvenAWatchThatSleptThroughIt) {

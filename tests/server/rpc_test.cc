@@ -208,10 +208,10 @@ class RpcTest : public testing::Test {
           .secret_response = request == "hush"};
     };
     const auto open = [this](const Caller&, std::string_view) {
-      return Feed([this, sent = -1]() mutable -> std::optional<std::string> {
+      return Feed([this, sent = -1]() mutable -> SharedMessage {
         const int now = published_;
-        if (std::exchange(sent, now) == now) return std::nullopt;
-        return std::to_string(now);
+        if (std::exchange(sent, now) == now) return nullptr;
+        return std::make_shared<const std::string>(std::to_string(now));
       });
     };
     transport_ = Transport::Claim(
