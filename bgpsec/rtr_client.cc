@@ -112,6 +112,7 @@ void RtrClient::Log(bool warning, std::string text) {
 
 void RtrClient::Query() {
   connection_.resetting = !position_;
+  connection_.repeated = false;
   connection_.notified.reset();
   actions_.send += position_
                        ? rtr::SerialQuery(position_->session, position_->serial)
@@ -242,6 +243,7 @@ void RtrClient::OnRouterKey(const Pdu& pdu) {
     case rtr::Records::Outcome::kDone:
       return;
     case rtr::Records::Outcome::kDuplicate:
+      if (connection_.resetting) return OnRepeat(id);
       return Fail(Error::kDuplicateAnnouncement, pdu,
                   id.ToText() + " was announced twice");
     case rtr::Records::Outcome::kUnknown:
@@ -252,6 +254,16 @@ void RtrClient::OnRouterKey(const Pdu& pdu) {
                   absl::StrCat("the cache has more than ", options_.max_keys,
                                " router keys"));
   }
+}
+
+// RFC 8210 makes this an error, but StayRTR repeats a key that is both
+// published and asserted in its SLURM file, and would on every attempt. A whole
+// set means the same either way. In an increment, a duplicate may show that we
+// are out of step, which the reset after the error mends.
+void RtrClient::OnRepeat(const RouterKeyId& id) {
+  ++counts_.duplicates;
+  if (std::exchange(connection_.repeated, true)) return;
+  Log(true, id.ToText() + " was announced twice; each record counts once");
 }
 
 void RtrClient::OnEndOfData(const Pdu& pdu) {

@@ -51,6 +51,7 @@ struct RtrCounts {
   uint64_t errors_received = 0;
   uint64_t timeouts = 0;
   uint64_t expiries = 0;
+  uint64_t duplicates = 0;  // Records that a whole set repeated.
 };
 
 struct RtrEvent {
@@ -118,6 +119,7 @@ class RtrClient {
     std::optional<uint16_t> session;
     std::optional<uint32_t> notified;  // While an answer was due.
     bool resetting = false;            // The latest query was a Reset Query.
+    bool repeated = false;             // Its answer has had a duplicate.
     Time transfer_deadline;
   };
 
@@ -142,6 +144,7 @@ class RtrClient {
   void OnSerialNotify(const rtr::Pdu& pdu);
   void OnCacheResponse(const rtr::Pdu& pdu);
   void OnRouterKey(const rtr::Pdu& pdu);
+  void OnRepeat(const RouterKeyId& id);
   void OnEndOfData(const rtr::Pdu& pdu);
   void OnErrorReport(const rtr::Pdu& pdu);
   void SetTimers(const rtr::Pdu& end_of_data);

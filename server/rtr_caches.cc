@@ -287,6 +287,7 @@ void RtrCaches::Export(Metrics& metrics) const {
       {"error_received", &RtrCounts::errors_received},
       {"timeout", &RtrCounts::timeouts},
       {"expiry", &RtrCounts::expiries},
+      {"duplicate", &RtrCounts::duplicates},
   };
   for (const auto& owned : caches_) {
     const Cache* cache = owned.get();

@@ -177,6 +177,20 @@ TEST(RtrTest, SkipsABrokenKeyAndLetsItBeWithdrawn) {
   EXPECT_EQ(s.client.keys()->skipped.count, 0);
 }
 
+TEST(RtrTest, AWholeSetMayRepeatARecord) {
+  Session s;
+  s.Connect();
+  s.Feed(Response() + Announce(1) + Announce(2) + Announce(1) + Announce(2) +
+         Announce(1) + End(5));
+  EXPECT_EQ(s.last.send, "");
+  EXPECT_EQ(s.asns(), (Asns{1, 2}));
+  EXPECT_EQ(s.client.counts().duplicates, 3);
+  EXPECT_THAT(s.warnings(), testing::MatchesRegex("AS1 [^;]* twice;[^;]*"));
+  // However often it came, one withdrawal removes it.
+  s.AskForIncrement().Feed(Response() + Withdraw(1) + End(6));
+  EXPECT_EQ(s.asns(), Asns{2});
+}
+
 TEST(RtrTest, HeedsNotificationsOnceTheVersionIsAgreed) {
   Session s;
   s.Connect();

@@ -2,12 +2,14 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <deque>
 #include <thread>
 
 #include "absl/strings/str_split.h"
 #include "tests/end_to_end/bgpsec_client.h"
 #include "tests/end_to_end/checks.h"
 #include "tests/end_to_end/scripted_cache.h"
+#include "tests/server/raw_call.h"
 
 namespace siglane::test {
 namespace {
@@ -16,15 +18,20 @@ namespace fs = std::filesystem;
 using Cache = ScriptedCache;
 using testing::HasSubstr;
 
-// It filters one AS's keys, and asserts another's.
-std::string SlurmFile(uint32_t filtered, uint32_t asserted) {
+// It filters one AS's keys, and asserts another's. StayRTR 0.5 reads only
+// `padded` base64 of the standard alphabet, unlike RFC 8416's.
+std::string SlurmFile(uint32_t filtered, uint32_t asserted,
+                      bool padded = false) {
+  const auto encode = [padded](const std::string& bytes) {
+    return padded ? absl::Base64Escape(bytes)
+                  : absl::WebSafeBase64Escape(bytes);
+  };
   return absl::StrCat(
       R"({"slurmVersion":1,"validationOutputFilters":{"bgpsecFilters":[)",
       R"({"asn":)", filtered, R"(}]},"locallyAddedAssertions":{)",
       R"("bgpsecAssertions":[{"asn":)", asserted, R"(,"SKI":")",
-      absl::WebSafeBase64Escape(bgpsec::SkiOf(asserted)),
-      R"(","routerPublicKey":")",
-      absl::WebSafeBase64Escape(bgpsec::KeyOf(asserted).Spki()), R"("}]}})");
+      encode(bgpsec::SkiOf(asserted)), R"(","routerPublicKey":")",
+      encode(bgpsec::KeyOf(asserted).Spki()), R"("}]}})");
 }
 
 std::string BrokenRecord() {
@@ -165,6 +172,35 @@ TEST_F(RouterKeysTest, AWithdrawnKeyStopsValidatingDespiteItsTable) {
   EXPECT_EQ(server_->process().Wait(), 0);
 }
 
+TEST_F(RouterKeysTest, ALargeUpdateReachesACrowdBesideWatchersThatNeverRead) {
+  constexpr uint32_t kKeys = 16'000;
+  StartOnFile(KeyFile({1}));
+  std::deque<RawCall> watches;
+  while (watches.size() < 600) {
+    const auto channel = server_->Connect();
+    for (int i = 0; i < 15; ++i) {
+      watches.emplace_back(channel,
+                           absl::StrCat("/", kBgpsec, "/WatchRouterKeys"), "");
+      ASSERT_TRUE(watches.back().Read());
+    }
+  }
+  const std::string ski = bgpsec::SkiOf(1);
+  const std::string spki = bgpsec::KeyOf(1).Spki();
+  std::vector<std::string> records;
+  for (uint32_t i = 0; i < kKeys; ++i) {
+    records.push_back(KeyRecord(100 + i, ski, spki));
+  }
+  ReplaceFile(file_, KeyFile({1}, records));
+
+  const std::optional<std::string> first = watches[0].Read();
+  v1::WatchRouterKeysResponse update;
+  ASSERT_TRUE(first && update.ParseFromString(*first));
+  EXPECT_EQ(update.changed_size(), kKeys);
+  for (size_t i = 1; i < 400; ++i) ASSERT_TRUE(watches[i].Read() == first) << i;
+  // The other 200 hold none of the room that large calls need.
+  EXPECT_EQ(Metric("in_flight_bytes"), 0);
+}
+
 TEST_F(RouterKeysTest, ABatchSeesOneSetWhileKeysComeAndGo) {
   Start({"--rtr", cache_.address()});
   cache_.Accept();
@@ -290,17 +326,25 @@ std::optional<std::string> FindStayRtr() {
   return std::nullopt;
 }
 
-TEST_F(RouterKeysTest, FollowsStayRtr) {
-  const std::optional<std::string> program = FindStayRtr();
-  if (!program) GTEST_SKIP() << "no stayrtr on the PATH or in SIGLANE_STAYRTR";
-  // Its defaults are a remote file and every interface.
-  const std::vector<std::string> command = {
-      *program,      "-cache",           file_,
-      "-bind",       cache_.address(),   "-metrics.addr",
-      "127.0.0.1:0", "-checktime=false", "-refresh",
-      "1",           "-protocol",        "1"};
+class StayRtrTest : public RouterKeysTest {
+ protected:
+  void SetUp() override {
+    const std::optional<std::string> program = FindStayRtr();
+    if (!program)
+      GTEST_SKIP() << "no stayrtr on the PATH or in SIGLANE_STAYRTR";
+    // Its defaults are a remote file and every interface.
+    command_ = {*program,      "-cache",           file_,
+                "-bind",       cache_.address(),   "-metrics.addr",
+                "127.0.0.1:0", "-checktime=false", "-refresh",
+                "1",           "-protocol",        "1"};
+  }
+
+  std::vector<std::string> command_;
+};
+
+TEST_F(StayRtrTest, IsFollowedThroughUpdatesAndARestart) {
   ReplaceFile(file_, KeyFile({1, 2}));
-  std::optional<Process> stayrtr(std::in_place, command);
+  std::optional<Process> stayrtr(std::in_place, command_);
   Start({"--rtr", cache_.address()});
   ASSERT_TRUE(Become("12")) << stayrtr->err();
   KeyWatch watch(*client_);
@@ -315,8 +359,30 @@ TEST_F(RouterKeysTest, FollowsStayRtr) {
   ASSERT_TRUE(Reaches(Of(cache_, "connected"), 0));
   EXPECT_EQ(Origins(), "23");
   ReplaceFile(file_, KeyFile({4}));
-  stayrtr.emplace(command);
+  stayrtr.emplace(command_);
   EXPECT_TRUE(Become("4")) << stayrtr->err();
+}
+
+TEST_F(StayRtrTest, MayAssertAKeyThatIsAlsoPublished) {
+  const std::string slurm =
+      ReplaceFile(files_ / "slurm", SlurmFile(9, 1, /*padded=*/true));
+  command_.insert(command_.end(), {"-slurm", slurm});
+  ReplaceFile(file_, KeyFile({1, 2}));
+  const Process stayrtr(command_);
+  Start({"--rtr", cache_.address()});
+  ASSERT_TRUE(Become("12")) << stayrtr.err();
+  EXPECT_EQ(Metric("rtr_events_total{cache=\"" + cache_.address() +
+                   R"(",event="duplicate"})"),
+            1);
+
+  // The key stays while either gives it, and goes when neither does.
+  ReplaceFile(file_, KeyFile({3}));
+  ASSERT_TRUE(Become("13"));
+  ReplaceFile(file_, KeyFile({1, 4}));
+  ASSERT_TRUE(Become("14"));
+  ReplaceFile(slurm, SlurmFile(9, 2, /*padded=*/true));
+  ReplaceFile(file_, KeyFile({2}));
+  EXPECT_TRUE(Become("2"));
 }
 
 }  // namespace
