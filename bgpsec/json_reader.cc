@@ -25,12 +25,14 @@ bool IsCompressed(std::string_view head) {
 }
 
 // Turns the input into ASCII a chunk at a time, and ends it early if a token
-// grows too long: the parser keeps all that it has read of one.
+// or a run grows too long: the parser keeps all that it has read since a string
+// or number last began.
 class AsciiBuffer : public std::streambuf {
  public:
   explicit AsciiBuffer(std::istream& in) : in_(in), chunk_(kChunkSize) {}
 
   void TokenEnded() { token_size_ = 0; }
+  void RunEnded() { token_size_ = run_size_ = 0; }
   size_t line() const { return 1 + lines_ + std::count(eback(), gptr(), '\n'); }
   bool empty() const { return empty_; }
   // Why the text ended before the input did, if so.
@@ -45,6 +47,9 @@ class AsciiBuffer : public std::streambuf {
     if (token_size_ > kMaxJsonToken) {
       status_ = absl::InvalidArgumentError(
           "a string, number or gap is longer than 1 MiB");
+    } else if (run_size_ > kMaxJsonRun) {
+      status_ = absl::InvalidArgumentError(
+          "there is no string or number in more than 8 MiB");
     }
     if (status_.ok()) ReadText();
     if (text_.empty() || !status_.ok()) return traits_type::eof();
@@ -53,6 +58,7 @@ class AsciiBuffer : public std::streambuf {
         text_, [](uint8_t c) { return c == 0 || c >= 0x7f; }, '?');
     empty_ = false;
     token_size_ += text_.size();
+    run_size_ += text_.size();
     setg(text_.data(), text_.data(), text_.data() + text_.size());
     return traits_type::to_int_type(text_[0]);
   }
@@ -77,6 +83,7 @@ class AsciiBuffer : public std::streambuf {
   bool empty_ = true;
   size_t lines_ = 0;  // In the chunks before this one.
   size_t token_size_ = 0;
+  size_t run_size_ = 0;
   absl::Status status_;
 };
 
@@ -105,7 +112,7 @@ class Handler final : public nlohmann::json::json_sax_t {
   bool string(std::string& text) override { return Token(Kind::kString, text); }
   bool binary(binary_t& /*value*/) override { return false; }
   bool key(std::string& name) override {
-    buffer_.TokenEnded();
+    buffer_.RunEnded();
     if (wanted()) name_ = name;
     return true;
   }
@@ -134,16 +141,17 @@ class Handler final : public nlohmann::json::json_sax_t {
   }
 
   bool Token(Kind kind, absl::string_view text) {
-    buffer_.TokenEnded();
+    buffer_.RunEnded();
     return Value(kind, text);
   }
 
   bool Value(Kind kind, absl::string_view text) {
+    buffer_.TokenEnded();
     action_ = Action::kSkip;
     if (!wanted()) return true;
     JsonValue value{std::exchange(name_, {}), kind, std::string(text)};
     if (collecting_) {
-      members_.push_back(std::move(value));
+      if (visitor_.Keeps(value)) members_.push_back(std::move(value));
       return members_.size() <= kMaxJsonRecordMembers ||
              Keep(absl::InvalidArgumentError(
                  absl::StrCat("a record has more than ", kMaxJsonRecordMembers,
@@ -169,6 +177,7 @@ class Handler final : public nlohmann::json::json_sax_t {
   }
 
   bool Close() {
+    buffer_.TokenEnded();
     const bool was_wanted = wanted();
     --depth_;
     if (!was_wanted) return true;

@@ -16,8 +16,11 @@
 namespace siglane::bgpsec {
 
 inline constexpr size_t kMaxJsonDepth = 64;
-// From the end of one string or number to the end of the next.
+// From the end of one value, name or bracket to the end of the next.
 inline constexpr size_t kMaxJsonToken = size_t{1} << 20;
+// From the end of one string or number to the end of the next.
+inline constexpr size_t kMaxJsonRun = size_t{8} << 20;
+// Those that the visitor keeps.
 inline constexpr size_t kMaxJsonRecordMembers = 32;
 
 struct JsonValue {
@@ -39,6 +42,8 @@ class JsonVisitor {
   // For the document, at depth 0, and each value in what has been entered.
   virtual absl::StatusOr<Action> Visit(size_t depth,
                                        const JsonValue& value) = 0;
+  // Whether Record is to have this member. Any number may be left out.
+  virtual bool Keeps(const JsonValue& /*member*/) const { return true; }
   virtual absl::Status Record(const std::vector<JsonValue>& members) = 0;
 };
 

@@ -62,6 +62,10 @@ std::optional<std::string> ParseSki(const std::string& text) {
   return bytes;
 }
 
+bool IsPublicKey(const JsonValue& member) {
+  return IsNamed(member, {"pubkey", "routerPublicKey", "spki"});
+}
+
 // The members that the records of both kinds of file have.
 struct Fields {
   std::optional<uint32_t> asn;
@@ -89,7 +93,7 @@ absl::StatusOr<Fields> ParseFields(const std::vector<JsonValue>& members) {
       } else {
         expected = "20 octets in hex or base64";
       }
-    } else if (IsNamed(member, {"pubkey", "routerPublicKey"})) {
+    } else if (IsPublicKey(member)) {
       repeated = fields.spki.has_value();
       fields.spki = ParseBase64(member.text);
       if (!fields.spki) expected = "base64";
@@ -122,7 +126,8 @@ class RouterKeyVisitor final : public JsonVisitor {
     }
     if (depth == 1) {
       // A validator that has no keys may leave their list out.
-      const bool has_keys = IsNamed(value, {"bgpsec_keys", "routerKeys"});
+      const bool has_keys =
+          IsNamed(value, {"bgpsec_keys", "routerKeys", "router-keys"});
       recognised |= has_keys || IsNamed(value, {"roas"});
       if (!has_keys || value.kind == Kind::kNull) return Action::kSkip;
       if (value.kind != Kind::kArray)
@@ -133,6 +138,10 @@ class RouterKeyVisitor final : public JsonVisitor {
     if (value.kind == Kind::kObject) return Action::kCollect;
     Skip("it is not an object");
     return Action::kSkip;
+  }
+
+  bool Keeps(const JsonValue& member) const override {
+    return IsNamed(member, {"asn", "ski"}) || IsPublicKey(member);
   }
 
   absl::Status Record(const std::vector<JsonValue>& members) override {
@@ -261,9 +270,9 @@ absl::StatusOr<RouterKeyList> ReadRouterKeys(std::istream& in) {
   if (absl::Status status = ReadJson(in, visitor); !status.ok()) return status;
   if (!visitor.recognised) {
     return Invalid(
-        "there is no \"bgpsec_keys\", \"routerKeys\" or \"roas\", so this is "
-        "not "
-        "the JSON of rpki-client, StayRTR or Routinator");
+        "there is no \"bgpsec_keys\", \"routerKeys\", \"router-keys\" or "
+        "\"roas\", so this is not the JSON of rpki-client, StayRTR, Routinator "
+        "or FORT");
   }
   return std::move(visitor.list);
 }

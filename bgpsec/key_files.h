@@ -10,8 +10,9 @@
 
 namespace siglane::bgpsec {
 
-// The JSON of rpki-client, StayRTR or Routinator, of any size. Only the keys
-// are kept in memory. A bad record is skipped; a broken document is an error.
+// The JSON of rpki-client, StayRTR, Routinator or FORT, of any size. Only the
+// keys are kept in memory. A bad record is skipped; a broken document is an
+// error.
 absl::StatusOr<RouterKeyList> ReadRouterKeys(std::istream& in);
 
 // A SLURM file (RFC 8416). Any fault of form refuses the whole file. An entry

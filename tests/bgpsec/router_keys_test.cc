@@ -127,6 +127,11 @@ TEST(KeyFileTest, ReadsEachProducersForm) {
       HexSki(1), UrlKey(1));
   EXPECT_EQ(Read(routinator).value().keys, Keys{want[0]});
 
+  const std::string fort = absl::Substitute(
+      R"({"router-keys": [{"asn": "AS1", "ski": "$0", "spki": "$1"}]})",
+      UrlSki(1), UrlKey(1));
+  EXPECT_EQ(Read(fort).value().keys, Keys{want[0]});
+
   for (const char* none : {R"({"roas": []})", R"({"bgpsec_keys": null})"}) {
     EXPECT_TRUE(Read(none).value().keys.empty());
   }
@@ -190,15 +195,24 @@ TEST(KeyFileTest, ReadsTextAsEditorsSaveIt) {
   }
 }
 
+TEST(KeyFileTest, WhatIsIgnoredMayBeLarge) {
+  std::string empties = "[";
+  while (empties.size() < 3 << 20) empties += "{}, [], null, ";
+  std::string members = R"({"notes": )" + empties + "true],";
+  for (int i = 0; i < 1000; ++i) members += absl::Substitute(R"("x$0": 0,)", i);
+  EXPECT_EQ(Read(KeyFile(members + Record(1).substr(1))).value().keys,
+            Keys{RouterKeyOf(1)});
+}
+
 TEST(KeyFileTest, ABrokenFileGivesItsCauseAndNoKeys) {
   const std::string text = KeyFile(Record(1));
   for (size_t size = 0; size < text.size() - 1; ++size) {
     EXPECT_FALSE(Read(text.substr(0, size)).ok()) << size;
   }
   std::string nulls;
-  while (nulls.size() < 2 << 20) nulls += "null,";
+  while (nulls.size() < 9 << 20) nulls += "null,";
   std::string members;
-  for (int i = 0; i < 40; ++i) members += "\"a\": 0,";
+  for (int i = 0; i < 40; ++i) members += "\"asn\": 0,";
   for (const auto& [bad, cause] :
        std::vector<std::pair<std::string, std::string>>{
            {"", "empty"},
@@ -214,7 +228,7 @@ TEST(KeyFileTest, ABrokenFileGivesItsCauseAndNoKeys) {
            {KeyFile(std::string(100, '[')), "nesting"},
            {KeyFile("{" + members), "members"},
            {KeyFile('"' + std::string(2 << 20, 'a') + '"'), "1 MiB"},
-           {"{\"roas\": [" + nulls + "null]}", "1 MiB"}}) {
+           {"{\"roas\": [" + nulls + "null]}", "8 MiB"}}) {
     EXPECT_THAT(Read(bad).status().ToString(), HasSubstr(cause));
   }
   std::string zeros;
