@@ -235,6 +235,50 @@ TEST_F(PathsTest, ARouteCrossesAConfederation) {
       kValidPath);
 }
 
+TEST_F(PathsTest, AMembersOwnPrefixIsOriginatedAgainAsItLeaves) {
+  // Confederation 3 has the members 4 and 2.
+  v1::SignPathsRequest request = SignAs(4, 2, {TestPath()});
+  request.set_confederation(v1::CONFEDERATION_WITHIN);
+  request.set_originate(true);
+  const TestPath own = ExpectExtended(request, {}, {4, 1, 0x80});
+  const TestPath foreign =
+      TestPath().Add({1}, 3).Add({3, 0, 0x80}, 4).Add({4, 1, 0x80}, 2);
+
+  request = SignAs(3, kLocalAs, {own, foreign});
+  request.set_confederation(v1::CONFEDERATION_LEAVING);
+  v1::SignPathsResponse response = client_.Sign(request);
+  EXPECT_EQ(response.results().at(0).reason(), v1::PATH_REASON_NO_PATH);
+  EXPECT_EQ(response.results().at(1).state(), v1::SIGN_STATE_SIGNED);
+
+  request.set_originate(true);
+  EXPECT_EQ(ValidateOne(ValidateRequest({ExpectExtended(request, {}, {3})})),
+            kValidPath);
+  response = client_.Sign(request);
+  EXPECT_EQ(response.results().at(1).reason(), v1::PATH_REASON_BAD_ATTRIBUTE);
+}
+
+TEST_F(PathsTest, NoMethodFollowsARequestsNestingFarDown) {
+  // Groups of field 15, which every message would otherwise skip.
+  for (const size_t depth : {500, 8000, 1'000'000}) {
+    const std::string nested =
+        std::string(depth, '{') + std::string(depth, '|');
+    for (const char* method :
+         {"/siglane.v1.SignatureService/SignBatch",
+          "/siglane.v1.SignatureService/VerifyBatch",
+          "/siglane.v1.KeyAgreementService/DeriveBatch",
+          "/siglane.v1.BgpsecService/ValidatePaths",
+          "/siglane.v1.BgpsecService/SignPaths",
+          "/siglane.v1.BgpsecService/WatchRouterKeys",
+          "/grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Watch",
+          "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo"}) {
+      EXPECT_EQ(
+          RawCall(server_.Connect(), method, nested).Finish().error_code(),
+          grpc::INVALID_ARGUMENT)
+          << method << " " << depth;
+    }
+  }
+}
+
 TEST_F(PathsTest, ALongBatchIsSignedInOrder) {
   v1::SignPathsRequest sign = SignAs(1, kLocalAs, {});
   sign.set_originate(true);

@@ -69,7 +69,8 @@ enum {
   SIGLANE_INTERNAL_PEER = 1 << 3,
   SIGLANE_ALLOW_ZERO_PCOUNT = 1 << 4,
   SIGLANE_PEER_IN_CONFEDERATION = 1 << 5,
-  /* To sign a route. */
+  /* To sign a route. A prefix that a member of our confederation originated
+   * leaves it with both SIGLANE_ORIGINATE and SIGLANE_LEAVING_CONFEDERATION. */
   SIGLANE_ORIGINATE = 1 << 6,
   SIGLANE_ZERO_PCOUNT = 1 << 7,
   SIGLANE_WITHIN_CONFEDERATION = 1 << 8,
