@@ -4,9 +4,8 @@
 #include <random>
 
 #include "absl/status/status.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
+#include "base/escape.h"
 
 namespace siglane::client {
 namespace {
@@ -54,10 +53,7 @@ Failure Refusal(const std::string& server, int grpc_code,
   }
 }
 
-std::string OneLine(std::string_view text) {
-  return absl::StrReplaceAll(absl::Utf8SafeCHexEscape(std::string(text)),
-                             {{"\\\"", "\""}, {"\\'", "'"}, {"\\\\", "\\"}});
-}
+std::string OneLine(std::string_view text) { return EscapeControls(text); }
 
 Clock::duration Backoff(unsigned failures) {
   const std::chrono::microseconds most(

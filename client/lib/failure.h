@@ -25,7 +25,8 @@ Failure NoAnswerInTime(const std::string& server);
 Failure Refusal(const std::string& server, int grpc_code,
                 std::string_view detail);
 
-// Control characters are escaped; quotes and the server's own escapes stay.
+// Control and direction characters are escaped; quotes and the server's own
+// escapes stay.
 std::string OneLine(std::string_view text);
 
 // Doubles from 10 ms to a second. Up to half is taken off at random, so that

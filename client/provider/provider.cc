@@ -9,7 +9,7 @@
 #include <cstdarg>
 #include <cstring>
 
-#include "absl/strings/escaping.h"
+#include "base/escape.h"
 #include "client/provider/builtin.h"
 
 namespace siglane::provider {
@@ -49,7 +49,7 @@ const OSSL_ITEM* ReasonTexts() {
 }
 
 std::string Quoted(std::string_view text) {
-  return '"' + absl::Utf8SafeCHexEscape(std::string(text)) + '"';
+  return '"' + EscapeControls(text) + '"';
 }
 
 int Deliver(const char* structure, const char* form, const void* bytes,

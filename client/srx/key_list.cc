@@ -54,7 +54,7 @@ absl::Status LoadLine(std::string_view line,
 }
 
 uint32_t LoadList(const std::filesystem::path& file, RouterKeys& keys) {
-  const std::string shown = Escaped(file.string());
+  const std::string shown = file.string();
   std::error_code error;
   const uintmax_t size = std::filesystem::file_size(file, error);
   if (!error && size > kMaxListSize)
@@ -98,8 +98,7 @@ uint32_t LoadKeyLists(std::string_view init_string, RouterKeys& keys) {
   for (std::string& part : parts) {
     absl::StripAsciiWhitespace(&part);
     if (!part.starts_with("PUB:") && !part.starts_with("PRIV:")) {
-      Log(kLogError,
-          "init: expected PUB:FILE or PRIV:FILE, not " + Escaped(part));
+      Log(kLogError, "init: expected PUB:FILE or PRIV:FILE, not " + part);
       return kSyntax;
     }
   }

@@ -6,7 +6,7 @@
 #include <functional>
 #include <mutex>
 
-#include "absl/strings/escaping.h"
+#include "base/escape.h"
 
 namespace siglane::srx {
 namespace {
@@ -33,11 +33,7 @@ void Log(LogLevel level, const std::string& message) {
   if (hash == last_hash && now < quiet_until) return;
   last_hash = hash;
   quiet_until = now + std::chrono::seconds(10);
-  std::fprintf(stderr, "siglane srx: %s\n", message.c_str());
-}
-
-std::string Escaped(std::string_view text) {
-  return absl::Utf8SafeCHexEscape(std::string(text));
+  std::fprintf(stderr, "siglane srx: %s\n", EscapeControls(message).c_str());
 }
 
 }  // namespace siglane::srx

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 namespace siglane::srx {
 
@@ -12,10 +11,9 @@ int CurrentLogLevel();
 // Returns the level before. A negative one changes nothing.
 int SetLogLevel(int level);
 
-// Writes a line to standard error. The same line comes once in ten seconds at
-// most, as a fault that strikes one route strikes a whole table.
+// Writes a line to standard error, with control characters escaped. The same
+// line comes once in ten seconds at most, as a fault that strikes one route
+// strikes a whole table.
 void Log(LogLevel level, const std::string& message);
-
-std::string Escaped(std::string_view text);
 
 }  // namespace siglane::srx

@@ -348,5 +348,14 @@ TEST(DeadlineTest, AnAnswerThatCameInTimeCountsHoweverLateItIsCollected) {
   EXPECT_THAT(loop.Finish(), ElementsAre(Claim(0).verdict()));
 }
 
+TEST(MessageTest, AServersControlAndDirectionCharactersAreEscaped) {
+  MockServer server(Answering([](int32_t stream) {
+    return h2::Refusal(stream, kInternal,
+                       "%C2%9B2J %E2%80%AEx Z%C3%BCrich %9B");
+  }));
+  EXPECT_THAT(Ask(At(server.address())),
+              testing::EndsWith(R"(\xc2\x9b2J \xe2\x80\xaex Zürich \x9b)"));
+}
+
 }  // namespace
 }  // namespace siglane::test
