@@ -6,8 +6,11 @@
 #include <openssl/core_names.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <sys/auxv.h>
 
+#include <algorithm>
 #include <optional>
+#include <string_view>
 
 #include "client/provider/dispatch.h"
 #include "client/provider/key.h"
@@ -60,6 +63,18 @@ std::unique_ptr<std::string> ReadDerStub(BIO* input) {
   return std::unique_ptr<std::string>(static_cast<std::string*>(stub));
 }
 
+// OpenSSH reads the private scalar out of every EC key that it loads, and
+// crashes if there is none. Nothing that OpenSSL tells a provider sets such a
+// program apart, and a made-up scalar could end up signing, so it goes by name.
+bool InOpenSsh() {
+  constexpr std::string_view kPrograms[] = {"ssh", "ssh-add", "ssh-keygen",
+                                            "ssh-keysign", "sshd"};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's form of a pointer.
+  const auto* started_as = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  const std::string_view path = started_as == nullptr ? "" : started_as;
+  return std::ranges::count(kPrograms, path.substr(path.rfind('/') + 1)) > 0;
+}
+
 std::optional<Stub> Parse(const Provider& provider, std::string_view der) {
   absl::StatusOr<Stub> stub = Stub::FromDer(der);
   if (stub.ok()) return *std::move(stub);
@@ -90,6 +105,10 @@ int DecodeDer(void* context, OSSL_CORE_BIO* input, int /*selection*/,
   if (der == nullptr) return 1;
   const std::optional<Stub> stub = Parse(provider, *der);
   if (!stub) return 0;
+  if (InOpenSsh()) {
+    return provider.Fail(Reason::kNotExportable,
+                         "OpenSSH needs the private key itself, not a stub");
+  }
   KeyReference key = Key::FromStub(provider, *stub);
   if (key == nullptr) return 0;
   return Deliver(kStubStructure, OSSL_OBJECT_PARAM_REFERENCE, &key, sizeof(key),
