@@ -2,14 +2,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/messages.h"
+#include "client/key_attempt.h"
 
 namespace siglane::cli {
 
-absl::StatusOr<Client::Key> FindServerKey(Client& client, const std::string& id,
-                                          uint32_t purpose) {
-  absl::StatusOr<std::vector<Client::Key>> list = client::ListKeys(client);
-  if (!list.ok()) return list.status();
-  if (list->empty()) {
+namespace {
+
+absl::StatusOr<Client::Key> ChooseKey(std::vector<Client::Key> keys,
+                                      const std::string& id, uint32_t purpose) {
+  if (keys.empty()) {
     return absl::NotFoundError(
         "the server has no keys for you; `siglane serve` takes them from "
         "--keys");
@@ -17,29 +18,49 @@ absl::StatusOr<Client::Key> FindServerKey(Client& client, const std::string& id,
   const auto unfit = [purpose](const Client::Key& key) {
     return purpose != 0 && key.purpose != purpose;
   };
-  for (const Client::Key& key : *list) {
+  for (const Client::Key& key : keys) {
     if (key.id != id) continue;
     if (!unfit(key)) return key;
     return absl::InvalidArgumentError(absl::StrCat(
         "the key \"", Printable(id), "\" is for ", PurposeName(key.purpose),
         ", not for ", PurposeName(purpose)));
   }
-  std::erase_if(*list, unfit);
-  if (list->empty()) {
+  std::erase_if(keys, unfit);
+  if (keys.empty()) {
     return absl::NotFoundError(
         absl::StrCat("the server has no key for ", PurposeName(purpose)));
   }
-  if (id.empty() && list->size() == 1) return list->front();
+  if (id.empty() && keys.size() == 1) return keys.front();
 
   constexpr size_t kMostNamed = 10;
   std::string message = id.empty() ? "name one of the server's keys:"
                                    : "the server has no key \"" +
                                          Printable(id) + "\"; its keys are:";
-  for (size_t i = 0; i < list->size() && i < kMostNamed; ++i) {
-    absl::StrAppend(&message, i == 0 ? " " : ", ", Printable((*list)[i].id));
+  for (size_t i = 0; i < keys.size() && i < kMostNamed; ++i) {
+    absl::StrAppend(&message, i == 0 ? " " : ", ", Printable(keys[i].id));
   }
-  if (list->size() > kMostNamed) message += ", and more";
+  if (keys.size() > kMostNamed) message += ", and more";
   return absl::NotFoundError(message);
+}
+
+}  // namespace
+
+absl::StatusOr<Client::Key> FindServerKey(Client& client, const std::string& id,
+                                          uint32_t purpose) {
+  const absl::StatusOr<std::vector<Client::Key>> keys =
+      client::ListKeys(client);
+  if (!keys.ok() && !absl::IsPermissionDenied(keys.status())) {
+    return keys.status();
+  }
+  absl::StatusOr<Client::Key> key =
+      keys.ok() ? ChooseKey(*keys, id, purpose) : keys.status();
+  if (key.ok() || id.empty()) return key;
+  absl::Status refusal = client::AttemptKey(client, id, purpose);
+  // A key that the policy hides is not known to be missing.
+  if (absl::IsNotFound(key.status()) && absl::IsPermissionDenied(refusal)) {
+    return refusal;
+  }
+  return key;
 }
 
 const char* CurveName(uint32_t curve) {

@@ -13,7 +13,8 @@
 namespace siglane::cli {
 
 // An empty `id` stands for the server's only key of that purpose, which is 0 if
-// any will do. An error names the keys that it has.
+// any will do. An error names the keys that it has, or is the policy's denial.
+// An `id` that cannot be used leaves a line in the audit log.
 absl::StatusOr<Client::Key> FindServerKey(Client& client, const std::string& id,
                                           uint32_t purpose);
 

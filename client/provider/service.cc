@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "absl/strings/str_cat.h"
+#include "client/key_attempt.h"
 #include "client/provider/builtin.h"
 
 namespace siglane::provider {
@@ -125,6 +126,9 @@ std::optional<Stub> FindKey(const Provider& provider, const std::string& id) {
   } catch (const ClientError& error) {
     reason = ReasonOf(error.status());
     cause = error.what();
+  }
+  if (reason == Reason::kNoSuchKey || reason == Reason::kDenied) {
+    client::AttemptKey(*client, id, SIGLANE_FOR_SIGNING).IgnoreError();
   }
   provider.Fail(reason, KeyName(id) + ": " + cause);
   return std::nullopt;

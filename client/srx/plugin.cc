@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "bgpsec/hashed_octets.h"
+#include "client/key_attempt.h"
 #include "client/srx/log.h"
 #include "crypto/hash.h"
 
@@ -194,6 +195,7 @@ void Plugin::SignWith(const Ski& ski, std::vector<Unsigned> routes) {
   for (const bool ask_again : {false, true}) {
     const absl::StatusOr<std::string> id = KeyId(ski, ask_again);
     if (absl::IsNotFound(id.status())) break;
+    if (absl::IsPermissionDenied(id.status())) RecordAttempt(ski);
     if (!id.ok()) return fail_the_rest(kServerFailed);
     std::vector<siglane_sign_item> items;
     items.reserve(routes.size());
@@ -219,8 +221,21 @@ void Plugin::SignWith(const Ski& ski, std::vector<Unsigned> routes) {
     routes = std::move(rest);
     if (routes.empty()) return;
   }
-  Log(kLogError, "the server has no signing key with the SKI " + SkiHex(ski));
+  RecordAttempt(ski);
+  Log(kLogError, "the server has no signing key with the SKI " + SkiHex(ski) +
+                     " that this caller may use");
   fail_the_rest(kKeyNotFound);
+}
+
+// The id of a key that is hidden from us is unknown, so its SKI stands in. No
+// real id has a slash.
+void Plugin::RecordAttempt(const Ski& ski) {
+  Client* server = Server();
+  if (server == nullptr) return;
+  const Clock::time_point start = Clock::now();
+  const absl::Status status =
+      client::AttemptKey(*server, "ski/" + SkiHex(ski), SIGLANE_FOR_SIGNING);
+  if (!absl::IsPermissionDenied(status)) Note(status, start);
 }
 
 absl::StatusOr<std::string> Plugin::KeyId(const Ski& ski, bool ask_again) {

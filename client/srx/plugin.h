@@ -40,6 +40,7 @@ class Plugin {
   uint32_t Prepare(const SignData& data, std::string& digest) const;
   void SignWith(const Ski& ski, std::vector<Unsigned> routes);
   absl::StatusOr<std::string> KeyId(const Ski& ski, bool ask_again);
+  void RecordAttempt(const Ski& ski);
   // Null while calls are to fail at once.
   Client* Server();
   // Logs a failure, and notes what it shows of the server.

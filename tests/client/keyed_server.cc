@@ -11,11 +11,12 @@ void KeyedServer::SetKey(const std::string& id, const OpenSslKey& key) {
   permissions(file, std::filesystem::perms(0600));
 }
 
-void KeyedServer::Start() {
-  process_.emplace(std::vector<std::string>{
-      SIGLANE_BINARY, "serve", "--keys", keys_.path(), "--listen", address(),
-      "--metrics-listen", "none", "--workers", "1", "--cpus", "none",
-      "--nonce-pool-size", "4096"});
+void KeyedServer::Start(std::vector<std::string> flags) {
+  flags.insert(flags.begin(),
+               {SIGLANE_BINARY, "serve", "--keys", keys_.path(), "--listen",
+                address(), "--metrics-listen", "none", "--workers", "1",
+                "--cpus", "none", "--nonce-pool-size", "4096"});
+  process_.emplace(flags);
   const bool settled = Eventually([this] {
     return !process_->running() ||
            RunProgram({SIGLANE_BINARY, "keys", "--server", address()})

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tests/support/files.h"
 #include "tests/support/openssl_key.h"
@@ -17,7 +18,7 @@ class KeyedServer {
   void SetKey(const std::string& id, const OpenSslKey& key);
 
   // Replaces any that runs, and returns once it answers.
-  void Start();
+  void Start(std::vector<std::string> flags = {});
   void Stop() { process_.reset(); }
   Process& process() { return *process_; }
 

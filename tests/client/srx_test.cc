@@ -379,5 +379,22 @@ TEST_F(SrxTest, ValidatesPublishedPaths) {
   }
 }
 
+TEST_F(SrxTest, AnAttemptOnAForbiddenKeyIsAudited) {
+  const TempFolder files;
+  server_.SetKey("secret", origin_.key);
+  WriteFile(files / "policy",
+            "version = 1\n[[allow]]\nidentities = ['" + server_.address() +
+                "']\nkeys = ['router']\nmethods = ['SignBatch']\n");
+  server_.Start({"--policy", files / "policy", "--audit-log", files / "audit"});
+  EXPECT_EQ(Originate(origin_), kNoKey);
+  const string denial =
+      R"("key":"ski/)" +
+      absl::AsciiStrToUpper(absl::BytesToHexString(origin_.ski)) +
+      R"(","count":1,"outcome":"permission_denied")";
+  EXPECT_TRUE(Eventually(
+      [&] { return ReadFile(files / "audit").find(denial) != string::npos; }));
+  EXPECT_EQ(Originate(self_), kFine);
+}
+
 }  // namespace
 }  // namespace siglane::test

@@ -1,4 +1,4 @@
-// Unmodified programs with the provider: openssl, and nginx with curl.
+// Unmodified programs with the provider: openssl, OpenSSH, and nginx with curl.
 
 #include <gmock/gmock.h>
 #include <netinet/in.h>
@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "absl/strings/str_split.h"
 #include "tests/provider/site.h"
 
 namespace siglane::test {
@@ -124,6 +125,87 @@ TEST_F(OpensslCommandTest, SServerServesBothVersionsOfTls) {
     }
   }
   EXPECT_EQ(Metric(kSigned), 4);
+}
+
+TEST_F(OpensslCommandTest, AnErrorShowsNoControlOrDirectionCharacter) {
+  EXPECT_THAT(RunProgram({"openssl", "pkey", "-in", "siglane:%C2%9B%E2%80%AE"},
+                         WithProvider())
+                  .err,
+              HasSubstr(R"(key "\xc2\x9b\xe2\x80\xae")"));
+}
+
+using OpenSshTest = Site;
+
+TEST_F(OpenSshTest, RefusesAStubAndStillReadsOrdinaryKeys) {
+  if (RunProgram({"sh", "-c", "command -v ssh-keygen"}).exit_code != 0) {
+    GTEST_SKIP() << "no ssh-keygen on the PATH";
+  }
+  Certify("web", key_);
+  std::filesystem::permissions(File("web.stub"),
+                               std::filesystem::perms::owner_all);
+  for (const bool first : {false, true}) {
+    provider_comes_first_ = first;
+    Configure();
+    const Outcome stub = RunProgram(
+        {"ssh-keygen", "-y", "-f", File("web.stub")}, WithProvider());
+    EXPECT_EQ(stub.exit_code, 255);
+    EXPECT_THAT(stub.err, HasSubstr("Load key"));
+    EXPECT_EQ(
+        Succeeds({"ssh-keygen", "-y", "-f", File("web.key")}, WithProvider()),
+        Succeeds({"ssh-keygen", "-y", "-f", File("web.key")}));
+  }
+}
+
+// Programs that look a key up before they use it.
+class ForbiddenKeyTest : public Site {
+ protected:
+  // Besides "web" it has the key "two words?", which no one may use.
+  void StartGrantingWebTo(const std::string& socket) {
+    std::filesystem::remove(File("audit"));
+    WriteFile(File("policy.toml"),
+              "version = 1\n[[allow]]\nidentities = ['unix:" + File(socket) +
+                  "']\nkeys = ['web']\nmethods = ['SignBatch']\n");
+    StartService(
+        key_, {"--policy", File("policy.toml"), "--audit-log", File("audit")});
+  }
+
+  bool DenialsReach(int count, const std::string& method) const {
+    const std::string denial =
+        R"("method":")" + method +
+        R"(","key":"two words?","count":1,"outcome":"permission_denied")";
+    return Eventually([&] {
+      const std::vector<std::string> parts =
+          absl::StrSplit(ReadFile(File("audit")), denial);
+      return std::ssize(parts) == count + 1;
+    });
+  }
+};
+
+TEST_F(ForbiddenKeyTest, EachAttemptLeavesALineThatNamesTheKey) {
+  const std::string id = "two words?";
+  WriteFile(File("peer"), key_.Spki());
+  // A caller that no rule names cannot even list the keys.
+  for (const char* socket : {"socket", "elsewhere"}) {
+    StartGrantingWebTo(socket);
+    int denials = 0;
+    for (const auto& command : std::vector<std::vector<std::string>>{
+             {"sign", "--key", id, File("peer")},
+             {"verify", "--key", id, File("peer")},
+             {"keys", "--stub", id}}) {
+      const Outcome outcome = Siglane(command);
+      EXPECT_EQ(outcome.exit_code, 3);
+      EXPECT_THAT(outcome.err, HasSubstr("the policy does not let"));
+      ASSERT_TRUE(DenialsReach(++denials, "SignBatch")) << command[0];
+    }
+    EXPECT_EQ(Siglane({"derive", "--key", id, File("peer")}).exit_code, 3);
+    ASSERT_TRUE(DenialsReach(1, "DeriveBatch"));
+    EXPECT_NE(RunProgram({"openssl", "dgst", "-sign", "siglane:two words%3F",
+                          File("peer")},
+                         WithProvider())
+                  .exit_code,
+              0);
+    ASSERT_TRUE(DenialsReach(++denials, "SignBatch"));
+  }
 }
 
 std::string FreePort() {
