@@ -1,5 +1,6 @@
 """What the Helm chart renders, and what it refuses."""
 
+import json
 import re
 import unittest
 
@@ -8,7 +9,13 @@ import kubernetes_validate  # type: ignore[import-not-found]
 from .chart import CHART, HELM, container_of, pod_of, render, template, values
 from .harness import SOURCE, run
 
-VALUE_SETS = [[], [values("signing")], [values("mesh")], [values("everything")]]
+VALUE_SETS = [
+    [],
+    [values("signing")],
+    [values("mesh")],
+    [values("everything")],
+    ["--set=ipFamilies={IPv6,IPv4}"],
+]
 # The oldest that Chart.yaml allows, and the newest that has a schema.
 KUBERNETES = ["1.25", "1.37"]
 
@@ -19,6 +26,7 @@ REFUSED = [
     ("--set=cores=0", "cores"),
     ("--set=resources.requests.cpu=500m", "resources"),
     ("--set=memoryMiB=600", "memoryMiB"),
+    ("--set=ipFamilies={ipv6}", "ipFamilies"),
     ("--set=nonces=pool", "nodesAreNeverRestoredFromSnapshots"),
     ("--set-string=nodesAreNeverRestoredFromSnapshots=false", "nodesAreNever"),
     ("--set=extraArgs={--nonces=pool}", "extraArgs"),
@@ -63,12 +71,28 @@ class Chart(unittest.TestCase):
         stated = "--set=nodesAreNeverRestoredFromSnapshots=true"
         for flags, mode in (
             ([], "hedged"),
+            (["--set=nonces=auto"], "auto"),
             ([stated], "pool"),
             ([stated, "--set=nonces=hedged"], "hedged"),
         ):
             arguments = container_of(render(values("signing"), *flags))["args"]
             chosen = [word for word in arguments if word.startswith("--nonces")]
             self.assertEqual(chosen, [f"--nonces={mode}"])
+
+    def test_the_server_listens_in_the_families_of_the_service(self) -> None:
+        for families, host, policy in (
+            ("null", "0.0.0.0", None),
+            ('["IPv4"]', "0.0.0.0", "SingleStack"),
+            ('["IPv6"]', "[::]", "SingleStack"),
+            ('["IPv4","IPv6"]', "[::]", "RequireDualStack"),
+        ):
+            manifests = render(f"--set-json=ipFamilies={families}")
+            arguments = container_of(manifests)["args"]
+            self.assertIn(f"--listen={host}:7443", arguments)
+            self.assertIn(f"--metrics-listen={host}:7444", arguments)
+            service = manifests["Service"]["spec"]
+            self.assertEqual(service.get("ipFamilies"), json.loads(families))
+            self.assertEqual(service.get("ipFamilyPolicy"), policy)
 
     def test_pods_qualify_for_cores_of_their_own(self) -> None:
         for flags in VALUE_SETS:

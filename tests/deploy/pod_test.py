@@ -15,7 +15,10 @@ from .chart import Manifests, container_of, pod_of, render, values
 from .harness import BUILD, DeployTest, Server, as_user, attempt, http_status, run
 
 # A loopback address for each of the pod's ports tells them apart in the log.
-HOSTS = {"grpc": "127.0.0.1", "metrics": "127.0.0.2"}
+HOSTS = {
+    "0.0.0.0": {"grpc": "127.0.0.1", "metrics": "127.0.0.2"},
+    "[::]": {"grpc": "[::1]", "metrics": "[::ffff:127.0.0.2]"},
+}
 # The lowest lock limit that container runtimes are known to leave a pod.
 LOCK_LIMIT = 64 << 10
 SERVICE_NAME = "siglane-fleet.default.svc"
@@ -124,7 +127,8 @@ class Pod(DeployTest):
         self.addCleanup(cache.close)
         return f"127.0.0.3:{cache.getsockname()[1]}"
 
-    def start_pod(self, manifests: Manifests) -> Server:
+    def start_pod(self, manifests: Manifests, wildcard: str = "0.0.0.0") -> Server:
+        hosts = HOSTS[wildcard]
         self.mount(manifests)
         container, ids = container_of(manifests), pod_of(manifests)["securityContext"]
         arguments = []
@@ -133,9 +137,9 @@ class Pod(DeployTest):
                 argument = f"--rtr={self.silent_cache()}"
             for port in container["ports"]:
                 argument = argument.replace(
-                    f"0.0.0.0:{port['containerPort']}", f"{HOSTS[port['name']]}:0"
+                    f"{wildcard}:{port['containerPort']}", f"{hosts[port['name']]}:0"
                 )
-            self.assertNotIn("0.0.0.0", argument)
+            self.assertNotRegex(argument, r"0\.0\.0\.0|\[::\]")
             arguments.append(self.moved(argument))
         user = (
             as_user(ids["runAsUser"], ids["runAsGroup"], ids["fsGroup"]) if ROOT else []
@@ -146,11 +150,11 @@ class Pod(DeployTest):
 
         for name in "startupProbe", "readinessProbe", "livenessProbe":
             probe = container[name]["httpGet"]
-            host = HOSTS[probe["port"]]
-            port = server.port(host)
+            port = server.port(hosts[probe["port"]])
+            host = hosts[probe["port"]].strip("[]")
             server.wait_for(lambda: http_status(host, port, probe["path"]) != 503)
             self.assertEqual(http_status(host, port, probe["path"]), 200, name)
-        self.address = f"--server={HOSTS['grpc']}:{server.port(HOSTS['grpc'])}"
+        self.address = f"--server={hosts['grpc']}:{server.port(hosts['grpc'])}"
         return server
 
     def stop_pod(self, server: Server, manifests: Manifests) -> None:
@@ -214,6 +218,18 @@ class Pod(DeployTest):
         self.assertIn("hedged", server.log())
         for line in server.log().splitlines():
             json.loads(line)
+
+    def test_it_signs_over_ipv6(self) -> None:
+        try:
+            socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+        except OSError:
+            self.skipTest("there is no IPv6 loopback address")
+        manifests = render(values("signing"), "--set=ipFamilies={IPv6}")
+        server = self.start_pod(manifests, "[::]")
+        self.assert_signs_and_verifies(
+            [self.siglane], self.over_tls("ca", "router1.example.net")
+        )
+        self.stop_pod(server, manifests)
 
     def test_it_takes_up_a_renewed_certificate(self) -> None:
         server = self.start_pod(render())

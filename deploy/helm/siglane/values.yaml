@@ -20,12 +20,17 @@ memoryMiB: 0
 # auto, portable, adx or ifma. Any but auto stops a pod whose CPU lacks it.
 backend: auto
 
+# As in a Service: [IPv6] on an IPv6 cluster, [IPv4, IPv6] or [IPv6, IPv4] for
+# both. Empty serves IPv4 alone.
+ipFamilies: []
+
 # Set this only if no node or container is ever cloned or restored, from a
 # snapshot or a checkpoint, while it runs. Two copies of one nonce pool would
 # reveal the private keys.
 nodesAreNeverRestoredFromSnapshots: false
-# hedged, deterministic, or pool, which needs the statement above. Empty stands
-# for pool with that statement, and hedged without.
+# hedged, deterministic, auto, or pool, which needs the statement above. With auto
+# each replica takes the pool if its guards cover the node, and else hedged. Empty
+# stands for pool with that statement, and hedged without.
 nonces: ""
 # Start even if the runtime's lock limit is too low. Only for nodes without swap.
 allowUnlockedMemory: false

@@ -8,10 +8,12 @@
 {{- end -}}
 
 {{- define "siglane.args" -}}
+{{- /* A socket on [::] takes IPv4 too, but a kernel without IPv6 has none. */ -}}
+{{- $host := ternary "[::]" "0.0.0.0" (has "IPv6" (.Values.ipFamilies | default list)) -}}
 {{- $args := list "serve"
-      "--listen=0.0.0.0:7443"
+      (printf "--listen=%s:7443" $host)
       "--listen=unix:/run/siglane/siglane.sock"
-      "--metrics-listen=0.0.0.0:7444"
+      (printf "--metrics-listen=%s:7444" $host)
       (printf "--max-connection-age=%d" (int .Values.maxConnectionAgeSeconds))
       (printf "--workers=%d" (int .Values.cores))
       (printf "--key-cache-mib=%d" (int .Values.keyCacheMiB))

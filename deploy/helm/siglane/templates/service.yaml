@@ -6,6 +6,10 @@ spec:
   # Headless, so that a client sees every replica and spreads its calls. Behind
   # one address, all the calls of a connection would go to one replica.
   clusterIP: None
+  {{- with .Values.ipFamilies }}
+  ipFamilies: {{ toJson . }}
+  ipFamilyPolicy: {{ ternary "SingleStack" "RequireDualStack" (eq (len .) 1) }}
+  {{- end }}
   selector:
     {{- include "siglane.selector" . | nindent 4 }}
   ports:
