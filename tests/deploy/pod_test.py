@@ -231,6 +231,10 @@ class Pod(DeployTest):
         )
         self.stop_pod(server, manifests)
 
+    def test_it_signs_with_the_nonces_that_it_chooses(self) -> None:
+        self.start_pod(render(values("mesh"), "--set=nonces=auto"))
+        self.assert_signs_and_verifies([self.siglane], [self.address])
+
     def test_it_takes_up_a_renewed_certificate(self) -> None:
         server = self.start_pod(render())
         client = self.over_tls("ca", "anyone.example.net")
