@@ -187,6 +187,7 @@ TEST_F(RouterKeysTest, ALargeUpdateReachesACrowdBesideWatchersThatNeverRead) {
   const std::string ski = bgpsec::SkiOf(1);
   const std::string spki = bgpsec::KeyOf(1).Spki();
   std::vector<std::string> records;
+  records.reserve(kKeys);
   for (uint32_t i = 0; i < kKeys; ++i) {
     records.push_back(KeyRecord(100 + i, ski, spki));
   }
