@@ -11,6 +11,8 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -21,6 +23,29 @@ namespace {
 std::atomic<bool> unlocked_allowed = false;
 std::atomic<size_t> locked_bytes = 0;
 thread_local const SecretScope* innermost_scope = nullptr;
+
+// Every live SecretPages, as its start and size.
+struct SecretRanges {
+  std::mutex mutex;
+  std::map<void*, size_t> sizes;
+};
+
+// Never destroyed, since static objects may hold secrets.
+SecretRanges& AllSecretRanges() {
+  static auto* const ranges = new SecretRanges;
+  return *ranges;
+}
+
+absl::Status AdviseSecret(void* start, size_t size) {
+  if (madvise(start, size, MADV_DONTDUMP) == 0 &&
+      madvise(start, size, MADV_WIPEONFORK) == 0) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot keep secrets out of core dumps and forks (Linux "
+                   "4.14 is needed): ",
+                   std::strerror(errno)));
+}
 
 size_t LockLimit() {
   rlimit limit{};
@@ -139,12 +164,13 @@ absl::StatusOr<SecretPages> SecretPages::Allocate(size_t size, Lock lock) {
                      " KiB for secrets: ", std::strerror(errno)));
   }
   pages.bytes_ = {static_cast<uint8_t*>(start), size};
-  if (madvise(start, size, MADV_DONTDUMP) != 0 ||
-      madvise(start, size, MADV_WIPEONFORK) != 0) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("cannot keep secrets out of core dumps and forks (Linux "
-                     "4.14 is needed): ",
-                     std::strerror(errno)));
+  {
+    SecretRanges& ranges = AllSecretRanges();
+    const std::lock_guard hold(ranges.mutex);
+    ranges.sizes[start] = size;
+  }
+  if (absl::Status status = AdviseSecret(start, size); !status.ok()) {
+    return status;
   }
   if (lock == Lock::kRequired) {
     pages.locked_ = LockPages(start, size);
@@ -155,6 +181,16 @@ absl::StatusOr<SecretPages> SecretPages::Allocate(size_t size, Lock lock) {
     }
   }
   return pages;
+}
+
+absl::Status SecretPages::AdviseAllAgain() {
+  SecretRanges& ranges = AllSecretRanges();
+  const std::lock_guard hold(ranges.mutex);
+  absl::Status status;
+  for (const auto& [start, size] : ranges.sizes) {
+    status.Update(AdviseSecret(start, size));
+  }
+  return status;
 }
 
 SecretPages::SecretPages(SecretPages&& other) noexcept {
@@ -170,6 +206,11 @@ SecretPages& SecretPages::operator=(SecretPages&& other) noexcept {
 SecretPages::~SecretPages() {
   if (bytes_.empty()) return;
   Wipe(bytes_.data(), bytes_.size());
+  {
+    SecretRanges& ranges = AllSecretRanges();
+    const std::lock_guard hold(ranges.mutex);
+    ranges.sizes.erase(bytes_.data());
+  }
   munmap(bytes_.data(), bytes_.size());
   if (locked_) locked_bytes -= bytes_.size();
 }

@@ -52,6 +52,10 @@ class SecretPages {
   static absl::StatusOr<SecretPages> Allocate(size_t size,
                                               Lock lock = Lock::kRequired);
 
+  // Tells the kernel again to keep all such pages out of core dumps and forks,
+  // for a process that has been restored from a checkpoint.
+  static absl::Status AdviseAllAgain();
+
   SecretPages() = default;
   SecretPages(SecretPages&& other) noexcept;
   SecretPages& operator=(SecretPages&& other) noexcept;

@@ -13,6 +13,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "precompute/mapped_page.h"
+#include "precompute/platform.h"
+#include "precompute/restore_witness.h"
+#include "precompute/vm_counters.h"
 
 namespace siglane {
 
@@ -22,35 +26,38 @@ struct Generation {
 
   uint64_t fork = 0;
   uint64_t checkpoint = 0;
-  uint64_t vm = 0;
-};
-
-// Where the hypervisor's generation counter is looked for, in this order.
-struct GuardDevices {
-  std::string vmclock = "/dev/vmclock0";
-  std::string sysgenid = "/dev/sysgenid";
+  VmCounters::Reading vm;
 };
 
 struct GuardStatus {
   std::string_view name;  // "fork", "checkpoint" or "vm".
-  bool active;
-  std::string detail;  // What it relies on, or why it is not active.
+  bool active;            // Whether it is known to work here.
+  std::string detail;     // What it relies on, or why it is not active.
   uint64_t trips;
 };
 
-// For any number of threads, none of which ever waits for another.
+// For any number of threads. None waits for another, except just after a
+// restore.
 class CloneGuard {
  public:
-  // Fails only without the guard against fork. The others may be inactive.
-  static absl::StatusOr<std::unique_ptr<CloneGuard>> Create(
-      const GuardDevices& devices);
+  // Indexes of Report().
+  enum { kFork, kCheckpoint, kVm };
 
-  // Nothing if the hypervisor has left its counter locked.
+  // Fails without the guards against fork and checkpoints. The third may be
+  // inactive.
+  static absl::StatusOr<std::unique_ptr<CloneGuard>> Create(
+      const Platform& platform);
+
+  // Makes no system call, and so learns of a restored checkpoint only when a
+  // Run ends: it serves to label and sort secrets, but only Run may release
+  // what was made of them. Nothing if the hypervisor has left its counter
+  // locked.
   std::optional<Generation> Current();
 
   // Calls `work` until it has begun and ended in one generation, so that no
   // copy can have used the same randomness on other input. After an error the
-  // caller must destroy what `work` made. UNAVAILABLE if the guards never rest.
+  // caller must destroy what `work` made. UNAVAILABLE if the guards never rest,
+  // or cannot be read.
   absl::Status Run(absl::FunctionRef<absl::Status()> work);
 
   static absl::Status Unreadable();
@@ -58,27 +65,19 @@ class CloneGuard {
   std::array<GuardStatus, 3> Report() const;
 
  private:
-  struct Unmap {
-    void operator()(void* page) const;
-  };
-  struct Guard {
-    std::unique_ptr<void, Unmap> page;  // Null if it is not active.
-    std::string detail;
-    std::atomic<uint64_t> trips = 0;
-  };
+  explicit CloneGuard(const Platform& platform) : vm_(platform) {}
 
-  CloneGuard() = default;
+  uint64_t ReadForkCanary();
+  // Brings last_witnessed_ up to date.
+  absl::Status NoticeRestore();
 
-  void FindVmCounter(const GuardDevices& devices);
-  uint64_t ReadCanary(Guard& guard);
-  std::optional<uint64_t> ReadVmCounter() const;
-
-  Guard fork_;
-  Guard checkpoint_;
-  Guard vm_;
-  bool vm_is_vmclock_ = false;
+  MappedPage fork_canary_;
   std::atomic<uint64_t> last_issued_ = 1;
-  std::atomic<uint64_t> last_vm_counter_ = 0;  // Only to count trips.
+  std::unique_ptr<RestoreWitness> witness_;
+  std::atomic<uint64_t> last_witnessed_ = 0;
+  const VmCounters vm_;
+  std::atomic<uint64_t> last_vm_sum_ = 0;  // Only to count trips.
+  std::atomic<uint64_t> trips_[3] = {};
 };
 
 }  // namespace siglane

@@ -10,10 +10,7 @@
 
 #include "crypto/p256/constants.h"
 #include "crypto/secret_memory.h"
-
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
+#include "precompute/platform.h"
 
 namespace siglane {
 namespace {
@@ -23,15 +20,6 @@ constexpr unsigned kStrength = 256;
 absl::Status SourceFailed() {
   ERR_clear_error();
   return absl::UnavailableError("the random source has failed");
-}
-
-bool CpuHasGenerator() {
-#if defined(__x86_64__)
-  unsigned a = 0, b = 0, c = 0, d = 0;
-  return __get_cpuid(1, &a, &b, &c, &d) != 0 && (c & bit_RDRND) != 0;
-#else
-  return false;
-#endif
 }
 
 const bool kCpuHasGenerator = CpuHasGenerator();

@@ -71,7 +71,9 @@ SigningEngine::SigningEngine(const Backend& backend, SigningOptions options,
                              std::unique_ptr<CloneGuard> guard)
     : backend_(backend),
       options_(std::move(options)),
-      guard_(std::move(guard)) {}
+      guard_(std::move(guard)),
+      choice_(options_.mode ? NonceChoice{*options_.mode, ""}
+                            : ChooseNonces(options_.platform, *guard_)) {}
 
 SigningEngine::~SigningEngine() = default;
 
@@ -84,7 +86,7 @@ absl::StatusOr<std::unique_ptr<SigningEngine>> SigningEngine::Create(
         "signing needs at least one signer, and a pool of at most ",
         SigningOptions::kMaxPoolSize, " nonces"));
   }
-  auto guard = CloneGuard::Create(options.devices);
+  auto guard = CloneGuard::Create(options.platform);
   if (!guard.ok()) return guard.status();
   std::unique_ptr<SigningEngine> engine(
       new SigningEngine(backend, options, *std::move(guard)));
@@ -104,7 +106,7 @@ absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
 
   const size_t workers = options_.signers;
   const size_t fillers =
-      options_.mode == NonceMode::kPool && options_.pool_size != 0
+      choice_.mode == NonceMode::kPool && options_.pool_size != 0
           ? options_.fillers
           : 0;
   const Budget budget(workers + fillers, workers);
@@ -117,7 +119,7 @@ absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
     parts->scratch_locked &= scratch->locked();
     makers.emplace_back(backend_, *guard_, parts->key_secret,
                         *std::move(scratch));
-    if (options_.mode == NonceMode::kDeterministic) continue;
+    if (choice_.mode == NonceMode::kDeterministic) continue;
     absl::Status status = makers.back().StartGenerators();
     if (!status.ok()) return status;
   }
@@ -145,7 +147,7 @@ absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
                                std::move(makers), options_.on_filler_start);
   }
   for (auto& [maker, memory] : for_workers) {
-    parts->workers.emplace_back(options_.mode, std::move(maker),
+    parts->workers.emplace_back(choice_.mode, std::move(maker),
                                 std::move(memory), parts->pool.get());
   }
   parts_ = std::move(parts);

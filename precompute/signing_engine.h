@@ -19,12 +19,14 @@
 #include "precompute/agreer.h"
 #include "precompute/clone_guard.h"
 #include "precompute/material.h"
+#include "precompute/nonce_choice.h"
 #include "precompute/signer.h"
 
 namespace siglane {
 
 struct SigningOptions {
-  NonceMode mode = NonceMode::kPool;
+  // Nothing leaves it to ChooseNonces.
+  std::optional<NonceMode> mode = NonceMode::kPool;
   // How many threads will sign or agree on keys.
   size_t signers = 1;
   // Background threads, for NonceMode::kPool. With none there is no pool, and
@@ -38,7 +40,7 @@ struct SigningOptions {
   // For a server without keys: there are no signers, and no memory is locked
   // and no thread started until an agreer is asked for.
   bool on_demand = false;
-  GuardDevices devices;
+  Platform platform;
 
   static constexpr size_t kDefaultPoolSize = size_t{1} << 16;
   static constexpr size_t kMaxPoolSize = size_t{1} << 24;
@@ -75,6 +77,7 @@ class SigningEngine {
   // key can sign without it, and no pointer is kept.
   void MixKeys(absl::Span<const PrivateKey* const> keys);
 
+  const NonceChoice& choice() const { return choice_; }
   SigningStats stats() const { return StatsOf(kNonces); }
   SigningStats ephemeral_stats(Curve curve) const {
     return StatsOf(PairsOf(curve));
@@ -97,6 +100,7 @@ class SigningEngine {
   const Backend& backend_;
   const SigningOptions options_;
   const std::unique_ptr<CloneGuard> guard_;
+  const NonceChoice choice_;
   std::mutex starting_;
   std::unique_ptr<Parts> parts_;
   std::atomic<bool> started_ = false;  // Once it is set, parts_ is constant.

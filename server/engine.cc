@@ -17,10 +17,15 @@ std::vector<const PrivateKey*> SigningKeysOf(const KeyStore& store) {
   return keys;
 }
 
-void LogNonces(NonceMode mode, const SigningEngine& signing) {
-  if (mode != NonceMode::kPool) {
-    LogInfo(mode == NonceMode::kHedged ? "nonces: hedged"
-                                       : "nonces: deterministic");
+const char* NonceModeName(NonceMode mode) {
+  if (mode == NonceMode::kPool) return "pool";
+  return mode == NonceMode::kHedged ? "hedged" : "deterministic";
+}
+
+void LogNonces(const SigningEngine& signing) {
+  const NonceChoice& choice = signing.choice();
+  if (choice.mode != NonceMode::kPool) {
+    LogInfo(absl::StrCat("nonces: ", NonceModeName(choice.mode)));
     return;
   }
   LogInfo(absl::StrCat("nonces: pool of ", signing.stats().pool_capacity));
@@ -31,12 +36,12 @@ void LogNonces(NonceMode mode, const SigningEngine& signing) {
                          guard.detail));
     guarded &= guard.active;
   }
-  if (guarded) return;
+  // Auto takes the pool only where a missing guard has nothing to notice.
+  if (guarded || !choice.reason.empty()) return;
   LogWarning(
-      "not every guard is active: a restored VM snapshot or checkpoint of this "
-      "process could repeat pooled nonces and ephemeral keys, which reveals "
-      "private keys; "
-      "where that can happen, use --nonces hedged");
+      "not every guard is active: a restored snapshot or a clone of a virtual "
+      "machine could repeat pooled nonces and ephemeral keys, which reveals "
+      "private keys; where that can happen, use --nonces hedged, or auto");
 }
 
 }  // namespace
@@ -73,7 +78,11 @@ absl::Status Engine::StartSigning(const Options& options,
       SigningKeysOf(store));
   if (!signing.ok()) return signing.status();
   signing_ = *std::move(signing);
-  mode_ = options.nonces;
+  if (!options.nonces) {
+    const NonceChoice& choice = signing_->choice();
+    LogInfo(absl::StrCat("--nonces auto chose ", NonceModeName(choice.mode),
+                         ": ", choice.reason));
+  }
   if (options.keys.empty()) {
     LogInfo("no --keys: verifying and ephemeral key agreement only");
   } else {
@@ -85,7 +94,7 @@ absl::Status Engine::StartSigning(const Options& options,
 // Once there are any.
 void Engine::LogSecrets() {
   std::call_once(secrets_logged_, [this] {
-    LogNonces(mode_, *signing_);
+    LogNonces(*signing_);
     if (signing_->scratch_locked()) return;
     LogWarning(
         "the memory lock limit leaves no room for scratch memory, which holds "

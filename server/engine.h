@@ -50,7 +50,6 @@ class Engine {
   void ExportSecrets(Metrics& metrics) const;
 
   const Backend* backend_ = nullptr;
-  NonceMode mode_ = NonceMode::kPool;
   std::once_flag secrets_logged_;
   std::unique_ptr<SigningEngine> signing_;
   std::unique_ptr<KeyCache> cache_;

@@ -168,13 +168,15 @@ const std::vector<OptionSpec>& AllOptions() {
            "Append a JSON line for each use of a key and each denial; - is "
            "standard output; reopened on SIGHUP"),
 
-      Choice<NonceMode>("nonces", "MODE", &Options::nonces,
-                        {{"pool", NonceMode::kPool},
-                         {"deterministic", NonceMode::kDeterministic},
-                         {"hedged", NonceMode::kHedged}},
-                        "pool (made ahead of time), deterministic (RFC 6979) "
-                        "or hedged (RFC 6979 with fresh randomness) (default: "
-                        "pool)"),
+      Choice<std::optional<NonceMode>>(
+          "nonces", "MODE", &Options::nonces,
+          {{"pool", NonceMode::kPool},
+           {"deterministic", NonceMode::kDeterministic},
+           {"hedged", NonceMode::kHedged},
+           {"auto", std::nullopt}},
+          "pool (made ahead of time), deterministic (RFC 6979), hedged (RFC "
+          "6979 with fresh randomness) or auto (pool where a copy of the "
+          "server would be noticed, else hedged) (default: pool)"),
       Number("nonce-pool-size", "N", &Options::nonce_pool_size, 0,
              SigningOptions::kMaxPoolSize,
              absl::StrCat("Nonces kept ready (default: ",

@@ -43,7 +43,7 @@ struct Options {
   std::string cpus;
   std::string backend = "auto";
 
-  NonceMode nonces = NonceMode::kPool;
+  std::optional<NonceMode> nonces = NonceMode::kPool;  // Nothing is auto.
   std::optional<size_t> nonce_pool_size;
   size_t key_cache_mib = 512;
   bool allow_unlocked_memory = false;

@@ -41,6 +41,16 @@ inline std::vector<Digest> SameDigests(size_t count) {
   return {count, Digest{{{1}}}};
 }
 
+inline absl::Status TrySigning(SigningEngine& engine, size_t count) {
+  std::vector<Signature> signatures(count);
+  absl::Status status = engine.signer(0).Sign(
+      RfcKey(), Hash::kSha256, SameDigests(count), absl::MakeSpan(signatures));
+  if (!status.ok()) {
+    EXPECT_EQ(signatures, std::vector<Signature>(count));
+  }
+  return status;
+}
+
 // The curve's generator.
 inline std::string SomePeer(Curve curve) {
   return curve == Curve::kX25519

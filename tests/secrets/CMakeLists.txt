@@ -1,4 +1,4 @@
 siglane_test(secrets_test
-  SOURCES memory_test.cc nonces_test.cc
+  SOURCES guards_test.cc memory_test.cc nonces_test.cc protection_test.cc
   LIBRARIES siglane_test_server siglane_core_test_support siglane_precompute
             nlohmann_json::nlohmann_json)

@@ -34,7 +34,6 @@ class FrozenServer {
     uint64_t end = 0;
     std::string line;
     bool locked = false;  // And left out of dumps, and wiped by fork.
-    bool droppable = false;
   };
   struct Findings {
     std::set<std::string> locked;
@@ -99,7 +98,6 @@ class FrozenServer {
         touched += std::stoul(line.substr(5));
       } else if (line.starts_with("VmFlags:") && has(" wr") && touched > 0) {
         mapping.locked = has(" lo") && has(" dd") && has(" wf");
-        mapping.droppable = has(" dp");
         mappings.push_back(mapping);
       }
     }

@@ -1,19 +1,13 @@
-// What the real server's memory holds, and who may read it.
+// What the real server's memory holds.
 
 #include <gmock/gmock.h>
-#include <linux/capability.h>
 #include <openssl/pem.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "precompute/clone_guard.h"
 #include "siglane/v1/agreement.grpc.pb.h"
 #include "tests/access/operating.h"
 #include "tests/secrets/frozen_server.h"
@@ -23,7 +17,6 @@ namespace {
 
 using testing::Contains;
 using testing::Each;
-using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::MatchesRegex;
 using testing::Not;
@@ -226,96 +219,6 @@ TEST(MemorySearch, FindsPlantedCopies) {
         "key in Montgomery form as 52-bit limbs",
         "a nonce's inverse as 64-bit limbs in the registers"}) {
     EXPECT_THAT(found.elsewhere, Contains(StartsWith(name)));
-  }
-}
-
-TEST(Guards, TheLogAndTheMetricsNameThoseThatAreActive) {
-  const RunningServer server({.keys = {{"a", OpenSslKey()}}});
-  bool all = true;
-  for (const GuardStatus& guard : CloneGuard::Create({}).value()->Report()) {
-    const std::string name(guard.name);
-    EXPECT_THAT(server.log(),
-                HasSubstr("nonce guard " + name +
-                          (guard.active ? ": active" : ": not active")));
-    EXPECT_EQ(
-        server.Metric("siglane_nonce_guard_active{guard=\"" + name + "\"}"),
-        guard.active);
-    all &= guard.active;
-  }
-  EXPECT_EQ(server.log().find("not every guard is active") == std::string::npos,
-            all);
-}
-
-TEST(Guards, AServerThatIsRestoredUsesNothingFromItsPool) {
-  const OpenSslKey key;
-  RunningServer server(
-      {.keys = {{"a", key}}, .flags = {"--nonce-pool-size", "64"}});
-  std::vector<Int256> pooled;
-  const auto count_pooled = [&](size_t count) {
-    return std::ranges::count_if(
-        RecoverNonces(server, key, 0, count),
-        [&](const Int256& k) { return std::ranges::count(pooled, k) != 0; });
-  };
-  if (server.Metric("siglane_nonce_guard_active{guard=\"checkpoint\"}") == 0) {
-    GTEST_SKIP() << "the checkpoint guard needs Linux 6.11";
-  }
-  {
-    const FrozenServer frozen(server);
-    if (const char* obstacle = frozen.Obstacle()) GTEST_SKIP() << obstacle;
-    pooled = frozen.LockedNumbers();
-  }
-  EXPECT_EQ(count_pooled(3), 3);
-  {
-    // A checkpoint leaves these pages out, so they come back as zeros.
-    const FrozenServer frozen(server);
-    for (const FrozenServer::Mapping& mapping : frozen.Mappings()) {
-      if (!mapping.droppable) continue;
-      frozen.Write(mapping.start, std::string(mapping.end - mapping.start, 0));
-    }
-  }
-  EXPECT_EQ(count_pooled(100), 0);
-  EXPECT_GE(
-      server.Metric("siglane_nonce_guard_trips_total{guard=\"checkpoint\"}"),
-      1);
-}
-
-// Whether a process of this user, with no capabilities, can attach to `pid`.
-bool UnprivilegedCanTrace(pid_t pid) {
-  const pid_t child = fork();
-  if (child == 0) {
-    __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    __user_cap_data_struct none[2] = {};
-    _exit(syscall(SYS_capset, &header, none) == 0 &&
-          ptrace(PTRACE_SEIZE, pid, nullptr, nullptr) == 0);
-  }
-  int status = 0;
-  waitpid(child, &status, 0);
-  return WEXITSTATUS(status) == 1;
-}
-
-TEST(Protection, NoCoreDumpAndNoTracingWithOrWithoutKeys) {
-  // Capabilities that the tracer lacks would protect any process.
-  std::vector<std::string> launcher;
-  if (geteuid() == 0) {
-    launcher = {"setpriv", "--bounding-set=-all", "--inh-caps=-all"};
-  }
-  std::vector<std::string> sleep = launcher;
-  sleep.insert(sleep.end(), {"sh", "-c", "echo up; exec sleep 600"});
-  Process unprotected(sleep);
-  Eventually(
-      [&] { return !unprotected.out().empty() || !unprotected.running(); });
-  if (!UnprivilegedCanTrace(unprotected.pid())) {
-    GTEST_SKIP() << "this system lets no unprivileged process trace another";
-  }
-  for (const bool keyed : {true, false}) {
-    ServerSetup setup = {.flags = {"--allow-unlocked-memory"},
-                         .launcher = launcher};
-    if (keyed) setup.keys = {{"a", OpenSslKey()}};
-    RunningServer server(setup);
-    const pid_t pid = server.process().pid();
-    EXPECT_FALSE(UnprivilegedCanTrace(pid)) << keyed;
-    EXPECT_THAT(ReadFile(ProcPath(pid, "limits")),
-                testing::ContainsRegex("Max core file size +0 +0 "));
   }
 }
 
