@@ -32,8 +32,8 @@ LABEL org.opencontainers.image.title="Siglane" \
       org.opencontainers.image.description="Signs and verifies ECDSA P-256 in batches, over gRPC" \
       org.opencontainers.image.licenses="Apache-2.0"
 
-# Hedged, since a container may be checkpointed and its host cloned.
-ENV SIGLANE_SERVE_NONCES=hedged \
+# Not the pool everywhere, since a container's host may be cloned.
+ENV SIGLANE_SERVE_NONCES=auto \
     SIGLANE_SERVE_LISTEN=unix:/run/siglane/siglane.sock \
     SIGLANE_SERVE_METRICS_LISTEN=0.0.0.0:7444 \
     SIGLANE_SERVER=unix:/run/siglane/siglane.sock

@@ -22,6 +22,7 @@ services:
       - --listen=0.0.0.0:7443
       - --insecure
       - --metrics-listen=0.0.0.0:7444
+      - --nonces=auto
     read_only: true
     volumes:
       - socket:/run/siglane

@@ -97,9 +97,9 @@ class CmakeInstall(InstalledTest):
             self.prefix / "bin/siglane",
         )
         enter = self.configure(self.config, siglane)
-        self.config.write_text(
-            self.config.read_text().replace('= "hedged"', '= "pool"')
-        )
+        settings = self.config.read_text()
+        self.assertIn('\nnonces = "auto"\n', settings)
+        self.config.write_text(settings.replace('= "auto"', '= "pool"'))
         trace = self.folder / "trace"
         # -D leaves the server as the process that was started.
         service = Service(self, unit, ["strace", "-Dfo", trace, *enter])
