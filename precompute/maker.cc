@@ -22,6 +22,9 @@ absl::StatusOr<Generation> Maker::Draw(Material material,
 
 absl::StatusOr<Generation> Maker::Make(Material material,
                                        absl::Span<Slot> slots) {
+  // These scalars serve as they are. A hedged nonce, which only calls Draw, is
+  // bound to its digest and can do without the cost.
+  generators_[material].ForgetSalt();
   absl::StatusOr<Generation> generation = Draw(material, slots);
   if (generation.ok()) RecipeOf(material).complete(backend_, slots, scratch());
   return generation;

@@ -28,6 +28,9 @@ class ScalarGenerator {
   // UNAVAILABLE if the source has failed. Draw calls it when it must.
   absl::Status Start();
 
+  // Has the next Draw differ between clones, even if no guard has noticed them.
+  void ForgetSalt() { generation_.reset(); }
+
   // Gives each slot a uniform scalar, and zeroes the rest of it. `generation`
   // is the current one. After an error all are spent. The caller wipes the
   // stack.

@@ -95,7 +95,7 @@ TEST(RandomSource, ItsFailureStopsSigningInEveryModeThatNeedsIt) {
 
 // Children stand for clones of a machine whose kernel has not reseeded: they
 // start from one state, and get the same seeds.
-TEST(RandomSource, ClonesWithTheSameSeedsDifferByGenerationOrByKey) {
+TEST(RandomSource, ClonesWithTheSameSeedsDifferByGenerationSaltOrKey) {
   KeySecret secret(SecretPages::Allocate(sizeof(Int256)).value());
   ScalarGenerator generator(kNonces, secret);
   const auto draw = [&](uint64_t generation) {
@@ -111,6 +111,11 @@ TEST(RandomSource, ClonesWithTheSameSeedsDifferByGenerationOrByKey) {
 
   const auto noticed = [&] { return draw(1); };
   EXPECT_NE(InChild(noticed), InChild(noticed));
+  const auto salted = [&] {
+    generator.ForgetSalt();
+    return draw(0);
+  };
+  EXPECT_NE(InChild(salted), InChild(salted));
   EXPECT_NE(InChild(unnoticed), InChild([&] {
               const PrivateKey key = RfcKey();
               secret.Mix({&key});
