@@ -14,8 +14,6 @@
 
 namespace siglane::cli {
 
-std::string Printable(std::string_view text) { return EscapeControls(text); }
-
 std::string Counted(uint64_t count, const char* noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }

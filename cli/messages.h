@@ -11,9 +11,6 @@
 
 namespace siglane::cli {
 
-// With control characters escaped.
-std::string Printable(std::string_view text);
-
 // "1 file", "2 files".
 std::string Counted(uint64_t count, const char* noun);
 

@@ -21,9 +21,9 @@ absl::StatusOr<Client::Key> ChooseKey(std::vector<Client::Key> keys,
   for (const Client::Key& key : keys) {
     if (key.id != id) continue;
     if (!unfit(key)) return key;
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the key \"", Printable(id), "\" is for ", PurposeName(key.purpose),
-        ", not for ", PurposeName(purpose)));
+    return absl::InvalidArgumentError(
+        absl::StrCat("the key \"", id, "\" is for ", PurposeName(key.purpose),
+                     ", not for ", PurposeName(purpose)));
   }
   std::erase_if(keys, unfit);
   if (keys.empty()) {
@@ -33,11 +33,11 @@ absl::StatusOr<Client::Key> ChooseKey(std::vector<Client::Key> keys,
   if (id.empty() && keys.size() == 1) return keys.front();
 
   constexpr size_t kMostNamed = 10;
-  std::string message = id.empty() ? "name one of the server's keys:"
-                                   : "the server has no key \"" +
-                                         Printable(id) + "\"; its keys are:";
+  std::string message =
+      id.empty() ? "name one of the server's keys:"
+                 : "the server has no key \"" + id + "\"; its keys are:";
   for (size_t i = 0; i < keys.size() && i < kMostNamed; ++i) {
-    absl::StrAppend(&message, i == 0 ? " " : ", ", Printable(keys[i].id));
+    absl::StrAppend(&message, i == 0 ? " " : ", ", keys[i].id);
   }
   if (keys.size() > kMostNamed) message += ", and more";
   return absl::NotFoundError(message);

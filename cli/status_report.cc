@@ -300,6 +300,9 @@ std::vector<std::string> FindProblems(const Scrape& now) {
                          LabelOf(cache, "cache"));
     }
   }
+  if (now.Sum("siglane_sockets_lost") > 0) {
+    problems.emplace_back("a Unix socket's path no longer leads to the server");
+  }
   if (const double faults = now.Sum("siglane_nonce_faults_total"); faults > 0) {
     problems.push_back(
         "nonces that failed a check, which suggests faulty "

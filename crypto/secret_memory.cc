@@ -193,6 +193,12 @@ absl::Status SecretPages::AdviseAllAgain() {
   return status;
 }
 
+void SecretPages::WipeAllForExit() {
+  SecretRanges& ranges = AllSecretRanges();
+  ranges.mutex.lock();
+  for (const auto& [start, size] : ranges.sizes) Wipe(start, size);
+}
+
 SecretPages::SecretPages(SecretPages&& other) noexcept {
   *this = std::move(other);
 }

@@ -56,6 +56,10 @@ class SecretPages {
   // for a process that has been restored from a checkpoint.
   static absl::Status AdviseAllAgain();
 
+  // For a process that is about to exit without running its destructors. No
+  // pages can be allocated or released afterwards.
+  static void WipeAllForExit();
+
   SecretPages() = default;
   SecretPages(SecretPages&& other) noexcept;
   SecretPages& operator=(SecretPages&& other) noexcept;

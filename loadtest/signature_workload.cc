@@ -5,7 +5,6 @@
 #include <random>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/escape.h"
 #include "loadtest/signature_audit.h"
@@ -242,10 +241,18 @@ absl::StatusOr<SigningKey> FindSigningKey(const Connection& connection,
       return SigningKey{info.key_id(), *key};
     }
   }
-  return absl::NotFoundError(
-      id.empty() ? "the server has no key to sign with"
-                 : absl::StrCat("the server has no signing key named \"",
-                                EscapeControls(id), "\""));
+  if (id.empty()) {
+    return absl::NotFoundError("the server has no key to sign with");
+  }
+  // The list hides a forbidden key. A batch without items puts the attempt in
+  // the audit log.
+  v1::SignBatchRequest attempt;
+  attempt.set_key_id(id);
+  CallOnce(connection, absl::StrCat(kService, "SignBatch"),
+           attempt.SerializeAsString(), timeout)
+      .IgnoreError();
+  return absl::NotFoundError(absl::StrCat(
+      "the server has no signing key named \"", EscapeControls(id), "\""));
 }
 
 absl::StatusOr<std::unique_ptr<Workload>> MakeSignatureWorkload(

@@ -85,7 +85,7 @@ void PrepareToExit(int exit_code) {
   FlushNotifications(deadline);
   FlushLog(deadline);
   if (!AnyStepAbandoned()) return;
-  // WIPE
+  SecretPages::WipeAllForExit();
   _exit(exit_code);
 }
 

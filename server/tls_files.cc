@@ -7,13 +7,13 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <fstream>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/tidy_pem.h"
+#include "server/background_task.h"
 #include "server/log.h"
 
 namespace siglane::server {
@@ -193,15 +193,9 @@ std::shared_ptr<const TlsMaterial> TlsFiles::current() const {
   return current_;
 }
 
-std::string TlsFiles::Stamp() const {
-  std::string stamp;
-  for (const fs::path* path : {&paths_.cert, &paths_.key, &paths_.client_ca}) {
-    struct stat info{};
-    stat(path->c_str(), &info);  // A missing file leaves the zeros.
-    absl::StrAppend(&stamp, info.st_dev, " ", info.st_ino, " ", info.st_size,
-                    " ", info.st_ctim.tv_sec, " ", info.st_ctim.tv_nsec, " ");
-  }
-  return stamp;
+TlsFiles::Stamps TlsFiles::Stamp() const {
+  return {FileStamp::Of(paths_.cert), FileStamp::Of(paths_.key),
+          FileStamp::Of(paths_.client_ca)};
 }
 
 absl::Status TlsFiles::Read() {
@@ -218,12 +212,10 @@ absl::Status TlsFiles::Read() {
 
 void TlsFiles::Poll(const std::stop_token& stop) {
   pthread_setname_np(pthread_self(), "tls-watcher");
-  std::condition_variable_any pause;
-  for (std::string seen; !stop.stop_requested();) {
+  for (Stamps seen; Pause(stop, kTlsPollInterval);) {
     std::unique_lock lock(reading_mutex_);
-    pause.wait_for(lock, stop, kTlsPollInterval, [] { return false; });
     // A certificate and its key are often written one after the other.
-    const std::string before = std::exchange(seen, Stamp());
+    const Stamps before = std::exchange(seen, Stamp());
     if (seen != before || seen == stamp_read_) continue;
     lock.unlock();
     Reload().IgnoreError();

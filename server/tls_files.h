@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <ctime>
@@ -10,6 +11,7 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
+#include "server/file_stamp.h"
 
 namespace siglane::server {
 
@@ -45,16 +47,17 @@ class TlsFiles {
   uint64_t failures() const { return failures_; }
 
  private:
+  using Stamps = std::array<FileStamp, 3>;
+
   explicit TlsFiles(Paths paths) : paths_(std::move(paths)) {}
 
-  // Tells one state of the files from another, through any symbolic links.
-  std::string Stamp() const;
+  Stamps Stamp() const;
   absl::Status Read();
   void Poll(const std::stop_token& stop);
 
   const Paths paths_;
   std::mutex reading_mutex_;
-  std::string stamp_read_;  // At the last reading, good or bad.
+  Stamps stamp_read_;  // At the last reading, good or bad.
   // Apart, so that a slow disk does not hold up new connections.
   mutable std::mutex current_mutex_;
   std::shared_ptr<const TlsMaterial> current_;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <thread>
 
+#include "crypto/secret_memory.h"
 #include "tests/access/operating.h"
 #include "tests/faults/obstacles.h"
 #include "tests/support/certificates.h"
@@ -105,6 +106,17 @@ TEST_F(HungReloadTest, DoesNotHoldUpAStop) {
   EXPECT_EQ(Terminate(server), 0);
   EXPECT_THAT(server.log(), HasSubstr("not waiting for a thread"));
   EXPECT_FALSE(fs::exists(files_ / "s"));
+}
+
+TEST(AbandonedWorkDeathTest, ItsSecretsCanBeWipedWithoutItsDestructors) {
+  const auto wipe = [] {
+    const auto pages =
+        SecretPages::Allocate(3 * PageSize(), SecretPages::Lock::kNever);
+    std::ranges::fill(pages->bytes(), 7);
+    SecretPages::WipeAllForExit();
+    _exit(std::ranges::max(pages->bytes()));
+  };
+  EXPECT_EXIT(wipe(), testing::ExitedWithCode(0), "");
 }
 
 TEST_F(HungReloadTest, AHungStartAnswersProbesAndStops) {

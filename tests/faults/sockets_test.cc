@@ -75,6 +75,10 @@ TEST(VanishedSocketTest, ASuccessorsFilesAreLeftAlone) {
   EXPECT_TRUE(Logs(first, "another server is using it"));
   ASSERT_TRUE(LosesSockets(first, 1));
   EXPECT_EQ(first.Get("/readyz").status, 200);  // It has its port still.
+  EXPECT_THAT(RunProgram({SiglaneBinary(), "status", "--interval", "0.1",
+                          "--metrics", first.metrics_on()})
+                  .out,
+              testing::HasSubstr("no longer leads to the server"));
   EXPECT_EQ(Terminate(first), 0);
   EXPECT_TRUE(fs::exists(files / "s.lock"));
   EXPECT_EQ(Visitor(second.Connect()).Keys(), "ab");

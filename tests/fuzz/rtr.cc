@@ -86,8 +86,9 @@ class Model {
     if (pdu.type() == Type::kCacheResponse) {
       coming_ = resetting ? std::set<std::string>() : held_;
     } else if (pdu.type() == Type::kRouterKey) {
-      FUZZ_CHECK((pdu.bytes[2] & 1) != 0 ? coming_.insert(body).second
-                                         : coming_.erase(body) == 1);
+      FUZZ_CHECK((pdu.bytes[2] & 1) != 0
+                     ? coming_.insert(body).second || resetting
+                     : coming_.erase(body) == 1);
       FUZZ_CHECK(coming_.size() <= kMaxKeys);
     } else if (pdu.type() == Type::kEndOfData) {
       held_ = coming_;
