@@ -1,0 +1,1 @@
+"""What each release promised, held against this build. See docs/testing.md."""
