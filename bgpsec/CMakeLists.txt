@@ -1,11 +1,11 @@
 # The codec alone, for clients that must not carry the pool and the cache.
-add_library(siglane_bgpsec_path STATIC attribute.cc hashed_octets.cc prefix.cc)
+set(codec path/attribute.cc path/hashed_octets.cc path/prefix.cc)
+add_library(siglane_bgpsec_path STATIC ${codec})
 target_link_libraries(siglane_bgpsec_path PUBLIC siglane_crypto)
 
-add_library(siglane_bgpsec STATIC
-  explain.cc json_reader.cc key_files.cc mrt_reader.cc path_signer.cc
-  path_validator.cc route.cc router_keys.cc rtr_client.cc rtr_pdu.cc
-  rtr_records.cc slices.cc update.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cc)
+list(REMOVE_ITEM sources ${codec})
+add_library(siglane_bgpsec STATIC ${sources})
 target_link_libraries(siglane_bgpsec
   PUBLIC siglane_bgpsec_path siglane_precompute absl::flat_hash_map
   PRIVATE nlohmann_json::nlohmann_json)

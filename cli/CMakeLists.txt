@@ -1,5 +1,5 @@
 # Each command's file registers it with main.cc.
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(siglane ${sources})
 target_compile_definitions(siglane PRIVATE SIGLANE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(siglane PRIVATE

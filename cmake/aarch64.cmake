@@ -1,4 +1,4 @@
-# The toolchain of scripts/test-aarch64: Debian's cross compiler, the libraries
+# The toolchain of scripts/checks/aarch64: Debian's cross compiler, the libraries
 # that the script unpacked into the build tree, and qemu-user to run the results.
 
 set(CMAKE_SYSTEM_NAME Linux)

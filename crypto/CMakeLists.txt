@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cc p256/*.cc x25519/*.cc key_file/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(siglane_crypto STATIC ${sources})
 target_link_libraries(siglane_crypto
   PUBLIC absl::span absl::statusor absl::strings absl::hash OpenSSL::Crypto

@@ -4,7 +4,7 @@
 
 #include "crypto/backend.h"
 #include "crypto/p256/kernels.h"
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 #include "crypto/x25519/kernels.h"
 
 namespace siglane {

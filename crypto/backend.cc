@@ -7,7 +7,7 @@
 #include "crypto/huge_pages.h"
 #include "crypto/p256/constants.h"
 #include "crypto/p256/kernels.h"
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 
 namespace siglane {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 
 namespace siglane {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "crypto/constant_time.h"
+#include "crypto/secret/constant_time.h"
 
 namespace siglane {
 

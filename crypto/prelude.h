@@ -20,7 +20,6 @@
 
 #include "absl/types/span.h"
 #include "crypto/checked.h"
-#include "crypto/constant_time.h"
 #include "crypto/ec/arena.h"
 #include "crypto/ec/types.h"
 #include "crypto/integer.h"
@@ -28,6 +27,7 @@
 #include "crypto/p256/constants.h"
 #include "crypto/p256/generator_table.h"
 #include "crypto/p256/kernels.h"
+#include "crypto/secret/constant_time.h"
 #include "crypto/x25519/kernels.h"
 
 // With ADX, AVX2 scans the secret tables.

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "crypto/integer.h"
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 
 namespace siglane {
 

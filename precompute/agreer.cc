@@ -1,6 +1,6 @@
 #include "precompute/agreer.h"
 
-#include "precompute/supplier.h"
+#include "precompute/pool/supplier.h"
 
 namespace siglane {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "precompute/clone_guard.h"
-#include "precompute/platform.h"
+#include "precompute/guards/clone_guard.h"
+#include "precompute/guards/platform.h"
 #include "precompute/signer.h"
 
 namespace siglane {

@@ -1,7 +1,7 @@
 #include "precompute/signer.h"
 
+#include "precompute/pool/supplier.h"
 #include "precompute/rfc6979.h"
-#include "precompute/supplier.h"
 
 namespace siglane {
 

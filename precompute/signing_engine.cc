@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "precompute/key_secret.h"
-#include "precompute/pool.h"
-#include "precompute/supplier.h"
+#include "precompute/pool/key_secret.h"
+#include "precompute/pool/pool.h"
+#include "precompute/pool/supplier.h"
 
 namespace siglane {
 namespace {

@@ -17,9 +17,9 @@
 #include "absl/types/span.h"
 #include "crypto/backend.h"
 #include "precompute/agreer.h"
-#include "precompute/clone_guard.h"
-#include "precompute/material.h"
+#include "precompute/guards/clone_guard.h"
 #include "precompute/nonce_choice.h"
+#include "precompute/pool/material.h"
 #include "precompute/signer.h"
 
 namespace siglane {

@@ -1,6 +1,6 @@
 find_package(tomlplusplus CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc rpc/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(siglane_server STATIC ${sources})
 target_compile_definitions(siglane_server PRIVATE SIGLANE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(siglane_server

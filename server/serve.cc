@@ -7,15 +7,15 @@
 #include <memory>
 #include <utility>
 
-#include "crypto/secret_memory.h"
-#include "server/background_task.h"
-#include "server/library_log.h"
-#include "server/log.h"
-#include "server/process.h"
-#include "server/resource_limits.h"
+#include "crypto/secret/secret_memory.h"
+#include "server/background/background_task.h"
+#include "server/monitoring/library_log.h"
+#include "server/monitoring/log.h"
+#include "server/process/process.h"
+#include "server/process/resource_limits.h"
+#include "server/process/service_manager.h"
+#include "server/process/signals.h"
 #include "server/server.h"
-#include "server/service_manager.h"
-#include "server/signals.h"
 
 namespace siglane::server {
 namespace {

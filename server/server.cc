@@ -6,15 +6,15 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "crypto/secret_memory.h"
-#include "server/agreement_service.h"
-#include "server/bgpsec_service.h"
-#include "server/http_server.h"
-#include "server/log.h"
-#include "server/process.h"
-#include "server/resource_limits.h"
-#include "server/service_manager.h"
-#include "server/signature_service.h"
+#include "crypto/secret/secret_memory.h"
+#include "server/monitoring/log.h"
+#include "server/process/process.h"
+#include "server/process/resource_limits.h"
+#include "server/process/service_manager.h"
+#include "server/services/agreement_service.h"
+#include "server/services/bgpsec_service.h"
+#include "server/services/signature_service.h"
+#include "server/transport/http_server.h"
 
 namespace siglane::server {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "bgpsec/hashed_octets.h"
+#include "bgpsec/path/hashed_octets.h"
 
 namespace siglane::srx {
 namespace {

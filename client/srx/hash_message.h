@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "bgpsec/attribute.h"
-#include "bgpsec/prefix.h"
+#include "bgpsec/path/attribute.h"
+#include "bgpsec/path/prefix.h"
 #include "client/srx/abi.h"
 
 namespace siglane::srx {

@@ -8,7 +8,7 @@
 #include <optional>
 #include <utility>
 
-#include "bgpsec/hashed_octets.h"
+#include "bgpsec/path/hashed_octets.h"
 #include "client/key_attempt.h"
 #include "client/srx/log.h"
 #include "crypto/hash.h"

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "bgpsec/attribute.h"
+#include "bgpsec/path/attribute.h"
 #include "crypto/public_key.h"
 #include "proto/limits.h"
 

@@ -7,7 +7,7 @@
 #include "crypto/key_file.h"
 #include "crypto/key_file/entry.h"
 #include "crypto/key_file/passphrase.h"
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 
 namespace siglane {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 
 namespace siglane::key_file {
 

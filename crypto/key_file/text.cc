@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "crypto/constant_time.h"
+#include "crypto/secret/constant_time.h"
 
 namespace siglane::key_file {
 namespace {

@@ -14,7 +14,7 @@
 #include "crypto/key_file/new_file.h"
 #include "crypto/key_file/openssl.h"
 #include "crypto/key_file/passphrase.h"
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 
 namespace siglane {
 namespace {

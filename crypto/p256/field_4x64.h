@@ -8,8 +8,8 @@
 #include <cstring>
 
 #include "crypto/checked.h"
-#include "crypto/constant_time.h"
 #include "crypto/integer.h"
+#include "crypto/secret/constant_time.h"
 
 namespace siglane::p256 {
 namespace {

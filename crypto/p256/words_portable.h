@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
-#include "crypto/constant_time.h"
 #include "crypto/integer.h"
 #include "crypto/p256/constants.h"
 #include "crypto/p256/field_4x64.h"
+#include "crypto/secret/constant_time.h"
 
 namespace siglane::p256 {
 namespace {

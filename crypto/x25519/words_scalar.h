@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "crypto/constant_time.h"
 #include "crypto/integer.h"
+#include "crypto/secret/constant_time.h"
 #include "crypto/x25519/field.h"
 
 namespace siglane::x25519 {

@@ -11,7 +11,7 @@
 #include "absl/status/status.h"
 #include "crypto/agreement_key.h"
 #include "crypto/backend.h"
-#include "loadtest/race.h"
+#include "loadtest/measure/race.h"
 
 namespace siglane::loadtest {
 

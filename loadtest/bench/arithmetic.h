@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "crypto/backend.h"
-#include "loadtest/race.h"
+#include "loadtest/measure/race.h"
 
 namespace siglane::loadtest {
 

@@ -13,7 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "crypto/backend.h"
-#include "loadtest/race.h"
+#include "loadtest/measure/race.h"
 
 namespace siglane::loadtest {
 

@@ -10,8 +10,8 @@
 #include <array>
 #include <vector>
 
-#include "loadtest/corpus.h"
-#include "loadtest/openssl_peer.h"
+#include "loadtest/measure/corpus.h"
+#include "loadtest/measure/openssl_peer.h"
 
 namespace siglane::loadtest {
 namespace {

@@ -11,11 +11,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 #include "loadtest/bench/agreeing.h"
 #include "loadtest/bench/arithmetic.h"
 #include "loadtest/bench/contenders.h"
-#include "loadtest/openssl_peer.h"
+#include "loadtest/measure/openssl_peer.h"
 
 namespace siglane::loadtest {
 namespace {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "loadtest/bench/contenders.h"
-#include "loadtest/corpus.h"
-#include "loadtest/openssl_peer.h"
+#include "loadtest/measure/corpus.h"
+#include "loadtest/measure/openssl_peer.h"
 #include "precompute/signing_engine.h"
 
 namespace siglane::loadtest {

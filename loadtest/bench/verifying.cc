@@ -3,8 +3,8 @@
 
 #include "absl/container/fixed_array.h"
 #include "loadtest/bench/contenders.h"
-#include "loadtest/corpus.h"
-#include "precompute/verifier.h"
+#include "loadtest/measure/corpus.h"
+#include "precompute/tables/verifier.h"
 
 namespace siglane::loadtest {
 namespace {

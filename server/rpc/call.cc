@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "crypto/secret_memory.h"
-#include "server/rpc/patience.h"
+#include "crypto/secret/secret_memory.h"
+#include "server/rpc/overload/intervals.h"
 
 namespace siglane::server {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <variant>
 
-#include "server/metrics.h"
+#include "server/monitoring/metrics.h"
 #include "server/rpc/service.h"
 #include "server/rpc/worker.h"
 

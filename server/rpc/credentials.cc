@@ -18,8 +18,8 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "server/tls_files.h"
-#include "server/transport.h"
+#include "server/transport/tls_files.h"
+#include "server/transport/transport.h"
 
 namespace siglane::server {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "server/rpc/admission.h"
+#include "server/rpc/overload/admission.h"
 #include "server/rpc/service.h"
 
 struct grpc_auth_context;

@@ -16,14 +16,14 @@
 #include <utility>
 
 #include "proto/limits.h"
-#include "server/listener.h"
 #include "server/rpc/call.h"
 #include "server/rpc/credentials.h"
-#include "server/rpc/doorman.h"
-#include "server/rpc/intake_guard.h"
+#include "server/rpc/overload/connection_acceptor.h"
+#include "server/rpc/overload/intake_guard.h"
 #include "server/rpc/reflection.h"
 #include "server/rpc/tls_handshakes.h"
 #include "server/rpc/worker.h"
+#include "server/transport/listener.h"
 
 namespace siglane::server {
 namespace {

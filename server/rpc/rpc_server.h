@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/metrics.h"
+#include "server/monitoring/metrics.h"
 #include "server/rpc/service.h"
-#include "server/transport.h"
+#include "server/transport/transport.h"
 
 namespace siglane::server {
 

@@ -23,8 +23,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "proto/address.h"
-#include "server/limited_log.h"
-#include "server/rpc/doorman.h"
+#include "server/monitoring/limited_log.h"
+#include "server/rpc/overload/connection_acceptor.h"
 #include "server/rpc/tls_handshakes.h"
 
 namespace siglane::server {

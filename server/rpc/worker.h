@@ -13,8 +13,8 @@
 #include <mutex>
 #include <vector>
 
-#include "server/rpc/admission.h"
 #include "server/rpc/credentials.h"
+#include "server/rpc/overload/admission.h"
 #include "server/rpc/slice_board.h"
 
 namespace siglane::server {

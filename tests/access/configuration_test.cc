@@ -1,6 +1,6 @@
 // Reading options, policies and key folders, without a server.
 
-#include "server/configuration.h"
+#include "server/config/configuration.h"
 
 #include <gmock/gmock.h>
 #include <sys/stat.h>
@@ -8,8 +8,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "crypto/backend.h"
-#include "server/key_store.h"
-#include "server/policy.h"
+#include "server/access/policy.h"
+#include "server/keys/key_store.h"
 #include "tests/support/files.h"
 #include "tests/support/openssl_key.h"
 

@@ -6,8 +6,8 @@
 #include <random>
 #include <sstream>
 
-#include "bgpsec/mrt_reader.h"
-#include "bgpsec/update.h"
+#include "bgpsec/bgp/mrt_reader.h"
+#include "bgpsec/bgp/update.h"
 #include "tests/bgpsec/oracle.h"
 
 namespace siglane::bgpsec {

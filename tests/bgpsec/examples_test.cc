@@ -5,9 +5,9 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "bgpsec/key_files.h"
-#include "bgpsec/rtr_client.h"
-#include "bgpsec/update.h"
+#include "bgpsec/bgp/update.h"
+#include "bgpsec/router_keys/key_files.h"
+#include "bgpsec/rtr/rtr_client.h"
 #include "tests/bgpsec/oracle.h"
 #include "tests/support/files.h"
 

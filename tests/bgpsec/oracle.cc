@@ -4,8 +4,8 @@
 #include <map>
 
 #include "absl/strings/escaping.h"
-#include "precompute/key_cache.h"
 #include "precompute/signing_engine.h"
+#include "precompute/tables/key_cache.h"
 
 namespace siglane::bgpsec {
 namespace {

@@ -9,12 +9,12 @@
 #include <string>
 #include <vector>
 
-#include "bgpsec/path_signer.h"
-#include "bgpsec/path_validator.h"
-#include "bgpsec/route.h"
-#include "bgpsec/router_keys.h"
+#include "bgpsec/path/path_signer.h"
+#include "bgpsec/path/path_validator.h"
+#include "bgpsec/path/route.h"
+#include "bgpsec/router_keys/router_keys.h"
 #include "precompute/signer.h"
-#include "precompute/verifier.h"
+#include "precompute/tables/verifier.h"
 #include "tests/support/openssl_key.h"
 
 namespace siglane::bgpsec {

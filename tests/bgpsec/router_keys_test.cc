@@ -1,4 +1,4 @@
-#include "bgpsec/router_keys.h"
+#include "bgpsec/router_keys/router_keys.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -9,7 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
-#include "bgpsec/key_files.h"
+#include "bgpsec/router_keys/key_files.h"
 #include "tests/bgpsec/oracle.h"
 #include "tests/support/files.h"
 

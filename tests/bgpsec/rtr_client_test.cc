@@ -1,4 +1,4 @@
-#include "bgpsec/rtr_client.h"
+#include "bgpsec/rtr/rtr_client.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

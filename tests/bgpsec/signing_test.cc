@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "bgpsec/path_signer.h"
+#include "bgpsec/path/path_signer.h"
 #include "tests/bgpsec/oracle.h"
 
 namespace siglane::bgpsec {

@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "bgpsec/explain.h"
-#include "bgpsec/prefix.h"
-#include "bgpsec/slices.h"
+#include "bgpsec/path/explain.h"
+#include "bgpsec/path/prefix.h"
+#include "bgpsec/path/slices.h"
 #include "tests/bgpsec/oracle.h"
 
 namespace siglane::bgpsec {

@@ -34,7 +34,7 @@ target_link_libraries(library_rate PRIVATE siglane::client siglane_measure
                                            siglane_proto siglane_test_support)
 add_dependencies(library_rate siglane)
 
-# For the linter. scripts/check-client-library builds and runs them as users do.
+# For the linter. scripts/checks/client-library builds and runs them as users do.
 add_library(client_examples OBJECT EXCLUDE_FROM_ALL
   ../../examples/c/sign_and_verify.c ../../examples/cpp/sign.cc)
 target_link_libraries(client_examples PRIVATE siglane::client)

@@ -16,8 +16,8 @@
 #include <stdexcept>
 #include <vector>
 
-#include "loadtest/corpus.h"
-#include "loadtest/race.h"
+#include "loadtest/measure/corpus.h"
+#include "loadtest/measure/race.h"
 #include "siglane/v1/signature.pb.h"
 #include "tests/support/server_process.h"
 

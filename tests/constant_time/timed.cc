@@ -14,7 +14,7 @@
 #include <string_view>
 #include <vector>
 
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 #include "tests/constant_time/operations.h"
 
 namespace siglane::test {

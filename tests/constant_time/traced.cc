@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "crypto/p256/constants.h"
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 #include "tests/constant_time/operations.h"
 #include "tests/constant_time/tracer.h"
 

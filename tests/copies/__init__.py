@@ -1,1 +1,1 @@
-"""Real copies of the real server, made by CRIU and QEMU. scripts/check-* run them."""
+"""Real copies of the real server, made by CRIU and QEMU. scripts/checks/ runs them."""

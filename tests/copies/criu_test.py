@@ -1,7 +1,7 @@
 """The real server, dumped and restored by the real CRIU.
 
 It must be the first process of a PID namespace of its own, where a copy finds its
-process ids free: see scripts/check-checkpoint. There are only Unix sockets, since
+process ids free: see scripts/checks/checkpoint. There are only Unix sockets, since
 this CRIU cannot dump others on a recent kernel.
 """
 
@@ -38,7 +38,7 @@ GROWING_FILES = "server.log", "server.out"
 
 def setUpModule() -> None:
     if os.getpid() != 1:
-        raise RuntimeError("run this through scripts/check-checkpoint")
+        raise RuntimeError("run this through scripts/checks/checkpoint")
 
 
 class Checkpoint(DeployTest):

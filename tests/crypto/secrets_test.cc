@@ -13,7 +13,7 @@
 
 #include "crypto/agreement.h"
 #include "crypto/huge_pages.h"
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
 #include "tests/support/files.h"

@@ -1,1 +1,1 @@
-"""Checks of the package, the unit and the chart. scripts/check-* run them."""
+"""Checks of the package, the unit and the chart. scripts/checks/ runs them."""

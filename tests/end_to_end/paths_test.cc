@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bgpsec/attribute.h"
+#include "bgpsec/path/attribute.h"
 #include "proto/limits.h"
 #include "tests/end_to_end/bgpsec_client.h"
 #include "tests/end_to_end/checks.h"

@@ -6,7 +6,7 @@
 #include <optional>
 #include <thread>
 
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 #include "tests/access/operating.h"
 #include "tests/faults/obstacles.h"
 #include "tests/support/certificates.h"

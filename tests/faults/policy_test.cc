@@ -1,6 +1,6 @@
 // The policy's index, against reading every rule in turn.
 
-#include "server/policy.h"
+#include "server/access/policy.h"
 
 #include <gmock/gmock.h>
 

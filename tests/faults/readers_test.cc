@@ -8,7 +8,7 @@
 #include <atomic>
 #include <latch>
 
-#include "server/send_queue.h"
+#include "server/background/send_queue.h"
 #include "tests/access/operating.h"
 #include "tests/end_to_end/bgpsec_client.h"
 #include "tests/end_to_end/scripted_cache.h"

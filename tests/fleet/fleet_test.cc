@@ -276,7 +276,7 @@ class LoadedFleet : public Fleet, public testing::WithParamInterface<Balancer> {
   void SetUp() override {
     const char* haproxy = std::getenv("SIGLANE_HAPROXY");
     if (GetParam() == Balancer::kHaproxy && haproxy == nullptr) {
-      GTEST_SKIP() << "needs HAProxy: scripts/check-fleet";
+      GTEST_SKIP() << "needs HAProxy: scripts/checks/fleet";
     }
     StartAll();
     Client::Options options = OverTls(absl::StrCat(

@@ -12,7 +12,7 @@ add_custom_command(
   COMMAND protobuf::protoc -I "${PROJECT_SOURCE_DIR}/proto" --cpp_out "${generated}" ${protos}
   DEPENDS ${protos}
   VERBATIM)
-file(GLOB readers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/server/*_request*.cc")
+file(GLOB readers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/server/services/*_request*.cc")
 
 add_library(fuzz_support STATIC EXCLUDE_FROM_ALL
   fuzz.cc ../bgpsec/oracle.cc ../crypto/oracle.cc ../support/openssl_key.cc)

@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
-#include "bgpsec/mrt_reader.h"
+#include "bgpsec/bgp/mrt_reader.h"
 #include "bgpsec/wire.h"
 #include "tests/fuzz/routes.h"
 

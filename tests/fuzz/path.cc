@@ -4,9 +4,9 @@
 #include <optional>
 #include <set>
 
-#include "bgpsec/attribute.h"
-#include "bgpsec/prefix.h"
-#include "bgpsec/update.h"
+#include "bgpsec/bgp/update.h"
+#include "bgpsec/path/attribute.h"
+#include "bgpsec/path/prefix.h"
 #include "tests/fuzz/routes.h"
 
 namespace siglane::fuzz {

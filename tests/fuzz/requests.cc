@@ -7,9 +7,9 @@
 
 #include <algorithm>
 
-#include "server/agreement_request.h"
-#include "server/bgpsec_requests.h"
-#include "server/signature_requests.h"
+#include "server/services/agreement_request.h"
+#include "server/services/bgpsec_requests.h"
+#include "server/services/signature_requests.h"
 #include "siglane/v1/agreement.pb.h"
 #include "siglane/v1/bgpsec.pb.h"
 #include "siglane/v1/signature.pb.h"

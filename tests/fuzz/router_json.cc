@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "bgpsec/key_files.h"
+#include "bgpsec/router_keys/key_files.h"
 #include "tests/fuzz/routes.h"
 
 namespace siglane::fuzz {

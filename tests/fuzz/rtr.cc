@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "bgpsec/rtr_client.h"
+#include "bgpsec/rtr/rtr_client.h"
 #include "tests/fuzz/routes.h"
 
 namespace siglane::fuzz {

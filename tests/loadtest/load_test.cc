@@ -15,8 +15,8 @@
 
 #include "absl/strings/str_split.h"
 #include "crypto/backend.h"
-#include "crypto/secret_memory.h"
-#include "loadtest/signature_audit.h"
+#include "crypto/secret/secret_memory.h"
+#include "loadtest/signatures/signature_audit.h"
 #include "siglane/v1/signature.grpc.pb.h"
 #include "tests/support/openssl_key.h"
 #include "tests/support/process.h"

@@ -5,10 +5,10 @@
 #include <set>
 #include <string>
 
-#include "crypto/secret_memory.h"
-#include "loadtest/corpus.h"
-#include "loadtest/histogram.h"
-#include "loadtest/race.h"
+#include "crypto/secret/secret_memory.h"
+#include "loadtest/driver/histogram.h"
+#include "loadtest/measure/corpus.h"
+#include "loadtest/measure/race.h"
 #include "tests/support/openssl_key.h"
 
 namespace siglane::loadtest {

@@ -11,12 +11,12 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "bgpsec/hashed_octets.h"
-#include "bgpsec/path_signer.h"
-#include "crypto/secret_memory.h"
-#include "loadtest/key_handover.h"
-#include "loadtest/openssl_peer.h"
-#include "loadtest/table_workloads.h"
+#include "bgpsec/path/hashed_octets.h"
+#include "bgpsec/path/path_signer.h"
+#include "crypto/secret/secret_memory.h"
+#include "loadtest/measure/openssl_peer.h"
+#include "loadtest/table/key_handover.h"
+#include "loadtest/table/table_workloads.h"
 #include "precompute/signing_engine.h"
 #include "siglane/v1/bgpsec.pb.h"
 #include "tests/support/process.h"

@@ -1,1 +1,1 @@
-"""The checks of scripts/check-monitoring."""
+"""The checks of scripts/checks/monitoring."""

@@ -1,4 +1,4 @@
-"""Run by scripts/check-monitoring, from the project's root."""
+"""Run by scripts/checks/monitoring, from the project's root."""
 
 import json
 import sys

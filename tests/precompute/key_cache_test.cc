@@ -1,4 +1,4 @@
-#include "precompute/key_cache.h"
+#include "precompute/tables/key_cache.h"
 
 #include <gtest/gtest.h>
 
@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "crypto/p256/kernels.h"
-#include "precompute/table_policy.h"
-#include "precompute/verifier.h"
+#include "precompute/tables/table_policy.h"
+#include "precompute/tables/verifier.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
 

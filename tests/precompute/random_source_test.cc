@@ -7,7 +7,7 @@
 #include <atomic>
 #include <cstring>
 
-#include "precompute/scalar_generator.h"
+#include "precompute/pool/scalar_generator.h"
 #include "tests/precompute/engines.h"
 #include "tests/precompute/in_child.h"
 

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "crypto/p256/kernels.h"
+#include "precompute/pool/scalar_generator.h"
 #include "precompute/rfc6979.h"
-#include "precompute/scalar_generator.h"
 #include "precompute/signing_engine.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"

@@ -14,7 +14,7 @@
 #include <string>
 #include <string_view>
 
-#include "precompute/platform.h"
+#include "precompute/guards/platform.h"
 #include "tests/support/files.h"
 
 namespace siglane::test {

@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "crypto/secret_memory.h"
+#include "crypto/secret/secret_memory.h"
 #include "tests/end_to_end/running_server.h"
 #include "tests/secrets/frozen_server.h"
 

@@ -7,8 +7,8 @@
 #include "crypto/backend.h"
 #include "google/protobuf/unknown_field_set.h"
 #include "proto/wire.h"
-#include "server/parsed_keys.h"
-#include "server/signature_requests.h"
+#include "server/services/parsed_keys.h"
+#include "server/services/signature_requests.h"
 #include "siglane/v1/signature.pb.h"
 #include "tests/support/openssl_key.h"
 

@@ -1,4 +1,4 @@
-#include "server/router_key_store.h"
+#include "server/router_keys/router_key_store.h"
 
 #include <gtest/gtest.h>
 

@@ -10,8 +10,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "server/rpc/admission.h"
-#include "server/rpc/intake_guard.h"
+#include "server/rpc/overload/admission.h"
+#include "server/rpc/overload/intake_guard.h"
 #include "server/rpc/rpc_server.h"
 #include "server/rpc/slice_board.h"
 #include "tests/server/raw_call.h"

@@ -5,8 +5,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "server/cpus.h"
-#include "server/listener.h"
+#include "server/process/cpus.h"
+#include "server/transport/listener.h"
 #include "tests/support/files.h"
 
 namespace siglane::server {

@@ -1,0 +1,131 @@
+// siglane bgpsec: the flags of `explain` and `validate`.
+
+#include "cli/bgpsec/commands.h"
+
+#include <memory>
+
+#include "cli/as_flag.h"
+#include "cli/calls/call_flags.h"
+#include "cli/messages.h"
+
+namespace siglane::cli {
+namespace {
+
+struct BgpsecFlags {
+  client::CallOptions call;
+  std::string router_keys_file;
+  std::string slurm_file;
+  ExplainFlags explain;
+  ValidateFlags validate;
+};
+
+void DeclarePeerFlags(CLI::App& app, bgpsec::ValidationOptions& session,
+                      const char* peer_help) {
+  CLI::Option* peer = DeclareAs(app, "--peer-as", session.peer_as, peer_help);
+  app.add_flag("--internal", session.internal,
+               "The peer is internal: skip the checks made at the AS's edge")
+      ->excludes(peer);
+  app.add_flag("--allow-zero-pcount", session.allow_zero_pcount,
+               "The peer is a transparent route server");
+  app.add_flag("--peer-in-confederation", session.peer_in_confederation,
+               "The peer is a member of the local confederation");
+  DeclareAs(app, "--confederation-id", session.confederation_id,
+            "The local confederation's public AS");
+}
+
+void DeclareJudgeFlags(CLI::App& app, BgpsecFlags& flags) {
+  const auto add_file = [&app](const char* flag, std::string& file,
+                               const char* help) {
+    return app.add_option(flag, file, help)
+        ->type_name("FILE")
+        ->check([](const std::string& name) {
+          return name == "-" ? "standard input is for the routes"
+                             : RefuseEmpty(name);
+        });
+  };
+  DeclareCallFlags(app, flags.call);
+  CLI::Option* keys =
+      add_file("--router-keys", flags.router_keys_file,
+               "Use no server, but the keys in this JSON of an RPKI validator")
+          ->excludes("--server");
+  add_file("--slurm", flags.slurm_file, "Local exceptions to those keys")
+      ->needs(keys);
+}
+
+void DeclareExplain(CLI::App& app, ExplainFlags& flags) {
+  CLI::Option* hex =
+      app.add_option("hex", flags.hex,
+                     "An UPDATE or a BGPsec_PATH (default: standard input)")
+          ->type_name("HEX");
+  app.add_option("--file", flags.file, "Read the hex from a file")
+      ->type_name("FILE")
+      ->check(RefuseEmpty)
+      ->excludes(hex);
+  app.add_option_function<std::string>(
+         "--prefix",
+         [&flags](const std::string& text) {
+           flags.prefix = bgpsec::Prefix::FromText(text);
+           if (flags.prefix) return;
+           throw CLI::ValidationError(
+               "--prefix",
+               "expected a form like 192.0.2.0/24 or 2001:db8::/32");
+         },
+         "The prefix, if the hex is an attribute")
+      ->type_name("PREFIX");
+  app.add_flag("--add-path", flags.add_path,
+               "The UPDATE's prefixes have path identifiers");
+  app.add_flag("--json", flags.json, "Print one JSON object");
+  DeclareAs(app, "--local-as", flags.session.local_as,
+            "The AS that received the route")
+      ->required();
+  DeclarePeerFlags(app, flags.session,
+                   "The AS that sent it (default: the newest hop's)");
+}
+
+void DeclareValidate(CLI::App& app, ValidateFlags& flags) {
+  app.add_option("file", flags.file,
+                 "The dump: plain, gzip or bzip2; - is standard input")
+      ->type_name("FILE")
+      ->check(RefuseEmpty)
+      ->required();
+  app.add_flag(
+      "--add-path", flags.add_path,
+      "Read path identifiers that a record's subtype does not declare");
+  app.add_flag("--require-signed", flags.require_signed,
+               "Unsigned routes are listed, and fail too");
+  app.add_flag("--all", flags.all, "List every route");
+  app.add_flag("--json", flags.json, "Print JSON Lines");
+  DeclareAs(app, "--local-as", flags.session.local_as,
+            "The AS that received the routes (default: each record's)");
+  DeclarePeerFlags(app, flags.session,
+                   "The AS that sent them (default: each record's)");
+}
+
+Action DeclareBgpsec(CLI::App& app) {
+  auto flags = std::make_shared<BgpsecFlags>();
+  app.require_subcommand(1);
+  CLI::App* explain =
+      app.add_subcommand("explain", "Show a route's verdict, hop by hop");
+  DeclareExplain(*explain, flags->explain);
+  DeclareJudgeFlags(*explain, *flags);
+  CLI::App* validate =
+      app.add_subcommand("validate", "Validate an MRT update dump");
+  DeclareValidate(*validate, flags->validate);
+  DeclareJudgeFlags(*validate, *flags);
+
+  return [flags, explain] {
+    const absl::StatusOr<std::unique_ptr<Judge>> judge =
+        flags->router_keys_file.empty()
+            ? MakeServerJudge(flags->call)
+            : MakeLocalJudge(flags->router_keys_file, flags->slurm_file);
+    if (!judge.ok()) return FailWith(judge.status());
+    return explain->parsed() ? ExplainRoute(flags->explain, **judge)
+                             : ValidateDump(flags->validate, **judge);
+  };
+}
+
+const Registration kBgpsec({"bgpsec", "Explain or validate BGPsec routes",
+                            DeclareBgpsec});
+
+}  // namespace
+}  // namespace siglane::cli

@@ -1,0 +1,82 @@
+#include "cli/calls/server_keys.h"
+
+#include "absl/strings/str_cat.h"
+#include "cli/messages.h"
+#include "client/key_attempt.h"
+
+namespace siglane::cli {
+
+namespace {
+
+absl::StatusOr<Client::Key> ChooseKey(std::vector<Client::Key> keys,
+                                      const std::string& id, uint32_t purpose) {
+  if (keys.empty()) {
+    return absl::NotFoundError(
+        "the server has no keys for you; `siglane serve` takes them from "
+        "--keys");
+  }
+  const auto unfit = [purpose](const Client::Key& key) {
+    return purpose != 0 && key.purpose != purpose;
+  };
+  for (const Client::Key& key : keys) {
+    if (key.id != id) continue;
+    if (!unfit(key)) return key;
+    return absl::InvalidArgumentError(
+        absl::StrCat("the key \"", id, "\" is for ", PurposeName(key.purpose),
+                     ", not for ", PurposeName(purpose)));
+  }
+  std::erase_if(keys, unfit);
+  if (keys.empty()) {
+    return absl::NotFoundError(
+        absl::StrCat("the server has no key for ", PurposeName(purpose)));
+  }
+  if (id.empty() && keys.size() == 1) return keys.front();
+
+  constexpr size_t kMostNamed = 10;
+  std::string message =
+      id.empty() ? "name one of the server's keys:"
+                 : "the server has no key \"" + id + "\"; its keys are:";
+  for (size_t i = 0; i < keys.size() && i < kMostNamed; ++i) {
+    absl::StrAppend(&message, i == 0 ? " " : ", ", keys[i].id);
+  }
+  if (keys.size() > kMostNamed) message += ", and more";
+  return absl::NotFoundError(message);
+}
+
+}  // namespace
+
+absl::StatusOr<Client::Key> FindServerKey(Client& client, const std::string& id,
+                                          uint32_t purpose) {
+  const absl::StatusOr<std::vector<Client::Key>> keys =
+      client::ListKeys(client);
+  if (!keys.ok() && !absl::IsPermissionDenied(keys.status())) {
+    return keys.status();
+  }
+  absl::StatusOr<Client::Key> key =
+      keys.ok() ? ChooseKey(*keys, id, purpose) : keys.status();
+  if (key.ok() || id.empty()) return key;
+  absl::Status refusal = client::AttemptKey(client, id, purpose);
+  // A key that the policy hides is not known to be missing.
+  if (absl::IsNotFound(key.status()) && absl::IsPermissionDenied(refusal)) {
+    return refusal;
+  }
+  return key;
+}
+
+const char* CurveName(uint32_t curve) {
+  if (curve == SIGLANE_P256) return "P-256";
+  return curve == SIGLANE_X25519 ? "X25519" : "unknown";
+}
+
+const char* PurposeName(uint32_t purpose) {
+  if (purpose == SIGLANE_FOR_SIGNING) return "signing";
+  return purpose == SIGLANE_FOR_AGREEMENT ? "agreement" : "unknown";
+}
+
+ExitCode WithClient(const client::CallOptions& options,
+                    const std::function<ExitCode(Client&)>& command) {
+  absl::StatusOr<Client> opened = client::Open(options);
+  return opened.ok() ? command(*opened) : FailWith(opened.status());
+}
+
+}  // namespace siglane::cli

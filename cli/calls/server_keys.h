@@ -1,0 +1,37 @@
+// The server's keys, and the library's items, as the commands need them.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "cli/command.h"
+#include "cli/items/items.h"
+#include "client/call_options.h"
+
+namespace siglane::cli {
+
+// An empty `id` stands for the server's only key of that purpose, which is 0 if
+// any will do. An error names the keys that it has, or is the policy's denial.
+// An `id` that cannot be used leaves a line in the audit log.
+absl::StatusOr<Client::Key> FindServerKey(Client& client, const std::string& id,
+                                          uint32_t purpose);
+
+const char* CurveName(uint32_t curve);
+const char* PurposeName(uint32_t purpose);
+
+template <class LibraryItem>
+void SetFormat(Format format, bool low_s, LibraryItem& item) {
+  constexpr uint32_t kHashes[] = {SIGLANE_SHA224, SIGLANE_SHA256,
+                                  SIGLANE_SHA384, SIGLANE_SHA512};
+  item.hash = kHashes[static_cast<int>(format.hash)];
+  if (format.encoding == Encoding::kRaw) item.flags |= SIGLANE_RAW;
+  if (low_s) item.flags |= SIGLANE_LOW_S;
+}
+
+// Runs `command` with a client, unless the flags give none.
+ExitCode WithClient(const client::CallOptions& options,
+                    const std::function<ExitCode(Client&)>& command);
+
+}  // namespace siglane::cli

@@ -1,0 +1,242 @@
+// siglane derive: has the server agree on secrets with peers' public keys.
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "cli/calls/call_flags.h"
+#include "cli/calls/server_keys.h"
+#include "cli/command.h"
+#include "cli/input_file.h"
+#include "cli/items/json_lines.h"
+#include "cli/messages.h"
+#include "crypto/backend.h"
+#include "crypto/key_file.h"
+#include "crypto/key_file/new_file.h"
+
+namespace siglane::cli {
+namespace {
+
+constexpr size_t kMaxPeerFileSize = size_t{1} << 20;
+
+struct DeriveFlags {
+  client::CallOptions call;
+  ItemSource source{.purpose = ItemSource::Purpose::kDerive};
+  std::string peer_file;
+  std::string ephemeral_file;
+};
+
+struct Agreement {
+  std::string secret_hex;
+  std::optional<AgreementPublicKey> ephemeral;
+};
+
+uint32_t LibraryCurve(Curve curve) {
+  return curve == Curve::kP256 ? SIGLANE_P256 : SIGLANE_X25519;
+}
+
+absl::StatusOr<std::string> ReadPeerFile(const std::string& name) {
+  InputFile file(name);
+  std::string content;
+  for (std::string_view piece; !(piece = file.Read()).empty();) {
+    content += piece;
+    if (content.size() > kMaxPeerFileSize) {
+      return absl::InvalidArgumentError("is too large for a public key");
+    }
+  }
+  if (!file.status().ok()) return file.status();
+  return content;
+}
+
+class DeriveCommand {
+ public:
+  DeriveCommand(const DeriveFlags& flags, Client& client,
+                const Backend& backend)
+      : flags_(flags), client_(client), backend_(backend) {}
+
+  ExitCode Run() {
+    if (!flags_.source.ephemeral) {
+      const absl::StatusOr<Client::Key> key =
+          FindServerKey(client_, flags_.source.key_id, SIGLANE_FOR_AGREEMENT);
+      if (!key.ok()) return FailWith(key.status());
+      key_ = *key;
+    }
+    const absl::Status status =
+        flags_.peer_file.empty()
+            ? ForEachBatch(flags_.source,
+                           [this](auto& batch) { return DeriveLines(batch); })
+            : DeriveFile();
+    if (!status.ok()) return FailWith(status);
+    tally_.PrintSummary("without a secret");
+    return tally_.any_failed() ? kBadInput : kSuccess;
+  }
+
+ private:
+  absl::Status DeriveFile() {
+    const absl::StatusOr<std::string> content = ReadPeerFile(flags_.peer_file);
+    std::vector<Item> batch = {
+        {.public_key = content.value_or(""),
+         .error = std::string(content.status().message())}};
+    const absl::StatusOr<std::vector<Agreement>> agreed = Derive(batch, "");
+    if (!agreed.ok()) return agreed.status();
+    if (!batch[0].error.empty()) {
+      return absl::InvalidArgumentError(flags_.peer_file + ": " +
+                                        batch[0].error);
+    }
+    const auto& [secret_hex, ephemeral] = agreed->front();
+    if (ephemeral) {
+      const absl::Status status = key_file::WriteNewFile(
+          flags_.ephemeral_file, PublicKeyPem(*ephemeral), 0644);
+      if (!status.ok()) return absl::InvalidArgumentError(status.message());
+    }
+    absl::PrintF("%s\n", secret_hex);
+    return FlushOutput();
+  }
+
+  absl::Status DeriveLines(std::vector<Item>& batch) {
+    const absl::StatusOr<std::vector<Agreement>> agreed =
+        Derive(batch, "\"public_key\" ");
+    if (!agreed.ok()) return agreed.status();
+    for (size_t i = 0; i < batch.size(); ++i) {
+      const Item& item = batch[i];
+      const auto& [secret_hex, ephemeral] = (*agreed)[i];
+      absl::PrintF("%s%s%s}\n", item.json,
+                   item.error.empty() ? JsonMember("shared_secret", secret_hex)
+                                      : JsonMember("error", item.error),
+                   ephemeral ? JsonMember("ephemeral_public_key",
+                                          absl::Base64Escape(ephemeral->Spki()))
+                             : "");
+      tally_.Add(item, item.error);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<AgreementPublicKey> ParsePeer(const std::string& text) const {
+    absl::StatusOr<AgreementPublicKey> peer =
+        ParseAgreementPublicKey(AsBytes(text), backend_);
+    if (!peer.ok() || !key_ || key_->curve == LibraryCurve(peer->curve())) {
+      return peer;
+    }
+    return absl::InvalidArgumentError(absl::StrCat(
+        "is on ", CurveName(LibraryCurve(peer->curve())), ", but the key \"",
+        key_->id, "\" is on ", CurveName(key_->curve)));
+  }
+
+  // One for each item, empty if it has or gets an error. Errors about a peer's
+  // key begin with `subject`.
+  absl::StatusOr<std::vector<Agreement>> Derive(std::vector<Item>& batch,
+                                                const char* subject) {
+    std::vector<Curve> curves;
+    std::vector<siglane_derive_item> sent;
+    for (Item& item : batch) {
+      if (key_ && !item.key_id.empty() && item.key_id != key_->id) {
+        item.error = absl::StrCat(R"("key_id" is ")", item.key_id,
+                                  R"(", but the key in use is )", key_->id);
+      }
+      if (!item.error.empty()) continue;
+      const absl::StatusOr<AgreementPublicKey> peer =
+          ParsePeer(item.public_key);
+      if (!peer.ok()) {
+        item.error = absl::StrCat(subject, peer.status().message());
+        continue;
+      }
+      item.public_key = peer->Share();
+      curves.push_back(peer->curve());
+      sent.push_back({key_ ? key_->id.c_str() : nullptr,
+                      BytesOf(item.public_key),
+                      key_ ? 0 : LibraryCurve(peer->curve())});
+    }
+    const std::vector<Client::Result> results = client_.Call(sent);
+
+    std::vector<Agreement> agreed(batch.size());
+    for (size_t i = 0, next = 0; i < batch.size(); ++i) {
+      if (!batch[i].error.empty()) continue;
+      const Curve curve = curves[next];
+      const siglane_result& result = *results[next++];
+      if (result.status == SIGLANE_BAD_PUBLIC_KEY) {
+        batch[i].error = absl::StrCat(subject, "is not a usable point");
+        continue;
+      }
+      if (result.status != SIGLANE_OK) return client::ToStatus(result);
+      if (key_ && ViewOf(result.ski) != key_->ski) {
+        return absl::UnavailableError(
+            "the server's key changed meanwhile, or its replicas hold "
+            "different keys");
+      }
+      agreed[i].secret_hex =
+          absl::BytesToHexString(std::string(ViewOf(result.output)));
+      if (key_) continue;
+      agreed[i].ephemeral = AgreementPublicKey::Parse(
+          curve, AsBytes(ViewOf(result.public_key)), backend_);
+      if (!agreed[i].ephemeral) {
+        return absl::InternalError("the server's ephemeral key is malformed");
+      }
+    }
+    return agreed;
+  }
+
+  const DeriveFlags& flags_;
+  Client& client_;
+  const Backend& backend_;
+  std::optional<Client::Key> key_;  // Unless each item gets a fresh one.
+  Tally tally_;
+};
+
+Action DeclareDerive(CLI::App& app) {
+  auto flags = std::make_shared<DeriveFlags>();
+  CLI::Option* peer =
+      app.add_option("peer", flags->peer_file,
+                     "The peer's public key; - is standard input")
+          ->type_name("FILE")
+          ->check(RefuseEmpty);
+  CLI::Option* lines =
+      app.add_option("--jsonl", flags->source.json_lines,
+                     "Read peers from JSON Lines instead; - is standard input")
+          ->type_name("FILE")
+          ->check(RefuseEmpty)
+          ->excludes(peer);
+  CLI::Option* key =
+      app.add_option(
+             "--key", flags->source.key_id,
+             "The id of the server's key (default: its only one for agreement)")
+          ->type_name("ID")
+          ->check(RefuseEmpty);
+  CLI::Option* ephemeral =
+      app.add_flag("--ephemeral", flags->source.ephemeral,
+                   "Use a fresh key for each peer, on the peer's curve")
+          ->excludes(key);
+  app.add_option("--ephemeral-out", flags->ephemeral_file,
+                 "Where that key's public half goes, as PEM")
+      ->type_name("FILE")
+      ->check(RefuseEmpty)
+      ->needs(ephemeral)
+      ->excludes(lines);
+  DeclareCallFlags(app, flags->call);
+  app.callback([flags] {
+    if (flags->peer_file.empty() && flags->source.json_lines.empty()) {
+      throw CLI::RequiredError("A peer's file, or --jsonl,");
+    }
+    if (flags->source.ephemeral && !flags->peer_file.empty() &&
+        flags->ephemeral_file.empty()) {
+      throw CLI::ValidationError(
+          "--ephemeral", "the peer needs its public key: give --ephemeral-out");
+    }
+  });
+  return [flags] {
+    const absl::StatusOr<const Backend*> backend = Backend::Select();
+    if (!backend.ok()) return FailWith(backend.status());
+    return WithClient(flags->call, [&](Client& client) {
+      return DeriveCommand(*flags, client, **backend).Run();
+    });
+  };
+}
+
+const Registration kDerive({"derive", "Agree on a secret with a peer's key",
+                            DeclareDerive});
+
+}  // namespace
+}  // namespace siglane::cli

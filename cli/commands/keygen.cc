@@ -1,0 +1,168 @@
+// siglane keygen: makes a key, and on request its public key and RFC 8209
+// certificate request.
+
+#include <arpa/inet.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "base/escape.h"
+#include "cli/as_flag.h"
+#include "cli/command.h"
+#include "cli/messages.h"
+#include "crypto/backend.h"
+#include "crypto/key_file.h"
+#include "crypto/key_file/new_file.h"
+#include "crypto/secret/secret_memory.h"
+
+namespace siglane::cli {
+namespace {
+
+struct KeygenFlags {
+  std::string file;
+  Curve curve = Curve::kP256;
+  std::string passphrase_file;
+  std::string public_key_file;
+  std::string request_file;
+  uint32_t asn = 0;
+  std::optional<uint32_t> router_id;
+};
+
+uint32_t ParseRouterId(const std::string& text) {
+  in_addr address{};
+  if (inet_pton(AF_INET, text.c_str(), &address) != 1) {
+    throw CLI::ValidationError("--router-id", "expected a form like 192.0.2.1");
+  }
+  return ntohl(address.s_addr);
+}
+
+// Under any name that OpenSSL, TLS or the wire contract has for it.
+Curve ParseKeygenCurve(const std::string& text) {
+  const std::string name = absl::AsciiStrToLower(text);
+  if (name == "x25519") return Curve::kX25519;
+  for (const char* known : {"p-256", "p256", "prime256v1", "secp256r1"}) {
+    if (name == known) return Curve::kP256;
+  }
+  throw CLI::ValidationError("--curve", "expected P-256 or X25519");
+}
+
+// Notes each file in `written` once it exists.
+template <class Key>
+absl::Status WriteFiles(const KeygenFlags& flags, const Key& key,
+                        const std::string& request,
+                        std::vector<std::string>& written) {
+  const auto write = [&](const std::string& file, const std::string& content) {
+    absl::Status status = key_file::WriteNewFile(file, content, 0644);
+    if (status.ok()) written.push_back(file);
+    return status;
+  };
+  if (!flags.public_key_file.empty()) {
+    absl::Status status =
+        write(flags.public_key_file, PublicKeyPem(key.public_key()));
+    if (!status.ok()) return status;
+  }
+  if (!flags.request_file.empty()) {
+    absl::Status status = write(flags.request_file, request);
+    if (!status.ok()) return status;
+  }
+  // Last, so that a server never finds a key that is then taken back.
+  return WritePrivateKey(key, flags.file, flags.passphrase_file);
+}
+
+ExitCode KeygenFailed(const absl::Status& status) {
+  return FailWith(absl::InternalError(status.message()));
+}
+
+template <class Key>
+ExitCode SaveKey(const KeygenFlags& flags, const char* curve, const Key& key,
+                 const std::string& request = "") {
+  std::vector<std::string> written;
+  if (const absl::Status status = WriteFiles(flags, key, request, written);
+      !status.ok()) {
+    for (const std::string& file : written) unlink(file.c_str());
+    return absl::IsInternal(status) ? FailWith(status)
+                                    : FailWithBadInput(status);
+  }
+  absl::PrintF("%s: new %s key, SKI %s\n", EscapeControls(flags.file), curve,
+               SkiText(AsChars(key.public_key().ComputeSki())));
+  return kSuccess;
+}
+
+ExitCode Keygen(const KeygenFlags& flags) {
+  const bool wants_request = !flags.request_file.empty();
+  if (wants_request && flags.curve != Curve::kP256) {
+    return FailWithBadInput(absl::InvalidArgumentError(
+        "--csr needs a P-256 key: an X25519 key cannot sign"));
+  }
+  prctl(PR_SET_DUMPABLE, 0);
+  // The key is about to go to disk, so a low lock limit is no reason to stop.
+  AllowUnlockedSecrets();
+  const absl::StatusOr<const Backend*> backend = Backend::Select();
+  if (!backend.ok()) return KeygenFailed(backend.status());
+  if (flags.curve == Curve::kX25519) {
+    const auto key = AgreementKey::Generate(flags.curve, **backend);
+    return key.ok() ? SaveKey(flags, "X25519", *key)
+                    : KeygenFailed(key.status());
+  }
+
+  const absl::StatusOr<PrivateKey> key = PrivateKey::Generate(**backend);
+  if (!key.ok()) return KeygenFailed(key.status());
+  if (!wants_request) return SaveKey(flags, "P-256", *key);
+  const absl::StatusOr<std::string> request =
+      RouterCertificateRequestPem(*key, flags.asn, flags.router_id);
+  if (!request.ok()) return KeygenFailed(request.status());
+  return SaveKey(flags, "P-256", *key, *request);
+}
+
+Action DeclareKeygen(CLI::App& app) {
+  auto flags = std::make_shared<KeygenFlags>();
+  const auto add_file = [&app](const char* name, std::string& file,
+                               const char* help) {
+    return app.add_option(name, file, help)
+        ->type_name("FILE")
+        ->check([](const std::string& value) {
+          return value.empty() || value == "-" ? "expected a file's name" : "";
+        });
+  };
+  add_file("file", flags->file, "The new private key, as PKCS#8 PEM")
+      ->required();
+  app.add_option_function<std::string>(
+         "--curve",
+         [flags](const std::string& text) {
+           flags->curve = ParseKeygenCurve(text);
+         },
+         "P-256 (the default), or X25519 for key agreement only")
+      ->type_name("NAME");
+  add_file("--passphrase-file", flags->passphrase_file,
+           "Encrypt it with this file's first line");
+  add_file("--public-key", flags->public_key_file, "Also write the public key");
+  CLI::Option* request =
+      add_file("--csr", flags->request_file,
+               "Also write a BGPsec router certificate request");
+  CLI::Option* asn =
+      DeclareAs(app, "--asn", flags->asn, "The request's AS number")
+          ->needs(request);
+  request->needs(asn);
+  app.add_option_function<std::string>(
+         "--router-id",
+         [flags](const std::string& text) {
+           flags->router_id = ParseRouterId(text);
+         },
+         "The request's BGP identifier")
+      ->type_name("A.B.C.D")
+      ->needs(request);
+  return [flags] { return Keygen(*flags); };
+}
+
+const Registration kKeygen({"keygen", "Make a P-256 or X25519 key",
+                            DeclareKeygen});
+
+}  // namespace
+}  // namespace siglane::cli

@@ -1,0 +1,109 @@
+// siglane keys: lists the server's keys.
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
+#include "base/escape.h"
+#include "cli/calls/call_flags.h"
+#include "cli/calls/server_keys.h"
+#include "cli/command.h"
+#include "cli/items/json_lines.h"
+#include "cli/messages.h"
+#include "client/provider/stub.h"
+
+namespace siglane::cli {
+namespace {
+
+struct KeysFlags {
+  client::CallOptions call;
+  std::string id;
+  bool json = false;
+  bool pem = false;
+  bool stub = false;
+};
+
+using KeyList = std::vector<Client::Key>;
+
+void PrintTable(const KeyList& keys) {
+  int width = 2;
+  for (const Client::Key& key : keys) {
+    width = std::max<int>(width, EscapeControls(key.id).size());
+  }
+  absl::PrintF("%-*s  %-6s  %-9s  %s\n", width, "ID", "CURVE", "PURPOSE",
+               "SKI");
+  for (const Client::Key& key : keys) {
+    absl::PrintF("%-*s  %-6s  %-9s  %s\n", width, EscapeControls(key.id),
+                 CurveName(key.curve), PurposeName(key.purpose),
+                 SkiText(key.ski));
+  }
+}
+
+void PrintJson(const KeyList& keys) {
+  for (const Client::Key& key : keys) {
+    absl::PrintF("{\"key_id\":%s%s%s%s%s}\n", JsonString(key.id),
+                 JsonMember("curve", CurveName(key.curve)),
+                 JsonMember("purpose", PurposeName(key.purpose)),
+                 JsonMember("ski", SkiText(key.ski)),
+                 JsonMember("public_key", absl::Base64Escape(key.public_key)));
+  }
+}
+
+absl::Status PrintStub(const std::string& id, Client& client) {
+  const absl::StatusOr<Client::Key> key =
+      FindServerKey(client, id, SIGLANE_FOR_SIGNING);
+  if (!key.ok()) return key.status();
+  const absl::StatusOr<std::string> pem =
+      provider::StubPem(key->id, key->public_key);
+  if (!pem.ok()) return pem.status();
+  absl::PrintF("%s", *pem);
+  return FlushOutput();
+}
+
+absl::Status PrintKeys(const KeysFlags& flags, Client& client) {
+  if (flags.stub) return PrintStub(flags.id, client);
+  absl::StatusOr<KeyList> keys = KeyList();
+  if (flags.id.empty() && !flags.pem) {
+    keys = client::ListKeys(client);
+    if (!keys.ok()) return keys.status();
+  } else {
+    const absl::StatusOr<Client::Key> key = FindServerKey(client, flags.id, 0);
+    if (!key.ok()) return key.status();
+    keys->push_back(*key);
+  }
+
+  if (flags.pem) {
+    absl::PrintF("%s", SpkiPem(keys->front().public_key));
+  } else if (flags.json) {
+    PrintJson(*keys);
+  } else {
+    PrintTable(*keys);
+  }
+  return FlushOutput();
+}
+
+Action DeclareKeys(CLI::App& app) {
+  auto flags = std::make_shared<KeysFlags>();
+  app.add_option("id", flags->id, "Only this key")->check(RefuseEmpty);
+  CLI::Option* as_json =
+      app.add_flag("--json", flags->json, "Write JSON Lines, with public keys");
+  CLI::Option* pem =
+      app.add_flag("--pem", flags->pem, "Write one public key as PEM")
+          ->excludes(as_json);
+  app.add_flag("--stub", flags->stub,
+               "Write the file that stands for one key in the OpenSSL provider")
+      ->excludes(as_json, pem);
+  DeclareCallFlags(app, flags->call);
+  return [flags] {
+    return WithClient(flags->call, [&](Client& client) {
+      const absl::Status status = PrintKeys(*flags, client);
+      return status.ok() ? kSuccess : FailWith(status);
+    });
+  };
+}
+
+const Registration kKeys({"keys", "List the server's keys", DeclareKeys});
+
+}  // namespace
+}  // namespace siglane::cli

@@ -1,0 +1,169 @@
+// siglane status: how a server is doing, from its metrics address.
+
+#include <CLI/CLI.hpp>
+#include <chrono>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/escape.h"
+#include "cli/command.h"
+#include "cli/messages.h"
+#include "cli/status/status_http.h"
+#include "cli/status/status_report.h"
+#include "server/config/options.h"
+
+namespace siglane::cli::status {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+struct StatusFlags {
+  std::optional<std::string> metrics;
+  Seconds interval{1};
+  Seconds timeout{5};
+  bool quiet = false;
+};
+
+// `source` names where the text came from.
+absl::StatusOr<Address> ParseMetricsAddress(const char* source,
+                                            const std::string& text) {
+  absl::StatusOr<Address> address =
+      text == "none" ? absl::InvalidArgumentError(
+                           "a server without a metrics address has no status")
+                     : Address::Parse(text);
+  if (!address.ok()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(source, ": ", address.status().message()));
+  }
+  if (address->host == "0.0.0.0") address->host = "127.0.0.1";
+  if (address->host == "::") address->host = "::1";
+  return address;
+}
+
+// The server's own variable counts, so that a container's health check follows
+// the container's settings.
+absl::StatusOr<Address> ChooseAddress(const StatusFlags& flags) {
+  if (flags.metrics) return ParseMetricsAddress("--metrics", *flags.metrics);
+  for (const char* name : {"SIGLANE_METRICS", "SIGLANE_SERVE_METRICS_LISTEN"}) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && value[0] != '\0') {
+      return ParseMetricsAddress(name, value);
+    }
+  }
+  return Address::Parse(server::Options().metrics_listen);
+}
+
+absl::Status UnexpectedAnswer(const HttpPage& page, const char* path) {
+  return absl::UnavailableError(
+      absl::StrCat("it answers ", path, " with status ", page.status));
+}
+
+absl::StatusOr<bool> IsReady(const Address& address, Seconds timeout) {
+  const absl::StatusOr<HttpPage> page = HttpGet(address, "/readyz", timeout);
+  if (!page.ok()) return page.status();
+  if (page->status == 200 || page->status == 503) return page->status == 200;
+  return UnexpectedAnswer(*page, "/readyz");
+}
+
+absl::StatusOr<Scrape> ReadMetrics(const Address& address, Seconds timeout) {
+  const absl::StatusOr<HttpPage> page = HttpGet(address, "/metrics", timeout);
+  if (!page.ok()) return page.status();
+  if (page->status != 200) return UnexpectedAnswer(*page, "/metrics");
+  return Scrape::Parse(page->body);
+}
+
+absl::StatusOr<ExitCode> Probe(const Address& address,
+                               const StatusFlags& flags) {
+  const absl::StatusOr<bool> ready = IsReady(address, flags.timeout);
+  if (!ready.ok()) return ready.status();
+  if (*ready) return kSuccess;
+  PrintError(absl::StrCat("the server at ", address.ToString(),
+                          " is not taking calls"));
+  return kUnavailable;
+}
+
+absl::StatusOr<ExitCode> Report(const Address& address,
+                                const StatusFlags& flags) {
+  const absl::StatusOr<Scrape> before = ReadMetrics(address, flags.timeout);
+  if (!before.ok()) return before.status();
+  const Clock::time_point start = Clock::now();
+  std::this_thread::sleep_for(flags.interval);
+  const absl::StatusOr<Scrape> now = ReadMetrics(address, flags.timeout);
+  if (!now.ok()) return now.status();
+  const Seconds between = Clock::now() - start;
+  const absl::StatusOr<bool> ready = IsReady(address, flags.timeout);
+  if (!ready.ok()) return ready.status();
+
+  const std::vector<std::string> problems = FindProblems(*now);
+  const char* health = problems.empty() ? "ready" : "ready, but degraded";
+  absl::PrintF("Metrics at      %s\nHealth          %s\n",
+               EscapeControls(address.ToString()),
+               *ready ? health : "not taking calls");
+  for (const std::string& problem : problems) {
+    absl::PrintF("Problem         %s\n", problem);
+  }
+  absl::PrintF("%s", DescribeServer(*before, *now, between.count()));
+  if (const absl::Status status = FlushOutput(); !status.ok()) {
+    return FailWith(status);
+  }
+  if (!*ready) return kUnavailable;
+  return problems.empty() ? kSuccess : kNotValid;
+}
+
+ExitCode RunStatus(const StatusFlags& flags) {
+  const absl::StatusOr<Address> address = ChooseAddress(flags);
+  if (!address.ok()) return FailWithBadInput(address.status());
+  const absl::StatusOr<ExitCode> code =
+      (flags.quiet ? Probe : Report)(*address, flags);
+  if (code.ok()) return *code;
+  PrintError(absl::StrCat(
+      "no status from ", address->ToString(), " (", code.status().message(),
+      "); start a server, or give its --metrics-listen address as --metrics"));
+  return kUnavailable;
+}
+
+CLI::Option* DeclareSeconds(CLI::App& app, const char* flag, Seconds& value,
+                            const char* help) {
+  const auto set = [flag, &value](double seconds) {
+    if (!(seconds >= 0.01 && seconds <= 3600)) {
+      throw CLI::ValidationError(flag, "expected 0.01 to 3600 seconds");
+    }
+    value = Seconds(seconds);
+  };
+  return app.add_option_function<double>(flag, set, help)->type_name("SECONDS");
+}
+
+Action DeclareStatus(CLI::App& app) {
+  auto flags = std::make_shared<StatusFlags>();
+  app.add_option_function<std::string>(
+         "--metrics",
+         [flags](const std::string& text) { flags->metrics = text; },
+         "The server's --metrics-listen address (default: $SIGLANE_METRICS, "
+         "$SIGLANE_SERVE_METRICS_LISTEN, or " +
+             server::Options().metrics_listen + ")")
+      ->type_name("ADDR");
+  CLI::Option* interval =
+      DeclareSeconds(app, "--interval", flags->interval,
+                     "How long to measure the rates (default: 1)");
+  DeclareSeconds(app, "--timeout", flags->timeout,
+                 "The time for each request (default: 5)");
+  app.add_flag("-q,--quiet", flags->quiet,
+               "Only ask whether the server takes calls, for a health check")
+      ->excludes(interval);
+  app.footer(
+      "Exit codes: 0 ready, 1 ready but degraded, 2 bad input, 3 unreachable "
+      "or not taking calls.");
+  return [flags] { return RunStatus(*flags); };
+}
+
+const Registration kStatus({"status",
+                            "Show a server's health, rates, pool and cache",
+                            DeclareStatus});
+
+}  // namespace
+}  // namespace siglane::cli::status

@@ -1,0 +1,257 @@
+// siglane verify: has the server verify files or JSON Lines.
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "cli/calls/call_flags.h"
+#include "cli/calls/server_keys.h"
+#include "cli/command.h"
+#include "cli/items/signature_file.h"
+#include "cli/items/verify_report.h"
+#include "cli/messages.h"
+#include "crypto/backend.h"
+#include "crypto/key_file.h"
+#include "crypto/secret/secret_memory.h"
+
+namespace siglane::cli {
+namespace {
+
+struct VerifyFlags {
+  client::CallOptions call;
+  ItemSource source{.purpose = ItemSource::Purpose::kVerify};
+  std::string public_key_file;
+  std::string passphrase_file;
+  std::string signature_file;
+  VerifyReport::Style style;
+};
+
+absl::StatusOr<Outcome> OutcomeOf(const siglane_result& result) {
+  if (result.status == SIGLANE_BAD_PUBLIC_KEY) return Outcome::kBadPublicKey;
+  if (result.status == SIGLANE_BAD_INPUT) return Outcome::kBadInput;
+  if (result.status != SIGLANE_OK) return client::ToStatus(result);
+  if (result.verdict == SIGLANE_MALFORMED) return Outcome::kMalformed;
+  return result.verdict == SIGLANE_VALID ? Outcome::kValid : Outcome::kInvalid;
+}
+
+std::string WhyMalformed(const Item& item) {
+  if (item.signature.empty()) return "the signature is empty";
+  if (item.format.encoding == Encoding::kRaw) {
+    return item.signature.starts_with('\x30')
+               ? "the signature is not 64 bytes; it may need --encoding der"
+               : "the signature is not 64 bytes";
+  }
+  return item.signature.size() == 64
+             ? "the signature is not DER; it may need --encoding raw"
+             : "the signature is not minimal DER";
+}
+
+absl::StatusOr<std::vector<std::string>> LoadSpkis(const VerifyFlags& flags) {
+  const absl::StatusOr<const Backend*> backend = Backend::Select();
+  if (!backend.ok()) return backend.status();
+  // A private key's file may stand in for the public key, and is held briefly.
+  AllowUnlockedSecrets();
+  const absl::StatusOr<std::vector<PublicKey>> keys =
+      LoadPublicKeys(flags.public_key_file, flags.passphrase_file, **backend);
+  if (!keys.ok()) return absl::InvalidArgumentError(keys.status().message());
+  std::vector<std::string> spkis;
+  for (const PublicKey& key : *keys) spkis.emplace_back(AsChars(key.Spki()));
+  return spkis;
+}
+
+class VerifyCommand {
+ public:
+  VerifyCommand(const VerifyFlags& flags, Client& client, size_t passed_over)
+      : flags_(flags), client_(client), report_(flags.style, passed_over) {}
+
+  ExitCode Run() {
+    absl::Status status = ChooseKeys();
+    if (status.ok()) {
+      status = ForEachBatch(flags_.source, [this](std::vector<Item>& batch) {
+        return VerifyBatch(batch);
+      });
+    }
+    report_.PrintSummary(status.ok());
+    status.Update(FlushOutput());
+    return status.ok() ? report_.exit_code() : FailWith(status);
+  }
+
+ private:
+  absl::Status ChooseKeys() {
+    if (!flags_.public_key_file.empty()) {
+      absl::StatusOr<std::vector<std::string>> spkis = LoadSpkis(flags_);
+      if (spkis.ok()) trusted_keys_ = *spkis;
+      return spkis.status();
+    }
+    if (!flags_.source.key_id.empty()) {
+      const absl::StatusOr<Client::Key> key =
+          FindServerKey(client_, flags_.source.key_id, SIGLANE_FOR_SIGNING);
+      if (key.ok()) trusted_keys_ = {key->public_key};
+      return key.status();
+    }
+    if (flags_.source.files.empty()) return absl::OkStatus();
+    return absl::InvalidArgumentError("give --public-key FILE or --key ID");
+  }
+
+  // The verdict if the item's error is set, and else kInvalid.
+  Outcome ReadSignature(Item& item) const {
+    const std::string& name = flags_.signature_file;
+    if (item.file == "-" && (name.empty() || name == "-")) {
+      item.error = "give its signature's file with --signature";
+      return Outcome::kBadInput;
+    }
+    const absl::StatusOr<SignatureFile> file =
+        ReadSignatureFile(name.empty() ? item.file + kSignatureSuffix : name);
+    if (!file.ok()) {
+      item.error = std::string(file.status().message());
+      return Outcome::kBadInput;
+    }
+    if (file->is_other_text) {
+      item.error =
+          "the signature's file is text, but not a signature alone; expected "
+          "DER or raw, in binary, hex or base64";
+      return Outcome::kMalformed;
+    }
+    item.signature = file->signature;
+    return Outcome::kInvalid;
+  }
+
+  // Gives the item its signature, and its key as a SubjectPublicKeyInfo, or an
+  // error and the verdict for that.
+  Outcome Prepare(Item& item) {
+    if (!item.error.empty()) return Outcome::kBadInput;
+    if (!item.file.empty()) return ReadSignature(item);
+    // Whoever wrote the line must not choose the key in the user's place.
+    if (!trusted_keys_.empty()) return Outcome::kInvalid;
+    if (!item.public_key.empty()) {
+      const auto [known, added] = parsed_keys_.try_emplace(item.public_key);
+      if (added) known->second = ParsePublicKey(AsBytes(item.public_key));
+      if (known->second.ok()) {
+        item.public_key = AsChars(known->second->Spki());
+      } else {
+        item.error =
+            absl::StrCat("\"public_key\" ", known->second.status().message());
+      }
+    } else if (item.key_id.empty()) {
+      item.error = R"("public_key" is missing; or give --public-key or --key)";
+    } else if (const auto key = server_keys_.find(item.key_id);
+               key != server_keys_.end()) {
+      item.public_key = key->second;
+    } else {
+      item.error = "the server has no signing key \"" + item.key_id + "\"";
+    }
+    return item.error.empty() ? Outcome::kInvalid : Outcome::kBadPublicKey;
+  }
+
+  absl::Status ListKeysIfNamed(const std::vector<Item>& batch) {
+    const auto names_one = [](const Item& item) {
+      return item.public_key.empty() && !item.key_id.empty();
+    };
+    if (!trusted_keys_.empty() || std::ranges::none_of(batch, names_one)) {
+      return absl::OkStatus();
+    }
+    const auto keys = client::ListKeys(client_);
+    if (!keys.ok()) return keys.status();
+    server_keys_.clear();
+    for (const Client::Key& key : *keys) {
+      if (key.purpose != SIGLANE_FOR_SIGNING) continue;
+      server_keys_[key.id] = key.public_key;
+    }
+    return absl::OkStatus();
+  }
+
+  // Judges the items that are kInvalid so far, with `key` or else their own.
+  absl::Status Try(const std::string* key, const std::vector<Item>& batch,
+                   std::vector<Outcome>& outcomes) {
+    std::vector<siglane_verify_item> sent;
+    for (size_t i = 0; i < batch.size(); ++i) {
+      if (outcomes[i] != Outcome::kInvalid) continue;
+      const Item& item = batch[i];
+      sent.push_back({BytesOf(key == nullptr ? item.public_key : *key),
+                      BytesOf(item.digest), BytesOf(item.signature)});
+      SetFormat(item.format, item.low_s, sent.back());
+    }
+    const std::vector<Client::Result> results = client_.Call(sent);
+    auto next = results.begin();
+    for (Outcome& outcome : outcomes) {
+      if (outcome != Outcome::kInvalid) continue;
+      const absl::StatusOr<Outcome> judged = OutcomeOf(**next++);
+      if (!judged.ok()) return judged.status();
+      outcome = *judged;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status VerifyBatch(std::vector<Item>& batch) {
+    absl::Status status = ListKeysIfNamed(batch);
+    if (!status.ok()) return status;
+    parsed_keys_.clear();
+    std::vector<Outcome> outcomes;
+    outcomes.reserve(batch.size());
+    for (Item& item : batch) outcomes.push_back(Prepare(item));
+
+    if (trusted_keys_.empty()) status = Try(nullptr, batch, outcomes);
+    for (const std::string& key : trusted_keys_) {
+      if (status.ok()) status = Try(&key, batch, outcomes);
+    }
+    if (!status.ok()) return status;
+    for (size_t i = 0; i < batch.size(); ++i) {
+      if (outcomes[i] == Outcome::kMalformed && batch[i].error.empty()) {
+        batch[i].error = WhyMalformed(batch[i]);
+      }
+      report_.Add(batch[i], outcomes[i]);
+    }
+    return absl::OkStatus();
+  }
+
+  const VerifyFlags& flags_;
+  Client& client_;
+  // From the flags. An item is valid if any of them finds it so.
+  std::vector<std::string> trusted_keys_;
+  // For one batch: the lines' keys by their text, and the server's by their id.
+  absl::flat_hash_map<std::string, absl::StatusOr<PublicKey>> parsed_keys_;
+  absl::flat_hash_map<std::string, std::string> server_keys_;
+  VerifyReport report_;
+};
+
+Action DeclareVerify(CLI::App& app) {
+  auto flags = std::make_shared<VerifyFlags>();
+  CLI::Option* file =
+      app.add_option(
+             "--public-key", flags->public_key_file,
+             "The signer's key, certificate or request, or a set of keys")
+          ->type_name("FILE")
+          ->check(RefuseEmpty);
+  app.add_option("--passphrase-file", flags->passphrase_file,
+                 "Its passphrase, if that file is an encrypted private key")
+      ->type_name("FILE")
+      ->needs(file);
+  app.add_option("--key", flags->source.key_id,
+                 "Or the id of one of the server's keys")
+      ->type_name("ID")
+      ->check(RefuseEmpty)
+      ->excludes(file);
+  DeclareItemFlags(
+      app, flags->source, flags->signature_file,
+      "One file's signature (default: FILE.sig); - is standard input");
+  app.add_flag("--require-low-s", flags->source.low_s,
+               "Find signatures with s > n/2 invalid");
+  app.add_flag("-q,--quiet", flags->style.quiet,
+               "Print only the items that are not valid");
+  app.add_flag("--json", flags->style.json,
+               "Print JSON Lines for files too, and end with a summary");
+  DeclareCallFlags(app, flags->call);
+  return [flags] {
+    const size_t passed_over = PassOverSignatures(flags->source);
+    return WithClient(flags->call, [&](Client& client) {
+      return VerifyCommand(*flags, client, passed_over).Run();
+    });
+  };
+}
+
+const Registration kVerify({"verify", "Verify files or JSON Lines",
+                            DeclareVerify});
+
+}  // namespace
+}  // namespace siglane::cli

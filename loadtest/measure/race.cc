@@ -1,0 +1,81 @@
+#include "loadtest/measure/race.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+
+namespace siglane::loadtest {
+namespace {
+
+constexpr double kShortestTurn = 0.004;
+// The others lengthen their turns to match a long one, up to this.
+constexpr double kLongestMatchedTurn = 0.02;
+
+absl::StatusOr<double> TimeTurn(Race::Entry& entry, size_t steps) {
+  Contender& contender = *entry.contender;
+  absl::Status status =
+      contender.Prepare(steps * contender.shape().items_per_step);
+  if (status.ok()) {
+    const double start = ClockSeconds(CLOCK_THREAD_CPUTIME_ID);
+    for (size_t i = 0; i < steps; ++i) contender.Step();
+    const double seconds = ClockSeconds(CLOCK_THREAD_CPUTIME_ID) - start;
+    status = contender.Check();
+    if (status.ok()) return seconds;
+  }
+  return absl::Status(status.code(),
+                      absl::StrCat(entry.name, ": ", status.message()));
+}
+
+}  // namespace
+
+double ClockSeconds(clockid_t clock) {
+  timespec time = {};
+  clock_gettime(clock, &time);
+  return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
+void Race::Add(std::string name, std::unique_ptr<Contender> contender) {
+  entries_.push_back({std::move(name), std::move(contender)});
+}
+
+absl::Status Race::Start() {
+  double turn = kShortestTurn;
+  for (Entry& entry : entries_) {
+    const Contender::Shape& shape = entry.contender->shape();
+    const size_t most =
+        std::max<size_t>(1, shape.max_turn / shape.items_per_step);
+    const size_t least =
+        std::clamp<size_t>(shape.min_turn / shape.items_per_step, 1, most);
+    // The first turn pays for page faults and lazy initialisation.
+    absl::StatusOr<double> seconds = TimeTurn(entry, 1);
+    size_t steps = 1;
+    while (seconds.ok()) {
+      seconds = TimeTurn(entry, steps);
+      if (!seconds.ok() || *seconds > turn / 8 || steps == most) break;
+      steps = std::min(2 * steps, most);
+    }
+    if (!seconds.ok()) return seconds.status();
+    const double step = std::max(*seconds / steps, 1e-9);
+    entry.steps_per_turn = std::clamp<size_t>(turn / step, least, most);
+    turn = std::clamp(step * entry.steps_per_turn, turn, kLongestMatchedTurn);
+  }
+  absl::Status status;
+  for (Entry& entry : entries_) status.Update(entry.contender->Begin());
+  return status;
+}
+
+absl::Status Race::Round() {
+  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
+    const absl::StatusOr<double> seconds =
+        TimeTurn(*entry, entry->steps_per_turn);
+    if (!seconds.ok()) return seconds.status();
+    entry->seconds += *seconds;
+    entry->items +=
+        entry->steps_per_turn * entry->contender->shape().items_per_step;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace siglane::loadtest

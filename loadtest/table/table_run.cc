@@ -1,0 +1,103 @@
+#include "loadtest/table/table_run.h"
+
+#include <utility>
+
+#include "loadtest/table/key_handover.h"
+#include "loadtest/table/signed_table.h"
+#include "loadtest/table/table_workloads.h"
+#include "siglane/v1/bgpsec.pb.h"
+
+namespace siglane::loadtest {
+namespace {
+
+// The peer that the table is signed to: an AS for documentation (RFC 5398).
+uint32_t TargetOf(uint32_t local_as) {
+  return local_as == 64511 ? 64510 : 64511;
+}
+
+// The key may be bound to other ASes.
+absl::Status TrySigning(const Connection& connection, const SigningKey& key,
+                        uint32_t local_as, Seconds timeout) {
+  v1::SignPathsRequest request;
+  request.set_key_id(key.id);
+  request.set_local_as(local_as);
+  request.set_target_as(TargetOf(local_as));
+  return CallOnce(connection, kSignPaths, request.SerializeAsString(), timeout)
+      .status();
+}
+
+// Returns the id of the set.
+absl::StatusOr<uint64_t> HandOver(const Connection& connection,
+                                  const TableKeys& keys,
+                                  const TableOptions& options,
+                                  TableReport& report) {
+  const auto set = bgpsec::RouterKeySet::Create(keys.router_keys);
+  if (!set.ok()) return set.status();
+  const Seconds timeout = options.run.drive.timeout;
+  const std::optional<ProcessClock>& clock = options.run.server_clock;
+  const auto cpu_at_rest = [&] {
+    return clock && clock->AwaitRest(timeout) ? clock->Read() : std::nullopt;
+  };
+
+  const std::optional<double> before = cpu_at_rest();
+  absl::Status status =
+      WriteRouterKeyFile(options.router_key_file, keys.router_keys);
+  if (status.ok()) status = AwaitKeySet(connection, (*set)->id(), timeout);
+  if (!status.ok()) return status;
+  if (const auto after = before ? cpu_at_rest() : std::nullopt) {
+    report.key_loading_cpu_seconds = *after - *before;
+  }
+  return (*set)->id();
+}
+
+}  // namespace
+
+absl::StatusOr<TableReport> RunTable(absl::Span<const Connection> connections,
+                                     const AsPaths& paths,
+                                     const TableOptions& options) {
+  // Whatever the server can refuse comes before the long preparation.
+  const absl::StatusOr<SigningKey> signing_key =
+      FindSigningKey(connections[0], options.key_id, options.run.drive.timeout);
+  if (!signing_key.ok()) return signing_key.status();
+  absl::Status allowed =
+      TrySigning(connections[0], *signing_key, paths.local_as(),
+                 options.run.drive.timeout);
+  if (!allowed.ok()) return allowed;
+  const absl::StatusOr<TableKeys> keys = TableKeys::Make(paths.asns());
+  if (!keys.ok()) return keys.status();
+  TableReport report = {.table = paths.facts()};
+  const absl::StatusOr<uint64_t> key_set_id =
+      HandOver(connections[0], *keys, options, report);
+  if (!key_set_id.ok()) return key_set_id.status();
+
+  absl::StatusOr<std::vector<RouteBatch>> batches = SignTable(
+      paths, *keys, options.batch_size, [&](uint64_t done, uint64_t total) {
+        options.on_progress("preparing", "routes", done, total);
+      });
+  if (!batches.ok()) return batches.status();
+
+  const size_t calls = batches->size();
+  const auto pass = [&](const char* activity, Workload& workload) {
+    RunOptions run = options.run;
+    run.time_openssl = true;
+    run.from_rest_to_rest = true;
+    run.drive.on_progress = [&](uint64_t done) {
+      options.on_progress(activity, "calls", done, calls);
+    };
+    return RunLoad(connections, workload, run);
+  };
+  absl::StatusOr<Report> validation =
+      pass("validating", *MakeTableValidation(*batches, *key_set_id));
+  if (!validation.ok()) return validation.status();
+  report.validation = *std::move(validation);
+
+  absl::StatusOr<Report> signing =
+      pass("signing",
+           *MakeTableSigning(*std::move(batches), *signing_key,
+                             paths.local_as(), TargetOf(paths.local_as())));
+  if (!signing.ok()) return signing.status();
+  report.signing = *std::move(signing);
+  return report;
+}
+
+}  // namespace siglane::loadtest

@@ -1,0 +1,42 @@
+// A full table's replay: its keys, one validation from cold, and one signing.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "loadtest/driver/connection.h"
+#include "loadtest/driver/run.h"
+#include "loadtest/table/as_paths.h"
+
+namespace siglane::loadtest {
+
+struct TableOptions {
+  std::string router_key_file;
+  std::string key_id;  // Empty for the server's first.
+  size_t batch_size = 1024;
+  // For each of the two passes, so without limits or a warm-up.
+  RunOptions run;
+  std::function<void(const std::string& activity, const char* unit,
+                     uint64_t done, uint64_t total)>
+      on_progress = [](const std::string&, const char*, uint64_t, uint64_t) {};
+};
+
+// A pass's items are signatures.
+struct TableReport {
+  TableFacts table;
+  std::optional<double> key_loading_cpu_seconds;  // The server's.
+  Report validation;
+  Report signing;
+};
+
+absl::StatusOr<TableReport> RunTable(absl::Span<const Connection> connections,
+                                     const AsPaths& paths,
+                                     const TableOptions& options);
+
+}  // namespace siglane::loadtest

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "crypto/backend.h"
+#include "crypto/secret/secret_memory.h"
+#include "precompute/guards/clone_guard.h"
+#include "precompute/pool/material.h"
+#include "precompute/pool/scalar_generator.h"
+
+namespace siglane {
+
+// What one thread, filler or worker, makes nonces and key pairs with.
+class Maker {
+ public:
+  Maker(const Backend& backend, CloneGuard& guard, const KeySecret& secret,
+        SecretPages scratch)
+      : backend_(backend),
+        guard_(guard),
+        generators_{
+            {kNonces, secret}, {kP256Pairs, secret}, {kX25519Pairs, secret}},
+        scratch_(std::move(scratch)) {}
+
+  // Starting a generator takes OpenSSL's global locks, which is better done
+  // before a thread of idle priority could hold them.
+  absl::Status StartGenerators();
+
+  // Both return the generation that they began in. After an error, all of
+  // `slots` are spent. After Draw, which makes only the scalars, the caller
+  // wipes the stack.
+  absl::StatusOr<Generation> Draw(Material material, absl::Span<Slot> slots);
+  absl::StatusOr<Generation> Make(Material material, absl::Span<Slot> slots);
+
+  const Backend& backend() const { return backend_; }
+  CloneGuard& guard() const { return guard_; }
+  absl::Span<uint8_t> scratch() const { return scratch_.bytes(); }
+
+ private:
+  const Backend& backend_;
+  CloneGuard& guard_;
+  ScalarGenerator generators_[kMaterialCount];
+  SecretPages scratch_;
+};
+
+}  // namespace siglane

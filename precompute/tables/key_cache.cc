@@ -1,0 +1,262 @@
+#include "precompute/tables/key_cache.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/hash/hash.h"
+#include "precompute/tables/table_policy.h"
+
+namespace siglane {
+namespace {
+
+namespace policy = table_policy;
+
+constexpr size_t kMostBlocks = KeyTable::Blocks(policy::kTiers.back().width);
+// For each block of capacity: how many keys without a table are watched, and
+// how many verifications make an epoch.
+constexpr size_t kSightingsPerBlock = 16;
+constexpr size_t kUsesPerBlock = 64;
+// A small cache still needs to watch enough keys, for long enough.
+constexpr size_t kLeastScale = 256;
+constexpr size_t kMostSightings = size_t{1} << 21;
+constexpr int kVictimsDrawn = 8;
+
+}  // namespace
+
+struct KeyCache::Entry {
+  Entry(KeyCache& owner, const PublicKey& of, int width)
+      : table{width, blocks.data()}, cache(owner), key(of) {
+    const std::lock_guard lock(cache.free_mutex_);
+    for (size_t i = 0; i < KeyTable::Blocks(width); ++i) {
+      blocks[i] = cache.free_.back();
+      cache.free_.pop_back();
+    }
+  }
+
+  ~Entry() {
+    const std::lock_guard lock(cache.free_mutex_);
+    cache.free_.insert(cache.free_.end(), blocks.begin(),
+                       blocks.begin() + KeyTable::Blocks(table.width));
+  }
+
+  uint32_t HeatAt(uint16_t epoch) const {
+    return heat.load(std::memory_order_relaxed).At(epoch);
+  }
+
+  std::atomic<Heat> heat;
+  std::array<TableBlock*, kMostBlocks> blocks;
+  const KeyTable table;
+  KeyCache& cache;
+  size_t place = 0;  // In listed_.
+  const PublicKey key;
+};
+
+// A key that has earned a first table, or a wider one.
+struct KeyCache::Wish {
+  Use* use;
+  uint32_t heat;
+  int width;
+  std::shared_ptr<Entry> entry;  // Once granted.
+};
+
+absl::StatusOr<std::unique_ptr<KeyCache>> KeyCache::Create(
+    const Backend& backend, size_t capacity_bytes) {
+  absl::StatusOr<HugePages> memory = HugePages::Allocate(
+      capacity_bytes / sizeof(TableBlock) * sizeof(TableBlock));
+  if (!memory.ok()) return memory.status();
+  return std::unique_ptr<KeyCache>(new KeyCache(backend, *std::move(memory)));
+}
+
+KeyCache::KeyCache(const Backend& backend, HugePages memory)
+    : backend_(backend),
+      memory_(std::move(memory)),
+      capacity_(memory_.bytes().size() / sizeof(TableBlock)),
+      sightings_(std::min(kMostSightings, std::max(capacity_, kLeastScale) *
+                                              kSightingsPerBlock)),
+      victim_source_(std::random_device()()) {
+  // Taken from the back, so that the resident part grows from the front.
+  auto* blocks = reinterpret_cast<TableBlock*>(memory_.bytes().data());
+  free_.reserve(capacity_);
+  for (size_t i = capacity_; i-- > 0;) free_.push_back(blocks + i);
+}
+
+KeyCache::~KeyCache() = default;
+
+void KeyCache::Lookup(absl::Span<Use> uses, VerifyWorkspace& workspace) {
+  const auto epoch = static_cast<uint16_t>(
+      (hits_ + misses_) / (std::max(capacity_, kLeastScale) * kUsesPerBlock));
+  std::vector<Wish> wishes;
+  if (capacity_ > 0) Find(uses, epoch, wishes);
+  if (!wishes.empty()) Grant(wishes, epoch);
+  if (!wishes.empty()) {
+    std::vector<const PublicKey*> keys;
+    std::vector<KeyTable> tables;
+    for (const Wish& wish : wishes) {
+      keys.push_back(wish.use->key);
+      tables.push_back(wish.entry->table);
+    }
+    backend_.BuildTablesVartime(keys, tables, workspace);
+    const std::lock_guard lock(mutex_);
+    for (const Wish& wish : wishes) Install(wish, epoch);
+  }
+  Account(uses);
+}
+
+void KeyCache::Find(absl::Span<Use> uses, uint16_t epoch,
+                    std::vector<Wish>& wishes) {
+  const bool full = FreeBlocks() == 0;
+  const std::shared_lock lock(mutex_);
+  for (Use& use : uses) {
+    const size_t hash = absl::Hash<PublicKey>()(*use.key);
+    uint32_t heat;
+    if (const auto found = entries_.find(*use.key, hash);
+        found != entries_.end()) {
+      Entry& entry = *found->second;
+      const Heat sum =
+          entry.heat.load(std::memory_order_relaxed).Plus(use.count, epoch);
+      entry.heat.store(sum, std::memory_order_relaxed);
+      heat = sum.At(epoch);
+      use.table = {found->second, &entry.table};
+    } else {
+      heat = sightings_.Add(hash, use.count, epoch);
+    }
+    const int width = policy::WidthEarned(heat);
+    if (width > (use.table ? use.table->width : 0) &&
+        (!full || heat >= policy::kLeastHeatToEvict)) {
+      wishes.push_back({&use, heat, width});
+    }
+  }
+}
+
+void KeyCache::Grant(std::vector<Wish>& wishes, uint16_t epoch) {
+  const size_t lanes = backend_.lanes();
+  if (credit_ < policy::GroupCost(lanes)) {
+    wishes.clear();
+    return;
+  }
+  // First tables save the most.
+  std::ranges::sort(wishes, [](const Wish& a, const Wish& b) {
+    return std::pair(!a.use->table, a.heat) > std::pair(!b.use->table, b.heat);
+  });
+
+  // A full cache refuses most wishes, and each refusal is a search under the
+  // lock.
+  int refusals_left = 4;
+  std::array<size_t, Backend::kMaxTableWidth + 1> granted = {};
+  const std::lock_guard lock(mutex_);
+  for (Wish& wish : wishes) {
+    const PublicKey& key = *wish.use->key;
+    const auto found = entries_.find(key);
+    const int width_now =
+        found == entries_.end() ? 0 : found->second->table.width;
+    if (width_now != (wish.use->table ? wish.use->table->width : 0) ||
+        std::ranges::find(building_, key) != building_.end()) {
+      continue;  // Another thread was first.
+    }
+    // A key starts narrow where memory is short: that is most of the gain.
+    if (width_now == 0 && FreeBlocks() < capacity_ / 4 + kMostBlocks) {
+      wish.width = policy::kTiers.front().width;
+    }
+    const int64_t cost =
+        policy::EntriesCost(wish.width) +
+        (granted[wish.width] % lanes == 0 ? policy::GroupCost(lanes) : 0);
+    if (cost > credit_) break;
+    if (!MakeRoom(wish, epoch)) {
+      if (--refusals_left == 0) break;
+      continue;
+    }
+    credit_ -= cost;
+    ++granted[wish.width];
+    wish.entry = std::make_shared<Entry>(*this, key, wish.width);
+    building_.push_back(key);
+  }
+  std::erase_if(wishes, [](const Wish& wish) { return wish.entry == nullptr; });
+}
+
+bool KeyCache::MakeRoom(const Wish& wish, uint16_t epoch) {
+  const bool widening = wish.use->table != nullptr;
+  const size_t needed = KeyTable::Blocks(wish.width);
+  // The last quarter is kept for first tables. Past that, a wider table must
+  // replace as much as it takes.
+  const size_t free = FreeBlocks();
+  if (free >= needed + (widening ? capacity_ / 4 : 0)) return true;
+  if (wish.heat < policy::kLeastHeatToEvict || listed_.empty()) return false;
+
+  // Nothing is evicted until enough victims are found.
+  std::vector<Entry*> victims;
+  size_t gained = widening ? 0 : free;
+  while (gained < needed) {
+    Entry* coldest = nullptr;
+    for (int i = 0; i < kVictimsDrawn; ++i) {
+      Entry* entry = listed_[victim_source_() % listed_.size()];
+      if (std::ranges::find(victims, entry) == victims.end() &&
+          (coldest == nullptr ||
+           entry->HeatAt(epoch) < coldest->HeatAt(epoch))) {
+        coldest = entry;
+      }
+    }
+    if (coldest == nullptr ||
+        coldest->HeatAt(epoch) >= policy::HottestVictim(wish.heat, widening)) {
+      return false;
+    }
+    victims.push_back(coldest);
+    gained += KeyTable::Blocks(coldest->table.width);
+  }
+  for (Entry* victim : victims) Remove(*victim);
+  evictions_ += victims.size();
+  return FreeBlocks() >= needed;  // A victim may still be in use.
+}
+
+void KeyCache::Install(const Wish& wish, uint16_t epoch) {
+  Entry& entry = *wish.entry;
+  if (const auto old = entries_.find(entry.key); old != entries_.end()) {
+    Remove(*old->second);
+  }
+  entry.heat = Heat().Plus(wish.heat, epoch);
+  entry.place = listed_.size();
+  listed_.push_back(&entry);
+  entries_.emplace(entry.key, wish.entry);
+  std::erase(building_, entry.key);
+  wish.use->table = {wish.entry, &entry.table};
+  ++builds_;
+}
+
+void KeyCache::Remove(Entry& entry) {
+  listed_[entry.place] = listed_.back();
+  listed_[entry.place]->place = entry.place;
+  listed_.pop_back();
+  entries_.erase(entries_.find(entry.key));
+}
+
+void KeyCache::Account(absl::Span<const Use> uses) {
+  uint64_t hits = 0;
+  uint64_t misses = 0;
+  int64_t cost = 0;
+  for (const Use& use : uses) {
+    (use.table ? hits : misses) += use.count;
+    cost += use.count * policy::VerifyCost(use.table ? use.table->width : 0);
+  }
+  hits_ += hits;
+  misses_ += misses;
+  const int64_t room = policy::MostCredit(backend_.lanes()) - credit_;
+  if (room > 0) credit_ += std::min(room, policy::Earned(cost));
+}
+
+size_t KeyCache::FreeBlocks() const {
+  const std::lock_guard lock(free_mutex_);
+  return free_.size();
+}
+
+KeyCacheStats KeyCache::stats() const {
+  const std::shared_lock lock(mutex_);
+  return {.capacity_bytes = capacity_ * sizeof(TableBlock),
+          .bytes = (capacity_ - FreeBlocks()) * sizeof(TableBlock),
+          .keys = entries_.size(),
+          .hits = hits_,
+          .misses = misses_,
+          .builds = builds_,
+          .evictions = evictions_};
+}
+
+}  // namespace siglane

@@ -1,0 +1,39 @@
+#include "precompute/tables/verifier.h"
+
+namespace siglane {
+
+void Verifier::VerifyVartime(absl::Span<const VerifyItem> items,
+                             absl::Span<bool> valid) {
+  // In slices, so that a table earned early in a long batch serves the rest.
+  const size_t step = 2 * cache_.backend().slice_size();
+  for (size_t first = 0; first < items.size(); first += step) {
+    VerifySliceVartime(items.subspan(first, step), valid.subspan(first, step));
+  }
+}
+
+void Verifier::VerifySliceVartime(absl::Span<const VerifyItem> items,
+                                  absl::Span<bool> valid) {
+  // Use 0 is for items that are refused at a glance. They cost nothing to
+  // verify, so they must earn nothing.
+  uses_.resize(1);
+  use_of_item_.assign(items.size(), 0);
+  use_of_key_.reserve(items.size());
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (!items[i].signature.InRange()) continue;
+    const auto [place, is_new] =
+        use_of_key_.try_emplace(items[i].key, uses_.size());
+    if (is_new) uses_.push_back({items[i].key, 0});
+    ++uses_[place->second].count;
+    use_of_item_[i] = place->second;
+  }
+  cache_.Lookup(absl::MakeSpan(uses_).subspan(1), workspace_);
+
+  tables_.clear();
+  for (const uint32_t use : use_of_item_)
+    tables_.push_back(uses_[use].table.get());
+  cache_.backend().VerifyVartime(items, tables_, valid, workspace_);
+  uses_.clear();
+  use_of_key_.clear();
+}
+
+}  // namespace siglane

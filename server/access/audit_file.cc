@@ -1,0 +1,133 @@
+#include "server/access/audit_file.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <fstream>
+#include <system_error>
+
+#include "absl/strings/str_cat.h"
+
+namespace siglane::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+// By its path, it may be a socket or another user's pipe, which do not open.
+bool IsStandardOutput(const fs::path& path) {
+  return path == "-" || path == "/dev/stdout";
+}
+
+}  // namespace
+
+absl::Status AuditFile::Failure(int error) const {
+  return absl::InvalidArgumentError(
+      absl::StrCat("--audit-log: ", path_.string(), ": ",
+                   error == ENXIO ? "nothing reads from it"
+                                  : std::generic_category().message(error)));
+}
+
+absl::Status AuditFile::Check() const {
+  if (IsStandardOutput(path_)) return absl::OkStatus();
+  std::error_code ignored;
+  if (fs::is_directory(path_, ignored)) return Failure(EISDIR);
+  const bool allowed =
+      eaccess(path_.c_str(), W_OK) == 0 ||
+      (errno == ENOENT &&
+       eaccess((path_.parent_path() / ".").c_str(), W_OK | X_OK) == 0);
+  return allowed ? absl::OkStatus() : Failure(errno);
+}
+
+absl::Status AuditFile::Open() {
+  const bool inherited = IsStandardOutput(path_);
+  // The place of a pipe is left for its reader to fill.
+  const int create = file_ < 0 || regular_ || !deleted() ? O_CREAT : 0;
+  const int opened = inherited ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                               : open(path_.c_str(),
+                                      O_WRONLY | O_APPEND | create | O_CLOEXEC |
+                                          O_NOCTTY | O_NONBLOCK,
+                                      0600);
+  if (opened < 0) return Failure(errno);
+  struct stat now{};
+  struct stat before{};
+  fstat(opened, &now);
+  if (file_ >= 0 && fstat(file_, &before) == 0 && now.st_dev == before.st_dev &&
+      now.st_ino == before.st_ino) {
+    close(opened);
+    // As /dev/stderr may: whoever gave us such a file has it open still.
+    nameless_ = now.st_nlink == 0;
+    return absl::OkStatus();
+  }
+  Close().IgnoreError();  // The last Close reports it.
+  file_ = opened;
+  nameless_ = inherited || now.st_nlink == 0;
+  broken_ = false;
+  regular_ = S_ISREG(now.st_mode);
+  needs_line_end_ = regular_ && !inherited && EndsMidLine();
+  started_ = 0;
+  return absl::OkStatus();
+}
+
+bool AuditFile::deleted() const {
+  if (nameless_ || !(regular_ || broken_)) return false;
+  struct stat info{};
+  return fstat(file_, &info) == 0 ? info.st_nlink == 0 : errno == ESTALE;
+}
+
+bool AuditFile::EndsMidLine() const {
+  char last = '\n';
+  std::ifstream(path_, std::ios::binary).seekg(-1, std::ios::end).get(last);
+  return last != '\n';
+}
+
+ssize_t AuditFile::WriteSome(std::string_view bytes) const {
+  if (!regular_) {
+    constexpr int kPatienceMs = 100;
+    pollfd room{.fd = file_, .events = POLLOUT};
+    if (poll(&room, 1, kPatienceMs) <= 0) return 0;
+    // This much neither blocks nor mingles with what others write to the pipe.
+    bytes = bytes.substr(0, PIPE_BUF);
+    const size_t last = bytes.rfind('\n');
+    if (last != std::string_view::npos) bytes = bytes.substr(0, last + 1);
+  }
+  const ssize_t size = write(file_, bytes.data(), bytes.size());
+  return size < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : size;
+}
+
+absl::Status AuditFile::Write(std::string& lines) {
+  if (needs_line_end_ && !lines.empty()) {
+    if (WriteSome("\n") != 1) return Failure(errno);
+    needs_line_end_ = false;
+  }
+  absl::Status status;
+  while (started_ < lines.size()) {
+    const ssize_t size = WriteSome(std::string_view(lines).substr(started_));
+    broken_ = size < 0;
+    if (broken_) status = Failure(errno);
+    if (size <= 0) break;
+    started_ += size;
+  }
+  const size_t last =
+      std::string_view(lines).substr(0, started_).find_last_of('\n');
+  if (last != std::string_view::npos) {
+    lines.erase(0, last + 1);
+    started_ -= last + 1;
+  }
+  return status;
+}
+
+absl::Status AuditFile::Close() {
+  if (file_ < 0) return synced_;
+  // EINVAL is a file system that has nothing to sync.
+  if (regular_ && fdatasync(file_) != 0 && errno != EINVAL && !deleted()) {
+    synced_.Update(Failure(errno));
+  }
+  close(std::exchange(file_, -1));
+  return synced_;
+}
+
+}  // namespace siglane::server

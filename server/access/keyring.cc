@@ -1,0 +1,168 @@
+#include "server/access/keyring.h"
+
+#include <algorithm>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/monitoring/log.h"
+
+namespace siglane::server {
+namespace {
+
+// The keys of `store` that `other` does not share.
+std::vector<SharedKey> KeysOnlyIn(const KeyStore& store,
+                                  const KeyStore& other) {
+  std::vector<SharedKey> keys;
+  for (const auto& [id, key] : store.keys()) {
+    const auto found = other.keys().find(id);
+    if (found == other.keys().end() || found->second != key) {
+      keys.push_back(key);
+    }
+  }
+  return keys;
+}
+
+}  // namespace
+
+absl::StatusOr<Policy> Keyring::ReadPolicy() const {
+  if (options_.policy.empty()) return Policy();
+  absl::StatusOr<Policy> policy =
+      Policy::Load(options_.policy, options_.transport.insecure);
+  if (policy.ok()) return policy;
+  return absl::InvalidArgumentError(
+      absl::StrCat("--policy: ", policy.status().message()));
+}
+
+absl::StatusOr<Keyring::State> Keyring::Read(
+    const State& before, const std::stop_token& stop) const {
+  absl::StatusOr<Policy> policy = ReadPolicy();
+  if (!policy.ok()) return policy.status();
+  State state{.policy = *std::move(policy)};
+  if (options_.keys.empty()) return state;
+
+  absl::StatusOr<KeyBindings> bindings =
+      ParseKeyBindings(options_.bind_key, options_.allow_raw_signing);
+  if (!bindings.ok()) return bindings.status();
+  absl::StatusOr<KeyStore> keys = KeyStore::Load(
+      options_.keys, options_.passphrase_file, backend_,
+      {*std::move(bindings),
+       {options_.agreement_key.begin(), options_.agreement_key.end()}},
+      before.keys, stop);
+  if (!keys.ok()) return keys.status();
+  state.keys = *std::move(keys);
+  return state;
+}
+
+absl::Status Keyring::Load(uint64_t request, const std::stop_token& stop) {
+  const absl::StatusOr<State> read = Read(*Current(), stop);
+  std::unique_lock lock(change_mutex_);
+  answered_ = request;
+  if (!read.ok()) return read.status();
+  loaded_ = request;
+  Commit(*read, lock);
+
+  if (read->policy.given()) {
+    LogInfo(absl::StrCat("rules in the policy: ", read->policy.rules().size()));
+  }
+  WarnOfIdleGrants(*read);
+  return absl::OkStatus();
+}
+
+void Keyring::WithdrawKeys(uint64_t request) {
+  std::set<std::string> ids = KeyStore::IdsIn(options_.keys);
+  std::unique_lock lock(change_mutex_);
+  // An empty folder is more likely a lost mount, and Load refuses it too.
+  if (ids.empty() || answered_ >= request) return;
+  listed_ids_ = {request, std::move(ids)};
+  Commit(*Current(), lock);
+}
+
+void Keyring::WithdrawGrants(uint64_t request) {
+  absl::StatusOr<Policy> policy = ReadPolicy();
+  std::unique_lock lock(change_mutex_);
+  if (!policy.ok() || !policy->given() || answered_ >= request) return;
+  newer_policy_ = {request, *std::move(policy)};
+  Commit(*Current(), lock);
+  LogInfo("the reload is slow; grants that the policy has lost are withdrawn");
+}
+
+bool Keyring::partly_reloaded() const {
+  const std::lock_guard lock(change_mutex_);
+  return partly_reloaded_;
+}
+
+void Keyring::Commit(State state, std::unique_lock<std::mutex>& lock) {
+  const bool fewer_keys = listed_ids_.request > loaded_;
+  const bool fewer_grants = newer_policy_.request > loaded_;
+  if (fewer_keys) state.keys = state.keys.LimitedTo(listed_ids_.contents);
+  if (fewer_grants) {
+    state.policy = state.policy.LimitedBy(newer_policy_.contents);
+  }
+  partly_reloaded_ = fewer_keys || fewer_grants;
+
+  const std::shared_ptr<const State> before = Current();
+  const auto now = std::make_shared<const State>(std::move(state));
+  const std::vector<SharedKey> retired = KeysOnlyIn(before->keys, now->keys);
+  {
+    const std::lock_guard state_lock(mutex_);
+    state_ = now;
+    std::erase_if(retired_, [](const auto& key) { return key.expired(); });
+    retired_.insert(retired_.end(), retired.begin(), retired.end());
+  }
+  lock.unlock();
+
+  for (const SharedKey& key : retired) LogInfo("retired " + key->Describe());
+  for (const SharedKey& key : KeysOnlyIn(now->keys, before->keys)) {
+    LogInfo(key->Describe());
+  }
+}
+
+// Not errors: one policy may serve several servers, or come before its keys.
+void Keyring::WarnOfIdleGrants(const State& state) const {
+  if (!state.policy.given() && !options_.keys.empty() &&
+      !options_.transport.tls_cert.empty()) {
+    LogWarning("no --policy: TLS clients can only verify");
+  }
+  std::set<std::string> sockets;
+  for (const Address& address : listeners_) sockets.insert(address.ToString());
+  std::set<std::string> warnings;
+  for (const Policy::Rule& rule : state.policy.rules()) {
+    for (const std::string& name : rule.identities) {
+      if (!name.starts_with("unix:") || sockets.contains(name)) continue;
+      warnings.insert("no --listen address is " + Quoted(name));
+    }
+    for (const std::string& id : rule.key_ids) {
+      if (state.keys.keys().contains(id)) continue;
+      warnings.insert("no key has the id " + Quoted(id));
+    }
+  }
+  for (const std::string& warning : warnings) {
+    LogWarning("--policy: " + warning);
+  }
+}
+
+void Keyring::Export(Metrics& metrics) const {
+  const auto count = [this](bool for_agreement) {
+    return [this, for_agreement] {
+      const std::shared_ptr<const State> state = Current();
+      return std::ranges::count_if(state->keys.keys(), [&](const auto& entry) {
+        return entry.second->for_agreement() == for_agreement;
+      });
+    };
+  };
+  metrics.AddGauge("siglane_signing_keys", "Private keys for signing.",
+                   count(false));
+  metrics.AddGauge("siglane_agreement_keys", "Private keys for key agreement.",
+                   count(true));
+  metrics.AddGauge("siglane_retired_keys",
+                   "Keys that a reload removed and calls still hold.", [this] {
+                     const std::lock_guard lock(mutex_);
+                     return std::ranges::count_if(
+                         retired_,
+                         [](const auto& key) { return !key.expired(); });
+                   });
+}
+
+}  // namespace siglane::server

@@ -1,0 +1,93 @@
+#include "server/process/service_manager.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstddef>
+#include <cstdlib>
+#include <mutex>
+#include <string_view>
+#include <system_error>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "server/background/send_queue.h"
+#include "server/monitoring/log.h"
+
+namespace siglane::server {
+namespace {
+
+// Returns an errno value, or 0.
+int Send(std::string_view path, const std::string& message) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.size() >= sizeof(address.sun_path)) return ENAMETOOLONG;
+  path.copy(address.sun_path, path.size());
+  if (path.starts_with('@')) address.sun_path[0] = '\0';  // An abstract name.
+
+  const int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+  if (sender < 0) return errno;
+  const ssize_t sent = TEMP_FAILURE_RETRY(
+      sendto(sender, message.data(), message.size(), MSG_NOSIGNAL,
+             reinterpret_cast<const sockaddr*>(&address),
+             offsetof(sockaddr_un, sun_path) + path.size()));
+  const int error = sent < 0 ? errno : 0;
+  close(sender);
+  return error;
+}
+
+// Null without a manager.
+SendQueue* Notifications() {
+  static SendQueue* const kQueue = []() -> SendQueue* {
+    const char* const path = std::getenv("NOTIFY_SOCKET");
+    if (path == nullptr || *path == '\0') return nullptr;
+    return SendQueue::Start("notifier", [path](const std::string& message) {
+      const int error = Send(path, message);
+      if (error == 0) return true;
+      LogWarning(absl::StrCat("cannot notify the service manager at ",
+                              Quoted(path), ": ",
+                              std::generic_category().message(error)));
+      return false;
+    });
+  }();
+  return kQueue;
+}
+
+// A reload that ends during shutdown must not announce readiness.
+void Notify(const std::string& message, bool last = false) {
+  static std::mutex mutex;
+  static bool ended = false;
+  const std::lock_guard lock(mutex);
+  if (ended) return;
+  ended = last;
+  if (Notifications() != nullptr) Notifications()->Add(message);
+}
+
+}  // namespace
+
+void NotifyReady(std::string status) {
+  // A line break would begin another assignment, and the manager ignores a
+  // message that is too long or not UTF-8.
+  constexpr size_t kLongest = 1024;
+  status.resize(std::min(status.size(), kLongest));
+  std::ranges::replace_if(
+      status, [](char c) { return !absl::ascii_isprint(c); }, '?');
+  Notify("READY=1\nSTATUS=" + status);
+}
+
+void NotifyReloading() {
+  const auto now = std::chrono::duration_cast<std::chrono::microseconds>(
+      std::chrono::steady_clock::now().time_since_epoch());
+  Notify(absl::StrCat("RELOADING=1\nMONOTONIC_USEC=", now.count()));
+}
+
+void NotifyStopping() { Notify("STOPPING=1", /*last=*/true); }
+
+void FlushNotifications(std::chrono::steady_clock::time_point deadline) {
+  if (Notifications() != nullptr) Notifications()->AwaitEmpty(deadline);
+}
+
+}  // namespace siglane::server

@@ -1,0 +1,275 @@
+#include "server/services/bgpsec_service.h"
+
+#include <google/protobuf/io/coded_stream.h>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "bgpsec/path/slices.h"
+#include "proto/limits.h"
+#include "proto/wire.h"
+#include "server/services/bgpsec_requests.h"
+#include "server/services/signature_requests.h"
+#include "siglane/v1/bgpsec.pb.h"
+
+namespace siglane::server {
+namespace {
+
+using Coded = google::protobuf::io::CodedOutputStream;
+using Routes = absl::Span<const bgpsec::Route>;
+
+// One worker's memory for a slice.
+struct alignas(64) PathScratch {
+  std::optional<bgpsec::PathValidator> validator;  // Made on first use.
+  std::vector<bgpsec::PathResult> results;
+  bgpsec::PathSigner signer;
+};
+
+struct PathContext {
+  PathContext(Engine& shared, const RouterKeyStore& store)
+      : engine(shared), router_keys(store), scratch(shared.workers()) {}
+
+  Engine& engine;
+  const RouterKeyStore& router_keys;
+  std::vector<PathScratch> scratch;
+};
+
+// A request's routes, and how they are cut.
+struct SlicedRoutes {
+  Routes operator[](size_t slice) const {
+    return Routes(routes).subspan(slices[slice].first, slices[slice].size);
+  }
+  size_t memory() const {
+    return routes.capacity() * sizeof(bgpsec::Route) +
+           slices.capacity() * (sizeof(bgpsec::Slice) + sizeof(SliceOutput));
+  }
+
+  std::vector<bgpsec::Slice> slices;
+  std::vector<bgpsec::Route> routes;
+};
+
+// Proto3 leaves out a field that is zero.
+template <class Value>
+uint8_t* WriteVarintField(uint32_t number, Value value, uint8_t* out) {
+  const auto varint = static_cast<uint32_t>(value);
+  if (varint == 0) return out;
+  *out++ = wire::VarintTag(number);
+  return Coded::WriteVarint32ToArray(varint, out);
+}
+
+// Fills `output` with the results, which `write` encodes in `room` bytes at
+// most. They are counted by state, which starts at 1.
+template <class Result, class Write>
+void Emit(absl::Span<const Result> results, size_t room, Write write,
+          SliceOutput& output) {
+  output.bytes.resize(room);
+  auto* const begin = reinterpret_cast<uint8_t*>(output.bytes.data());
+  uint8_t* next = begin;
+  for (const Result& result : results) {
+    next = write(result, next);
+    ++output.counts[static_cast<size_t>(result.state) - 1];
+  }
+  output.bytes.resize(next - begin);
+}
+
+class ValidatePathsWork final : public SlicedWork {
+ public:
+  static absl::StatusOr<Plan> Prepare(PathContext& context,
+                                      std::string_view bytes) {
+    absl::StatusOr<ValidatePathsView> request = ValidatePathsView::Parse(bytes);
+    if (!request.ok()) return request.status();
+    absl::StatusOr<SharedKeySet> keys = context.router_keys.Current();
+    if (!keys.ok()) return keys.status();
+
+    v1::ValidatePathsResponse tail;
+    tail.set_key_set_id((*keys)->id());
+    Plan plan{.tail = tail.SerializeAsString()};
+    auto work = std::make_unique<ValidatePathsWork>(
+        context, *std::move(request), *std::move(keys));
+    plan.slices = work->routes_.slices.size();
+    plan.memory =
+        work->routes_.memory() + work->routes_.routes.size() * kMaxResultSize;
+    plan.work = std::move(work);
+    return plan;
+  }
+
+  ValidatePathsWork(PathContext& context, ValidatePathsView request,
+                    SharedKeySet keys)
+      : context_(context),
+        options_(request.options),
+        keys_(std::move(keys)),
+        routes_{bgpsec::SliceForValidation(
+                    request.routes, 4 * context.engine.backend().slice_size()),
+                std::move(request.routes)} {}
+
+  absl::Status Run(size_t slice, size_t worker,
+                   SliceOutput& output) const override {
+    const Routes routes = routes_[slice];
+    PathScratch& scratch = context_.scratch[worker];
+    if (!scratch.validator) {
+      scratch.validator.emplace(context_.engine.verifier(worker));
+    }
+    scratch.results.resize(routes.size());
+    scratch.validator->Validate(options_, *keys_, routes,
+                                absl::MakeSpan(scratch.results));
+    Emit<bgpsec::PathResult>(scratch.results, routes.size() * kMaxResultSize,
+                             WriteResult, output);
+    return absl::OkStatus();
+  }
+
+ private:
+  // The entry's header, two enums and two 32-bit numbers.
+  static constexpr size_t kMaxResultSize = 2 + 2 * 2 + 2 * 6;
+  static_assert(kMaxBatchItems * kMaxResultSize < kMaxResponseBytes);
+
+  static uint8_t* WriteResult(const bgpsec::PathResult& result, uint8_t* out) {
+    using Message = v1::PathResult;
+    uint8_t* const body = out + 2;
+    uint8_t* next =
+        WriteVarintField(Message::kStateFieldNumber, result.state, body);
+    next = WriteVarintField(Message::kReasonFieldNumber, result.reason, next);
+    next = WriteVarintField(Message::kHopFieldNumber, result.hop, next);
+    next = WriteVarintField(Message::kAsnFieldNumber, result.asn, next);
+    out[0] = wire::BytesTag(v1::ValidatePathsResponse::kResultsFieldNumber);
+    out[1] = next - body;
+    return next;
+  }
+
+  PathContext& context_;
+  const bgpsec::ValidationOptions options_;
+  const SharedKeySet keys_;  // One set for the whole batch.
+  const SlicedRoutes routes_;
+};
+
+class SignPathsWork final : public SlicedWork {
+ public:
+  static absl::StatusOr<Plan> Prepare(PathContext& context,
+                                      SignPathsView request, SharedKey key) {
+    absl::Status allowed =
+        key->binding.CheckPaths(key->id, request.options.local_as);
+    if (!allowed.ok()) return allowed;
+
+    size_t response_size = 0;
+    for (const bgpsec::Route& route : request.routes) {
+      response_size +=
+          FieldSize(BodySize(bgpsec::MaxSignedSize(request.options, route)));
+    }
+    if (response_size > kMaxResponseBytes) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the response could take ", response_size,
+                       " bytes, and the limit is ", kMaxResponseBytes,
+                       "; send fewer routes in a batch"));
+    }
+
+    auto work = std::make_unique<SignPathsWork>(context, std::move(request),
+                                                std::move(key));
+    Plan plan{.slices = work->routes_.slices.size(),
+              .memory = work->routes_.memory() + response_size};
+    plan.work = std::move(work);
+    return plan;
+  }
+
+  SignPathsWork(PathContext& context, SignPathsView request, SharedKey key)
+      : context_(context),
+        options_(request.options),
+        key_(std::move(key)),
+        routes_{bgpsec::SliceForSigning(request.routes,
+                                        context.engine.backend().slice_size()),
+                std::move(request.routes)} {}
+
+  absl::Status Run(size_t slice, size_t worker,
+                   SliceOutput& output) const override {
+    const auto results = context_.scratch[worker].signer.Sign(
+        context_.engine.signer(worker), key_->signing_key(), options_,
+        routes_[slice]);
+    if (!results.ok()) return results.status();
+    size_t room = 0;
+    for (const bgpsec::SignedPath& result : *results) {
+      room += FieldSize(BodySize(result.bgpsec_path.size()));
+    }
+    Emit(*results, room, WriteResult, output);
+    return absl::OkStatus();
+  }
+
+ private:
+  static size_t FieldSize(size_t size) {
+    return 1 + Coded::VarintSize64(size) + size;
+  }
+  // A result has its state, and then either a path or a reason.
+  static size_t BodySize(size_t path_size) { return 2 + FieldSize(path_size); }
+
+  static uint8_t* WriteResult(const bgpsec::SignedPath& result, uint8_t* out) {
+    using Message = v1::SignedPath;
+    const ByteView path = result.bgpsec_path;
+    *out++ = wire::BytesTag(v1::SignPathsResponse::kResultsFieldNumber);
+    out = Coded::WriteVarint64ToArray(BodySize(path.size()), out);
+    out = WriteVarintField(Message::kStateFieldNumber, result.state, out);
+    if (path.empty()) {
+      *out++ = wire::VarintTag(Message::kReasonFieldNumber);
+      *out++ = static_cast<uint8_t>(result.reason);
+      return out;
+    }
+    *out++ = wire::BytesTag(Message::kBgpsecPathFieldNumber);
+    out = Coded::WriteVarint64ToArray(path.size(), out);
+    return std::copy(path.begin(), path.end(), out);
+  }
+
+  PathContext& context_;
+  const bgpsec::SignOptions options_;
+  const SharedKey key_;
+  const SlicedRoutes routes_;
+};
+
+absl::StatusOr<Plan> SignPaths(PathContext& context, const Access& access,
+                               const Caller& caller, std::string_view bytes) {
+  absl::StatusOr<SignPathsView> request = SignPathsView::Parse(bytes);
+  if (!request.ok()) {
+    return access.Reject(caller, KeyUse::kSignPaths, request.status());
+  }
+  return access.UseKey(
+      {caller, KeyUse::kSignPaths, request->key_id, request->routes.size()},
+      [&](SharedKey key) {
+        return SignPathsWork::Prepare(context, *std::move(request),
+                                      std::move(key));
+      });
+}
+
+absl::StatusOr<Feed> OpenWatch(const RouterKeyStore& store, const Caller&,
+                               std::string_view request) {
+  wire::Reader reader(request);
+  for (wire::Field unknown; reader.Next(unknown);) {
+  }
+  if (!reader.ok()) return MalformedRequest();
+  return store.Watch();
+}
+
+}  // namespace
+
+Service BgpsecService(Engine& engine, const Access& access,
+                      const RouterKeyStore& router_keys) {
+  const auto context = std::make_shared<PathContext>(engine, router_keys);
+  return {
+      .name = kBgpsecServiceName,
+      .unary = {{.name = "ValidatePaths",
+                 .plan =
+                     [context](const Caller&, std::string_view request) {
+                       return ValidatePathsWork::Prepare(*context, request);
+                     },
+                 .results = {"valid", "not_valid", "unsigned", "malformed"}},
+                {.name = "SignPaths",
+                 .plan =
+                     [context, &access](const Caller& caller,
+                                        std::string_view request) {
+                       return SignPaths(*context, access, caller, request);
+                     },
+                 .results = {"signed", "send_unsigned", "malformed"}}},
+      .streams = {{.name = "WatchRouterKeys",
+                   .open = std::bind_front(OpenWatch, std::cref(router_keys))}},
+  };
+}
+
+}  // namespace siglane::server

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "server/access/access.h"
+#include "server/router_keys/router_key_store.h"
+#include "server/rpc/service.h"
+#include "server/services/engine.h"
+
+namespace siglane::server {
+
+inline constexpr char kBgpsecServiceName[] = "siglane.v1.BgpsecService";
+
+// `engine` and `router_keys` outlive it.
+Service BgpsecService(Engine& engine, const Access& access,
+                      const RouterKeyStore& router_keys);
+
+}  // namespace siglane::server

@@ -1,0 +1,209 @@
+#include "server/services/engine.h"
+
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/monitoring/log.h"
+
+namespace siglane::server {
+namespace {
+
+std::vector<const PrivateKey*> SigningKeysOf(const KeyStore& store) {
+  std::vector<const PrivateKey*> keys;
+  for (const auto& [id, stored] : store.keys()) {
+    if (!stored->for_agreement()) keys.push_back(&stored->signing_key());
+  }
+  return keys;
+}
+
+const char* NonceModeName(NonceMode mode) {
+  if (mode == NonceMode::kPool) return "pool";
+  return mode == NonceMode::kHedged ? "hedged" : "deterministic";
+}
+
+void LogNonces(const SigningEngine& signing) {
+  const NonceChoice& choice = signing.choice();
+  if (choice.mode != NonceMode::kPool) {
+    LogInfo(absl::StrCat("nonces: ", NonceModeName(choice.mode)));
+    return;
+  }
+  LogInfo(absl::StrCat("nonces: pool of ", signing.stats().pool_capacity));
+  bool guarded = true;
+  for (const GuardStatus& guard : signing.guards()) {
+    LogInfo(absl::StrCat("nonce guard ", std::string(guard.name),
+                         guard.active ? ": active, " : ": not active, ",
+                         guard.detail));
+    guarded &= guard.active;
+  }
+  // Auto takes the pool only where a missing guard has nothing to notice.
+  if (guarded || !choice.reason.empty()) return;
+  LogWarning(
+      "not every guard is active: a restored snapshot or a clone of a virtual "
+      "machine could repeat pooled nonces and ephemeral keys, which reveals "
+      "private keys; where that can happen, use --nonces hedged, or auto");
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(
+    const Options& options, const Placement& placement, const Backend& backend,
+    const KeyStore& keys) {
+  std::unique_ptr<Engine> engine(new Engine);
+  engine->backend_ = &backend;
+  absl::Status status = engine->StartSigning(options, placement, keys);
+  if (!status.ok()) return status;
+
+  auto cache = KeyCache::Create(backend, options.key_cache_mib << 20);
+  if (!cache.ok()) return cache.status();
+  engine->cache_ = *std::move(cache);
+  for (size_t i = 0; i < placement.workers; ++i) {
+    engine->verifiers_.push_back(std::make_unique<Verifier>(*engine->cache_));
+  }
+  return engine;
+}
+
+absl::Status Engine::StartSigning(const Options& options,
+                                  const Placement& placement,
+                                  const KeyStore& store) {
+  auto signing = SigningEngine::Create(
+      *backend_,
+      {.mode = options.nonces,
+       .signers = placement.workers,
+       .fillers = placement.workers,
+       .pool_size = options.nonce_pool_size,
+       .on_filler_start =
+           [placement](size_t filler) { placement.Enter("filler", filler); },
+       .on_demand = options.keys.empty()},
+      SigningKeysOf(store));
+  if (!signing.ok()) return signing.status();
+  signing_ = *std::move(signing);
+  if (!options.nonces) {
+    const NonceChoice& choice = signing_->choice();
+    LogInfo(absl::StrCat("--nonces auto chose ", NonceModeName(choice.mode),
+                         ": ", choice.reason));
+  }
+  if (options.keys.empty()) {
+    LogInfo("no --keys: verifying and ephemeral key agreement only");
+  } else {
+    LogSecrets();
+  }
+  return absl::OkStatus();
+}
+
+// Once there are any.
+void Engine::LogSecrets() {
+  std::call_once(secrets_logged_, [this] {
+    LogNonces(*signing_);
+    if (signing_->scratch_locked()) return;
+    LogWarning(
+        "the memory lock limit leaves no room for scratch memory, which holds "
+        "secrets while a batch is computed; raise it with ulimit -l");
+  });
+}
+
+absl::StatusOr<Agreer*> Engine::agreer(size_t worker) {
+  absl::StatusOr<Agreer*> agreer = signing_->agreer(worker);
+  if (agreer.ok()) LogSecrets();
+  // To a client, RESOURCE_EXHAUSTED would mean that a smaller batch can pass.
+  if (absl::IsResourceExhausted(agreer.status())) {
+    return absl::FailedPreconditionError(agreer.status().message());
+  }
+  return agreer;
+}
+
+void Engine::MixKeys(const KeyStore& keys) {
+  signing_->MixKeys(SigningKeysOf(keys));
+}
+
+void Engine::ExportSecrets(Metrics& metrics) const {
+  const auto pool = [this](auto member) {
+    return [this, member] { return signing_->stats().*member; };
+  };
+  metrics.AddGauge("siglane_nonce_pool_capacity", "Nonces that the pool holds.",
+                   pool(&SigningStats::pool_capacity));
+  metrics.AddGauge("siglane_nonce_pool_depth", "Nonces ready in the pool.",
+                   pool(&SigningStats::pool_depth));
+  metrics.AddCounter("siglane_nonce_pool_taken_total",
+                     "Nonces taken from the pool.",
+                     pool(&SigningStats::pooled));
+  metrics.AddCounter("siglane_nonce_pool_shortfall_total",
+                     "Nonces made during a call because the pool was empty.",
+                     pool(&SigningStats::shortfall));
+  metrics.AddCounter(
+      "siglane_nonce_faults_total",
+      "Nonces and key agreements that failed a check and were made again.",
+      [this] {
+        return signing_->stats().faults +
+               signing_->ephemeral_stats(Curve::kP256).faults +
+               signing_->ephemeral_stats(Curve::kX25519).faults;
+      });
+
+  for (const Curve curve : {Curve::kP256, Curve::kX25519}) {
+    const Metrics::Labels labels = {
+        {"curve", curve == Curve::kP256 ? "p256" : "x25519"}};
+    const auto pairs = [this, curve](auto member) {
+      return [this, curve, member] {
+        return signing_->ephemeral_stats(curve).*member;
+      };
+    };
+    metrics.AddGauge("siglane_ephemeral_pool_capacity",
+                     "Ephemeral keys that the pool holds.",
+                     pairs(&SigningStats::pool_capacity), labels);
+    metrics.AddGauge("siglane_ephemeral_pool_depth",
+                     "Ephemeral keys ready in the pool.",
+                     pairs(&SigningStats::pool_depth), labels);
+    metrics.AddCounter("siglane_ephemeral_pool_taken_total",
+                       "Ephemeral keys taken from the pool.",
+                       pairs(&SigningStats::pooled), labels);
+    metrics.AddCounter(
+        "siglane_ephemeral_pool_shortfall_total",
+        "Ephemeral keys made during a call because the pool was empty.",
+        pairs(&SigningStats::shortfall), labels);
+  }
+
+  for (size_t i = 0; i < signing_->guards().size(); ++i) {
+    const Metrics::Labels labels = {
+        {"guard", std::string(signing_->guards()[i].name)}};
+    metrics.AddGauge(
+        "siglane_nonce_guard_active",
+        "1 if this way of copying the process would be noticed.",
+        [this, i] { return signing_->guards()[i].active; }, labels);
+    metrics.AddCounter(
+        "siglane_nonce_guard_trips_total",
+        "Times that a guard had the pooled secrets discarded.",
+        [this, i] { return signing_->guards()[i].trips; }, labels);
+  }
+}
+
+void Engine::Export(Metrics& metrics) const {
+  metrics.AddGauge("siglane_backend_info", "The arithmetic back end in use.",
+                   [] { return 1; },
+                   {{"backend", std::string(backend_->name())}});
+  metrics.AddGauge("siglane_workers", "Worker threads.",
+                   [this] { return workers(); });
+  ExportSecrets(metrics);
+
+  const auto cache = [this](auto member) {
+    return [this, member] { return cache_->stats().*member; };
+  };
+  metrics.AddGauge("siglane_key_cache_capacity_bytes",
+                   "The budget for public key tables.",
+                   cache(&KeyCacheStats::capacity_bytes));
+  metrics.AddGauge("siglane_key_cache_bytes", "Memory in public key tables.",
+                   cache(&KeyCacheStats::bytes));
+  metrics.AddGauge("siglane_key_cache_keys", "Public keys that have a table.",
+                   cache(&KeyCacheStats::keys));
+  metrics.AddCounter("siglane_key_cache_hits_total",
+                     "Signatures verified with a table.",
+                     cache(&KeyCacheStats::hits));
+  metrics.AddCounter("siglane_key_cache_misses_total",
+                     "Signatures verified without a table.",
+                     cache(&KeyCacheStats::misses));
+  metrics.AddCounter("siglane_key_cache_builds_total", "Tables built.",
+                     cache(&KeyCacheStats::builds));
+  metrics.AddCounter("siglane_key_cache_evictions_total", "Tables evicted.",
+                     cache(&KeyCacheStats::evictions));
+}
+
+}  // namespace siglane::server

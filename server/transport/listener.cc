@@ -1,0 +1,303 @@
+#include "server/transport/listener.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/file.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace siglane::server {
+namespace {
+
+absl::Status CannotListen(const Address& address, const std::string& cause) {
+  return absl::UnavailableError(
+      absl::StrCat("cannot listen on ", address.ToString(), ": ", cause));
+}
+
+absl::Status SystemError(const Address& address) {
+  return CannotListen(address, std::generic_category().message(errno));
+}
+
+absl::Status InUse(const Address& address) {
+  return CannotListen(address, "another server is using it");
+}
+
+struct SocketAddress {
+  // The family is AF_UNSPEC if the host is not an IP address.
+  explicit SocketAddress(const Address& address) {
+    if (address.is_unix()) {
+      local.sun_family = AF_UNIX;
+      address.path.copy(local.sun_path, sizeof(local.sun_path) - 1);
+      size = sizeof(local);
+    } else if (inet_pton(AF_INET, address.host.c_str(), &v4.sin_addr) == 1) {
+      v4.sin_family = AF_INET;
+      v4.sin_port = htons(address.port);
+      size = sizeof(v4);
+    } else if (inet_pton(AF_INET6, address.host.c_str(), &v6.sin6_addr) == 1) {
+      v6.sin6_family = AF_INET6;
+      v6.sin6_port = htons(address.port);
+      size = sizeof(v6);
+    }
+  }
+
+  bool IsLoopback() const {
+    if (any.sa_family == AF_INET) return ntohl(v4.sin_addr.s_addr) >> 24 == 127;
+    return any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&v6.sin6_addr);
+  }
+
+  union {
+    sockaddr_un local{};
+    sockaddr any;
+    sockaddr_in v4;
+    sockaddr_in6 v6;
+  };
+  socklen_t size = 0;
+};
+
+int NewSocket(int family) {
+  return socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+// Accepted connections inherit these.
+void SetTcpOptions(int socket) {
+  const auto set = [socket](int level, int option, int value) {
+    setsockopt(socket, level, option, &value, sizeof(value));
+  };
+  // Lets a restart take the port while old connections linger.
+  set(SOL_SOCKET, SO_REUSEADDR, 1);
+  set(IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  set(IPPROTO_TCP, TCP_NODELAY, 1);
+  // A peer that vanishes is given up after a minute. Its kernel answers these
+  // probes, so an idle client need not be awake, as it must for gRPC's pings.
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 30);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
+  set(IPPROTO_TCP, TCP_USER_TIMEOUT, 60'000);
+}
+
+std::string LockPath(const Address& address) { return address.path + ".lock"; }
+
+// Tells a file from any other that has had its name or its inode. Of `file` if
+// `path` is empty. Empty if there is none.
+std::string IdentityOf(const std::string& path, int file = AT_FDCWD) {
+  struct statx info{};
+  if (statx(file, path.c_str(), AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH,
+            STATX_INO | STATX_BTIME, &info) != 0) {
+    return "";
+  }
+  if ((info.stx_mask & STATX_BTIME) == 0) info.stx_btime = {};
+  return absl::StrCat(info.stx_dev_major, " ", info.stx_dev_minor, " ",
+                      info.stx_ino, " ", info.stx_btime.tv_sec, " ",
+                      info.stx_btime.tv_nsec);
+}
+
+absl::Status RemoveStaleSocket(const Address& address) {
+  struct stat info{};
+  if (lstat(address.path.c_str(), &info) != 0) return absl::OkStatus();
+  if (!S_ISSOCK(info.st_mode)) {
+    return CannotListen(address, "the path exists and is not a socket");
+  }
+  // Another program's socket has no lock file, so only connecting tells.
+  const SocketAddress target(address);
+  const int probe = NewSocket(AF_UNIX);
+  if (probe < 0) return SystemError(address);
+  const int error = connect(probe, &target.any, target.size) == 0 ? 0 : errno;
+  close(probe);
+  if (error == 0 || error == EAGAIN) return InUse(address);
+  if (error != ECONNREFUSED) {
+    return CannotListen(address, std::generic_category().message(error));
+  }
+  if (unlink(address.path.c_str()) != 0) return SystemError(address);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Address> Resolve(const Address& address) {
+  if (SocketAddress(address).size != 0) return address;
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  int error = getaddrinfo(address.host.c_str(), nullptr, &hints, &found);
+  char host[NI_MAXHOST];
+  if (error == 0) {
+    const addrinfo* chosen = found;
+    while (chosen != nullptr && chosen->ai_family != AF_INET) {
+      chosen = chosen->ai_next;
+    }
+    if (chosen == nullptr) chosen = found;
+    error = getnameinfo(chosen->ai_addr, chosen->ai_addrlen, host, sizeof(host),
+                        nullptr, 0, NI_NUMERICHOST);
+    freeaddrinfo(found);
+  }
+  if (error != 0) {
+    // While a machine boots, its name server may be out of reach.
+    return absl::Status(error == EAI_AGAIN ? absl::StatusCode::kUnavailable
+                                           : absl::StatusCode::kInvalidArgument,
+                        absl::StrCat("cannot resolve ", address.host, ": ",
+                                     gai_strerror(error)));
+  }
+  return Address{.host = host, .port = address.port};
+}
+
+absl::Status CheckPlainTransport(const Address& address, bool holds_keys) {
+  if (address.is_unix()) return absl::OkStatus();
+  if (!holds_keys && SocketAddress(address).IsLoopback()) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(absl::StrCat(
+      "plain TCP on ", address.ToString(),
+      holds_keys ? " lets anyone who can reach it sign with your keys"
+                 : " lets anyone on the network path forge verdicts",
+      "; listen on unix:PATH, use TLS (--tls-cert), or accept that with "
+      "--insecure"));
+}
+
+absl::StatusOr<Address> PrepareDefaultAddress() {
+  Address address = DefaultAddress();
+  // The check below reports a failure, and judges a folder that exists.
+  mkdir(std::filesystem::path(address.path).parent_path().c_str(), 0700);
+  if (absl::Status safe = CheckDefaultFolder(); !safe.ok()) return safe;
+  return Address::Parse(address.ToString());  // For the path's length.
+}
+
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Claim(
+    const Address& address) {
+  std::unique_ptr<Listener> listener(new Listener(address));
+  if (!address.is_unix()) return listener;
+  absl::Status status = listener->Lock();
+  if (status.ok()) status = RemoveStaleSocket(address);
+  if (!status.ok()) return status;
+  return listener;
+}
+
+Listener::Listener(Address address)
+    : address_(std::move(address)),
+      family_(SocketAddress(address_).any.sa_family) {}
+
+Listener::~Listener() { RemoveFiles(); }
+
+bool Listener::OwnsLock() const {
+  return lock_ >= 0 && IdentityOf(LockPath(address_)) == IdentityOf("", lock_);
+}
+
+bool Listener::OwnsSocket() const {
+  return !socket_identity_.empty() &&
+         IdentityOf(address_.path) == socket_identity_;
+}
+
+void Listener::RemoveSocket() {
+  if (OwnsSocket()) unlink(address_.path.c_str());
+  socket_identity_.clear();
+  if (socket_ >= 0) close(Release());
+}
+
+void Listener::RemoveFiles() {
+  RemoveSocket();
+  if (OwnsLock()) unlink(LockPath(address_).c_str());
+  if (lock_ >= 0) close(std::exchange(lock_, -1));
+}
+
+absl::StatusOr<bool> Listener::Restore() {
+  if (!address_.is_unix()) return false;
+  const bool in_place = OwnsSocket();
+  absl::Status status;
+  // No other folder is made: its owner and its mode may be what keeps others
+  // out.
+  if (!in_place && address_.path == DefaultAddress().path) {
+    status = PrepareDefaultAddress().status();
+  }
+  if (status.ok() && !OwnsLock()) status = Lock();
+  if (in_place) return false;
+
+  if (status.ok()) status = RemoveStaleSocket(address_);
+  if (!status.ok()) return status;
+  status = Bind(access_);
+  if (status.ok()) status = Listen();
+  if (status.ok()) return true;
+  RemoveSocket();
+  return status;
+}
+
+int Listener::Release() { return std::exchange(socket_, -1); }
+
+absl::Status Listener::Listen() {
+  if (socket_ < 0) {
+    if (absl::Status status = Bind({}); !status.ok()) return status;
+  }
+  if (listen(socket_, SOMAXCONN) == 0) return absl::OkStatus();
+  return errno == EADDRINUSE ? InUse(address_) : SystemError(address_);
+}
+
+absl::Status Listener::Lock() {
+  const std::string path = LockPath(address_);
+  while (true) {
+    const int file =
+        open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file < 0) return SystemError(address_);
+    if (flock(file, LOCK_EX | LOCK_NB) != 0) {
+      absl::Status status =
+          errno == EWOULDBLOCK ? InUse(address_) : SystemError(address_);
+      close(file);
+      return status;
+    }
+    // A server that was just leaving may have removed the file that we opened.
+    struct stat info{};
+    if (fstat(file, &info) != 0 || info.st_nlink > 0) {
+      if (lock_ >= 0) close(lock_);
+      lock_ = file;
+      return absl::OkStatus();
+    }
+    close(file);
+  }
+}
+
+absl::Status Listener::Bind(const SocketAccess& access) {
+  SocketAddress own(address_);
+  access_ = access;
+  socket_ = NewSocket(family_);
+  if (socket_ < 0) return SystemError(address_);
+  if (address_.is_unix()) {
+    if (fchmod(socket_, access.mode) != 0) return SystemError(address_);
+  } else {
+    SetTcpOptions(socket_);
+  }
+  // The file is born with the socket's mode, less the umask. Changing it later
+  // would follow a link, or need /proc. No one can connect before Listen.
+  const mode_t mask = umask(0);
+  const bool bound = bind(socket_, &own.any, own.size) == 0;
+  umask(mask);
+  if (!bound || getsockname(socket_, &own.any, &own.size) != 0) {
+    return errno == EADDRINUSE ? InUse(address_) : SystemError(address_);
+  }
+  if (address_.is_unix()) {
+    socket_identity_ = IdentityOf(address_.path);
+    return Grant(access);
+  }
+  address_.port =
+      ntohs(family_ == AF_INET ? own.v4.sin_port : own.v6.sin6_port);
+  return absl::OkStatus();
+}
+
+// Links are not followed, lest whoever can write to the folder aim this at a
+// key file.
+absl::Status Listener::Grant(const SocketAccess& access) const {
+  if (access.group && lchown(address_.path.c_str(), -1, *access.group) != 0) {
+    return CannotListen(address_,
+                        absl::StrCat("cannot give it to group ", *access.group,
+                                     ", which this user must belong to: ",
+                                     std::generic_category().message(errno)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace siglane::server
