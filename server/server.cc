@@ -62,7 +62,7 @@ absl::Status Server::Start() {
   if (!status.ok() || options_.check) return status;
 
   reloader_.emplace(*keyring_, *transport_,
-                    [this] { engine_->MixKeys(keyring_->Current()->keys); });
+                    [this] { crypto_->MixKeys(keyring_->Current()->keys); });
   Export();
   status = CheckThreads(placement_.workers);
   if (status.ok()) status = StartRpc();
@@ -131,15 +131,15 @@ absl::Status Server::LoadKeys(const std::stop_token& stop) {
         "--allow-unlocked-memory: keys and nonces that cannot be locked may "
         "be written to swap");
   }
-  // Before the engine, whose pool takes the memory that can still be locked.
+  // Before the nonce pool, which takes the memory that can still be locked.
   keyring_.emplace(options_, **backend, addresses_);
   if (absl::Status status = keyring_->Load(0, stop); !status.ok()) {
     return status;
   }
-  auto engine = Engine::Create(options_, placement_, **backend,
-                               keyring_->Current()->keys);
-  if (!engine.ok()) return engine.status();
-  engine_ = *std::move(engine);
+  auto crypto = WorkerCrypto::Create(options_, placement_, **backend,
+                                     keyring_->Current()->keys);
+  if (!crypto.ok()) return crypto.status();
+  crypto_ = *std::move(crypto);
   return absl::OkStatus();
 }
 
@@ -155,7 +155,7 @@ absl::Status Server::OpenAuditLog() {
 void Server::Export() {
   transport_->Export(metrics_);
   keyring_->Export(metrics_);
-  engine_->Export(metrics_);
+  crypto_->Export(metrics_);
   if (audit_) audit_->Export(metrics_);
   reloader_->Export(metrics_);
   sources_.Export(metrics_);
@@ -167,11 +167,11 @@ void Server::Export() {
 
 absl::Status Server::StartRpc() {
   const Access& access = access_.emplace(*keyring_, audit_.get());
-  std::vector<Service> services = {SignatureService(*engine_, access),
-                                   KeyAgreementService(*engine_, access)};
+  std::vector<Service> services = {SignatureService(*crypto_, access),
+                                   KeyAgreementService(*crypto_, access)};
   for (const Service& service : services) health_.Set(service.name, true);
   health_.Set(Health::kWholeServer, true);
-  services.push_back(BgpsecService(*engine_, access, router_keys_));
+  services.push_back(BgpsecService(*crypto_, access, router_keys_));
   services.push_back(health_.AsService());
 
   auto rpc = RpcServer::Start({.transport = transport_.get(),

@@ -24,8 +24,8 @@
 #include "server/router_keys/router_key_sources.h"
 #include "server/router_keys/router_key_store.h"
 #include "server/rpc/rpc_server.h"
-#include "server/services/engine.h"
 #include "server/services/health.h"
+#include "server/services/worker_crypto.h"
 #include "server/transport/listener.h"
 #include "server/transport/socket_watcher.h"
 #include "server/transport/transport.h"
@@ -84,7 +84,7 @@ class Server {
   std::function<void(int)> replace_metrics_socket_;
   Metrics metrics_;
   std::optional<Keyring> keyring_;
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<WorkerCrypto> crypto_;
   std::optional<Access> access_;
   // Held to change `rpc_`, and by other threads to use it.
   std::mutex rpc_mutex_;

@@ -5,11 +5,11 @@
 #include <cstdio>
 #include <memory>
 
-#include "client/lib/engine.h"
 #include "client/lib/results.h"
+#include "client/lib/shared_queue.h"
 
-struct siglane_client : siglane::client::Engine {
-  using Engine::Engine;
+struct siglane_client : siglane::client::SharedQueue {
+  using SharedQueue::SharedQueue;
 };
 
 namespace siglane::client {
@@ -42,32 +42,34 @@ siglane_status NewClient(const char* const* options, siglane_client*& client) {
 }
 
 template <class From>
-siglane_status Submit(Engine* engine, const From* from, void* tag) {
+siglane_status Submit(SharedQueue* shared_queue, const From* from, void* tag) {
   const char* error = nullptr;
-  const siglane_status status = engine->Submit(
+  const siglane_status status = shared_queue->Submit(
       [from](size_t, Item& item) { return Encode(*from, item); }, tag, error);
   return status == SIGLANE_OK ? status : Fail(status, error);
 }
 
 template <class From>
-void Wait(Engine* engine, const From* items, size_t count,
+void Wait(SharedQueue* shared_queue, const From* items, size_t count,
           const siglane_result** results) {
-  engine->Wait([items](size_t i, Item& item) { return Encode(items[i], item); },
-               count, results);
+  shared_queue->Wait(
+      [items](size_t i, Item& item) { return Encode(items[i], item); }, count,
+      results);
 }
 
 using OwnedResult =
     std::unique_ptr<const siglane_result, decltype(&FreeResult)>;
 
-OwnedResult Ask(Engine* engine, Method method) {
+OwnedResult Ask(SharedQueue* shared_queue, Method method) {
   const siglane_result* result = nullptr;
-  Wait(engine, &method, 1, &result);
+  Wait(shared_queue, &method, 1, &result);
   if (result->status != SIGLANE_OK) Fail(result->status, result->error);
   return {result, FreeResult};
 }
 
-siglane_status ListKeys(Engine* engine, const siglane_key* const*& keys) {
-  const OwnedResult result = Ask(engine, Method::kListKeys);
+siglane_status ListKeys(SharedQueue* shared_queue,
+                        const siglane_key* const*& keys) {
+  const OwnedResult result = Ask(shared_queue, Method::kListKeys);
   if (result->status != SIGLANE_OK) return result->status;
   keys = DecodeKeys(
       {static_cast<const char*>(result->output.data), result->output.size});

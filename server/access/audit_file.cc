@@ -86,9 +86,9 @@ bool AuditFile::EndsMidLine() const {
 
 ssize_t AuditFile::WriteSome(std::string_view bytes) const {
   if (!regular_) {
-    constexpr int kPatienceMs = 100;
+    constexpr int kWaitMs = 100;
     pollfd room{.fd = file_, .events = POLLOUT};
-    if (poll(&room, 1, kPatienceMs) <= 0) return 0;
+    if (poll(&room, 1, kWaitMs) <= 0) return 0;
     // This much neither blocks nor mingles with what others write to the pipe.
     bytes = bytes.substr(0, PIPE_BUF);
     const size_t last = bytes.rfind('\n');

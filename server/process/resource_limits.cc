@@ -115,7 +115,7 @@ absl::Status CheckDescriptors(const Options& options) {
   // files that are read, and a few connections.
   const size_t needed =
       24 + 2 * options.transport.listen.size() + options.rtr.size();
-  const rlim_t limit = Doorman::RaiseDescriptorLimit();
+  const rlim_t limit = ConnectionAcceptor::RaiseDescriptorLimit();
   size_t free = 0;
   for (rlim_t number = 0; number < limit && free < needed; ++number) {
     if (fcntl(static_cast<int>(number), F_GETFD) < 0) ++free;

@@ -131,7 +131,7 @@ class Call : public OpenCall {
     return Expired() ? absl::DeadlineExceededError("the deadline has passed")
                      : absl::CancelledError("the caller has gone");
   }
-  Admission& admission() const { return worker_.crew().admission; }
+  Admission& admission() const { return worker_.group().admission; }
 
   const Route& route_;
   Worker& worker_;
@@ -170,9 +170,10 @@ class Call : public OpenCall {
     // While it awaits nothing, other workers may be changing the call.
     const Awaiting what = awaiting_.load(std::memory_order_acquire);
     if (what == Awaiting::kNothing || cut_off_) return;
-    const bool pressed = ticket_.pressed() || worker_.crew().draining;
-    if (++waited_ticks_ <= (pressed ? kPressedTicks : kPatientTicks)) return;
-    ++worker_.crew().stalled_calls;
+    const bool pressed = ticket_.pressed() || worker_.group().draining;
+    if (++waited_ticks_ <= (pressed ? kStallTicksWhenFull : kStallTicks))
+      return;
+    ++worker_.group().stalled_calls;
     CutOff(what == Awaiting::kSending ? "the request was too slow to arrive"
                                       : "the response was not read in time");
   }
@@ -228,16 +229,16 @@ class UnaryCall final : public Call, private Job {
     if (plan_.slices == 1) return Complete(RunSlice(0, worker_.index()));
     // Once it is posted, other workers may end the call.
     const size_t slices = plan_.slices;
-    if (!worker_.crew().board.Post(*this, slices, Patience())) {
+    if (!worker_.group().board.Post(*this, slices, LongestWait())) {
       return Complete(absl::UnavailableError(
           "the server has too much work to meet the deadline; retry after a "
           "pause"));
     }
-    worker_.crew().WakeIdle(slices - 1);
+    worker_.group().WakeIdle(slices - 1);
   }
 
   // A client that makes one call at a time is the last to be refused.
-  SliceBoard::Seconds Patience() const {
+  SliceBoard::Seconds LongestWait() const {
     const SliceBoard::Seconds left =
         context_.deadline() - std::chrono::system_clock::now();
     return left * (ticket_.alone() ? 0.6 : 0.4);
@@ -267,7 +268,7 @@ class UnaryCall final : public Call, private Job {
       ticket_ = {};
     }
     // After admission, so that draining cannot miss a call that goes ahead.
-    if (worker_.crew().draining && !method.answers_while_draining) {
+    if (worker_.group().draining && !method.answers_while_draining) {
       return ShuttingDown();
     }
     return ticket_ ? absl::OkStatus() : Overloaded();
@@ -275,7 +276,7 @@ class UnaryCall final : public Call, private Job {
 
   void OnCallerGone() override {
     caller_gone_ = true;
-    worker_.crew().board.Abandon(*this, WhyCallerLeft());
+    worker_.group().board.Abandon(*this, WhyCallerLeft());
   }
 
   absl::Status RunSlice(size_t slice, size_t worker) override {
@@ -399,7 +400,7 @@ class StreamCall final : public LongCall {
     idle_ = false;
     if (caller_gone_) return Finish(WhyCallerLeft());
     // Read first, so that what was published before draining began still goes.
-    const bool draining = worker_.crew().draining;
+    const bool draining = worker_.group().draining;
     const absl::StatusOr<SharedMessage> next = feed_();
     if (!next.ok()) return Finish(next.status());
     if (*next != nullptr) return Write(Borrow(*next));

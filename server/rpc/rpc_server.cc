@@ -112,11 +112,11 @@ struct RpcServer::State {
     routes.back().index = services.back().Declare(routes.back().path);
   }
 
-  absl::Status OpenDoors(const Transport& transport) {
+  absl::Status StartAccepting(const Transport& transport) {
     for (const auto& listener : transport.listeners()) {
       if (absl::Status status = listener->Listen(); !status.ok()) return status;
     }
-    std::vector<Doorman::Door> doors;
+    std::vector<ConnectionAcceptor::Endpoint> endpoints;
     for (size_t i = 0; i < acceptors.size(); ++i) {
       const int socket = transport.listeners()[i]->Release();
       const auto to_grpc = [this, i, socket](int connection) {
@@ -125,67 +125,67 @@ struct RpcServer::State {
         accepted.fd = connection;
         acceptors[i]->HandleNewConnection(&accepted);
       };
-      doors.push_back({socket, to_grpc});
+      endpoints.push_back({socket, to_grpc});
       if (handshakes && !transport.listeners()[i]->address().is_unix()) {
-        doors.back().hand_over = [this, to_grpc](int connection) {
+        endpoints.back().hand_over = [this, to_grpc](int connection) {
           handshakes->Follow(connection, to_grpc);
         };
       }
     }
     intake.Judge(heap.Read(true).value_or(0), false);
-    auto started = Doorman::Start(
-        std::move(doors),
-        {[this] { return Glance(); }, [this] { return Tick(); }});
+    auto started = ConnectionAcceptor::Start(
+        std::move(endpoints),
+        {[this] { return CheckMemory(); }, [this] { return Tick(); }});
     if (!started.ok()) return started.status();
-    doorman = *std::move(started);
+    connections = *std::move(started);
     return absl::OkStatus();
   }
 
-  bool Glance() {
-    const bool arriving = crew.admission.arrivals() > 0;
+  bool CheckMemory() {
+    const bool arriving = group.admission.arrivals() > 0;
     const std::optional<size_t> used = heap.Read(intake.alarmed());
-    if (used && intake.Judge(*used - std::min(*used, crew.admission.bytes()),
-                             arriving || crew.admission.arrivals() > 0)) {
-      for (const auto& worker : crew.workers) worker->ShedArrivals();
+    if (used && intake.Judge(*used - std::min(*used, group.admission.bytes()),
+                             arriving || group.admission.arrivals() > 0)) {
+      for (const auto& worker : group.workers) worker->ShedArrivals();
     }
     return !heap.settled();
   }
 
   bool Tick() {
-    const bool pressed = crew.admission.Tick();
-    for (const auto& worker : crew.workers) worker->Tick();
-    return pressed || crew.draining;
+    const bool pressed = group.admission.Tick();
+    for (const auto& worker : group.workers) worker->Tick();
+    return pressed || group.draining;
   }
 
   void Export(Metrics& metrics) const {
     metrics.AddGauge("siglane_calls_in_flight",
                      "Calls admitted whose response has not yet left.",
-                     [this] { return crew.admission.calls(); });
+                     [this] { return group.admission.calls(); });
     metrics.AddGauge("siglane_in_flight_bytes",
                      "Memory set aside for the calls in flight.",
-                     [this] { return crew.admission.bytes(); });
+                     [this] { return group.admission.bytes(); });
     metrics.AddCounter(
         "siglane_calls_stalled_total",
         "Calls cut off because the client stopped sending or reading.",
-        [this] { return crew.stalled_calls.load(); });
-    for (const auto& worker : crew.workers) {
+        [this] { return group.stalled_calls.load(); });
+    for (const auto& worker : group.workers) {
       metrics.AddCounter("siglane_worker_busy_seconds_total",
                          "Time that the worker ran or waited for a CPU.",
                          [&worker] { return worker->BusySeconds(); },
                          {{"worker", std::to_string(worker->index())}});
     }
     metrics.AddGauge("siglane_connections", "Open gRPC connections.",
-                     [this] { return doorman->connections(); });
+                     [this] { return connections->connections(); });
     metrics.AddGauge("siglane_connections_limit",
                      "The most gRPC connections that are kept.",
-                     [this] { return doorman->limit(); });
+                     [this] { return connections->limit(); });
     const auto dropped = [&](const char* reason, Metrics::Reading read) {
       metrics.AddCounter("siglane_connections_dropped_total",
                          "Connections that the server closed, by reason.",
                          std::move(read), {{"reason", reason}});
     };
-    dropped("limit", [this] { return doorman->dropped_for_room(); });
-    dropped("stalled", [this] { return doorman->dropped_unread(); });
+    dropped("limit", [this] { return connections->dropped_for_room(); });
+    dropped("stalled", [this] { return connections->dropped_unread(); });
     if (!handshakes) return;
     metrics.AddCounter("siglane_tls_handshake_failures_total",
                        "TLS handshakes that a client began, and that failed.",
@@ -194,7 +194,7 @@ struct RpcServer::State {
 
   using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
 
-  Crew crew;
+  WorkerGroup group;
   HeapGauge heap;
   IntakeGuard intake;
   std::optional<Credentials> credentials;
@@ -204,7 +204,7 @@ struct RpcServer::State {
   std::unique_ptr<grpc::Server> server;
   std::vector<std::thread> threads;
   std::optional<TlsHandshakes> handshakes;
-  std::unique_ptr<Doorman> doorman;
+  std::unique_ptr<ConnectionAcceptor> connections;
 };
 
 RpcServer::RpcServer() : state_(std::make_unique<State>()) {}
@@ -229,20 +229,20 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
   }
   state.Register(services, metrics, builder);
   for (size_t i = 0; i < settings.workers; ++i) {
-    state.crew.workers.push_back(std::make_unique<Worker>(
-        state.crew, i, credentials, builder.AddCompletionQueue()));
+    state.group.workers.push_back(std::make_unique<Worker>(
+        state.group, i, credentials, builder.AddCompletionQueue()));
   }
   state.server = builder.BuildAndStart();
   if (state.server == nullptr) return absl::InternalError("gRPC did not start");
 
-  for (const std::unique_ptr<Worker>& worker : state.crew.workers) {
+  for (const std::unique_ptr<Worker>& worker : state.group.workers) {
     for (const Route& route : state.routes) AcceptCalls(route, *worker);
     state.threads.emplace_back([&worker, on_start = settings.on_worker_start] {
       if (on_start) on_start(worker->index());
       worker->Run();
     });
   }
-  if (absl::Status status = state.OpenDoors(transport); !status.ok())
+  if (absl::Status status = state.StartAccepting(transport); !status.ok())
     return status;
   state.Export(metrics);
   return self;
@@ -250,37 +250,37 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
 
 RpcServer::~RpcServer() {
   if (state_->server == nullptr) return;
-  const Crew& crew = state_->crew;
+  const WorkerGroup& group = state_->group;
   const auto deadline = std::chrono::steady_clock::now() + kLinger;
-  while (crew.draining && crew.admission.streams() > 0 &&
+  while (group.draining && group.admission.streams() > 0 &&
          std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   // The connections go first. gRPC would end a call that crossed its shutdown
   // with CANCELLED, which clients do not retry.
-  state_->doorman.reset();
+  state_->connections.reset();
   state_->handshakes.reset();
   state_->server->Shutdown(std::chrono::system_clock::now());
-  for (const auto& worker : crew.workers) worker->Stop();
+  for (const auto& worker : group.workers) worker->Stop();
   for (std::thread& thread : state_->threads) thread.join();
 }
 
 void RpcServer::NotifyStreams() {
-  for (const auto& worker : state_->crew.workers) worker->NotifyStreams();
+  for (const auto& worker : state_->group.workers) worker->NotifyStreams();
 }
 
 void RpcServer::Drain() {
-  state_->doorman->CloseDoors();
-  state_->crew.draining = true;
+  state_->connections->StopAccepting();
+  state_->group.draining = true;
   NotifyStreams();
 }
 
 void RpcServer::ReplaceSocket(size_t listener, int socket) {
-  state_->doorman->ReplaceSocket(listener, socket);
+  state_->connections->ReplaceSocket(listener, socket);
 }
 
 size_t RpcServer::calls_in_flight() const {
-  return state_->crew.admission.calls();
+  return state_->group.admission.calls();
 }
 
 }  // namespace siglane::server

@@ -5,11 +5,11 @@
 
 namespace siglane::server {
 
-bool SliceBoard::Post(Job& job, size_t slices, Seconds patience) {
+bool SliceBoard::Post(Job& job, size_t slices, Seconds longest_wait) {
   const std::lock_guard lock(mutex_);
   if (jobs_.empty()) {
     last_turn_ = Clock::now();
-  } else if (pace_ * SlicesAheadOf(slices) > patience) {
+  } else if (pace_ * SlicesAheadOf(slices) > longest_wait) {
     return false;
   }
   job.slices_ = slices;

@@ -38,10 +38,10 @@ class SliceBoard {
   using Seconds = std::chrono::duration<double>;
 
   // False, and the job is not taken, if at the recent pace the others would
-  // hold it up for longer than `patience`. Were all taken under overload, each
-  // would get its turn just as its deadline passed, and none would end.
+  // hold it up for longer than `longest_wait`. Were all taken under overload,
+  // each would get its turn just as its deadline passed, and none would end.
   // slices > 0.
-  bool Post(Job& job, size_t slices, Seconds patience = Seconds::max());
+  bool Post(Job& job, size_t slices, Seconds longest_wait = Seconds::max());
 
   // Runs one slice, if one waits, and completes its job if that was the last.
   void RunOne(size_t worker);

@@ -102,9 +102,10 @@ class PendingHandshakes {
 
   Ticket FirstOverdue() {
     const std::lock_guard lock(mutex_);
-    const bool overdue = !pending_.empty() &&
-                         (pending_.size() > 2 * Doorman::kMaxConnections ||
-                          pending_.begin()->second.deadline <= Clock::now());
+    const bool overdue =
+        !pending_.empty() &&
+        (pending_.size() > 2 * ConnectionAcceptor::kMaxConnections ||
+         pending_.begin()->second.deadline <= Clock::now());
     return overdue ? pending_.begin()->first : 0;
   }
 

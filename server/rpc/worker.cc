@@ -24,15 +24,15 @@ void Dispatch(void* tag, bool ok) { (*static_cast<Event*>(tag))(ok); }
 
 }  // namespace
 
-void Crew::WakeIdle(size_t count) const {
+void WorkerGroup::WakeIdle(size_t count) const {
   for (size_t i = 0; i < workers.size() && count > 0; ++i) {
     if (workers[i]->WakeIfIdle()) --count;
   }
 }
 
-Worker::Worker(Crew& crew, size_t index, const Credentials& credentials,
+Worker::Worker(WorkerGroup& group, size_t index, const Credentials& credentials,
                std::unique_ptr<grpc::ServerCompletionQueue> queue)
-    : crew_(crew),
+    : group_(group),
       index_(index),
       queue_(std::move(queue)),
       peers_(credentials) {}
@@ -44,12 +44,12 @@ void Worker::Run() {
   thread_id_ = gettid();
 
   while (!stopping_ || calls_ > 0) {
-    if (!crew_.board.has_work()) {
+    if (!group_.board.has_work()) {
       WaitForEvent();
       continue;
     }
-    crew_.board.RunOne(index_);
-    if (crew_.board.has_work()) ServeReadyEvents();
+    group_.board.RunOne(index_);
+    if (group_.board.has_work()) ServeReadyEvents();
   }
 
   {
@@ -69,7 +69,7 @@ void Worker::WaitForEvent() {
   idle_ = true;
   void* tag = nullptr;
   bool ok = false;
-  const bool got_event = !crew_.board.has_work() && queue_->Next(&tag, &ok);
+  const bool got_event = !group_.board.has_work() && queue_->Next(&tag, &ok);
   idle_ = false;
   if (got_event) Dispatch(tag, ok);
 }

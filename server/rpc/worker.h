@@ -40,7 +40,7 @@ class OpenCall
 class Worker;
 
 // What the workers share.
-struct Crew {
+struct WorkerGroup {
   // Wakes up to `count` workers that have nothing to do.
   void WakeIdle(size_t count) const;
 
@@ -55,7 +55,7 @@ struct Crew {
 // queue, and between them runs the slices of anyone's long calls.
 class Worker {
  public:
-  Worker(Crew& crew, size_t index, const Credentials& credentials,
+  Worker(WorkerGroup& group, size_t index, const Credentials& credentials,
          std::unique_ptr<grpc::ServerCompletionQueue> queue);
 
   // Returns after Stop, once the worker's calls have ended.
@@ -71,7 +71,7 @@ class Worker {
   // The time that it has run, or waited for a CPU to run on.
   double BusySeconds() const;
 
-  Crew& crew() const { return crew_; }
+  WorkerGroup& group() const { return group_; }
   size_t index() const { return index_; }
   grpc::ServerCompletionQueue* queue() const { return queue_.get(); }
   Credentials::PeerCache& peers() { return peers_; }
@@ -87,7 +87,7 @@ class Worker {
   void Wake();
   void OnWake();
 
-  Crew& crew_;
+  WorkerGroup& group_;
   const size_t index_;
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   size_t calls_ = 0;  // Those that wait for a caller too.

@@ -20,12 +20,12 @@ namespace siglane::server {
 namespace {
 
 struct DeriveContext {
-  explicit DeriveContext(Engine& shared)
-      : engine(shared),
-        slice_size(engine.backend().slice_size()),
-        results(engine.workers(), std::vector<Derivation>(slice_size)) {}
+  explicit DeriveContext(WorkerCrypto& shared)
+      : crypto(shared),
+        slice_size(crypto.backend().slice_size()),
+        results(crypto.workers(), std::vector<Derivation>(slice_size)) {}
 
-  Engine& engine;
+  WorkerCrypto& crypto;
   const size_t slice_size;
   std::vector<std::vector<Derivation>> results;  // By worker. Left wiped.
 };
@@ -55,7 +55,7 @@ class DeriveWork final : public SlicedWork {
 
   absl::Status Run(size_t slice, size_t worker,
                    SliceOutput& output) const override {
-    const absl::StatusOr<Agreer*> agreer = context_.engine.agreer(worker);
+    const absl::StatusOr<Agreer*> agreer = context_.crypto.agreer(worker);
     if (!agreer.ok()) return agreer.status();
     const auto peers =
         absl::MakeConstSpan(request_.peers)
@@ -134,8 +134,8 @@ absl::StatusOr<Plan> DeriveBatch(DeriveContext& context, const Access& access,
 
 }  // namespace
 
-Service KeyAgreementService(Engine& engine, const Access& access) {
-  const auto context = std::make_shared<DeriveContext>(engine);
+Service KeyAgreementService(WorkerCrypto& crypto, const Access& access) {
+  const auto context = std::make_shared<DeriveContext>(crypto);
   // Naming it from its descriptor also links that in, for reflection.
   const auto* const file = v1::DeriveBatchRequest::descriptor()->file();
   return {.name = std::string(file->service(0)->full_name()),

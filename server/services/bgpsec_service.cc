@@ -30,10 +30,10 @@ struct alignas(64) PathScratch {
 };
 
 struct PathContext {
-  PathContext(Engine& shared, const RouterKeyStore& store)
-      : engine(shared), router_keys(store), scratch(shared.workers()) {}
+  PathContext(WorkerCrypto& shared, const RouterKeyStore& store)
+      : crypto(shared), router_keys(store), scratch(shared.workers()) {}
 
-  Engine& engine;
+  WorkerCrypto& crypto;
   const RouterKeyStore& router_keys;
   std::vector<PathScratch> scratch;
 };
@@ -103,7 +103,7 @@ class ValidatePathsWork final : public SlicedWork {
         options_(request.options),
         keys_(std::move(keys)),
         routes_{bgpsec::SliceForValidation(
-                    request.routes, 4 * context.engine.backend().slice_size()),
+                    request.routes, 4 * context.crypto.backend().slice_size()),
                 std::move(request.routes)} {}
 
   absl::Status Run(size_t slice, size_t worker,
@@ -111,7 +111,7 @@ class ValidatePathsWork final : public SlicedWork {
     const Routes routes = routes_[slice];
     PathScratch& scratch = context_.scratch[worker];
     if (!scratch.validator) {
-      scratch.validator.emplace(context_.engine.verifier(worker));
+      scratch.validator.emplace(context_.crypto.verifier(worker));
     }
     scratch.results.resize(routes.size());
     scratch.validator->Validate(options_, *keys_, routes,
@@ -178,13 +178,13 @@ class SignPathsWork final : public SlicedWork {
         options_(request.options),
         key_(std::move(key)),
         routes_{bgpsec::SliceForSigning(request.routes,
-                                        context.engine.backend().slice_size()),
+                                        context.crypto.backend().slice_size()),
                 std::move(request.routes)} {}
 
   absl::Status Run(size_t slice, size_t worker,
                    SliceOutput& output) const override {
     const auto results = context_.scratch[worker].signer.Sign(
-        context_.engine.signer(worker), key_->signing_key(), options_,
+        context_.crypto.signer(worker), key_->signing_key(), options_,
         routes_[slice]);
     if (!results.ok()) return results.status();
     size_t room = 0;
@@ -249,9 +249,9 @@ absl::StatusOr<Feed> OpenWatch(const RouterKeyStore& store, const Caller&,
 
 }  // namespace
 
-Service BgpsecService(Engine& engine, const Access& access,
+Service BgpsecService(WorkerCrypto& crypto, const Access& access,
                       const RouterKeyStore& router_keys) {
-  const auto context = std::make_shared<PathContext>(engine, router_keys);
+  const auto context = std::make_shared<PathContext>(crypto, router_keys);
   return {
       .name = kBgpsecServiceName,
       .unary = {{.name = "ValidatePaths",

@@ -30,17 +30,17 @@ struct alignas(64) Scratch {
 };
 
 struct Context {
-  explicit Context(Engine& shared) : engine(shared) {
-    for (size_t i = 0; i < engine.workers(); ++i) {
-      scratch.emplace_back(engine.backend(), engine.backend().slice_size());
+  explicit Context(WorkerCrypto& shared) : crypto(shared) {
+    for (size_t i = 0; i < crypto.workers(); ++i) {
+      scratch.emplace_back(crypto.backend(), crypto.backend().slice_size());
     }
   }
 
   std::vector<EncodedItems> Cut(EncodedItems items) const {
-    return CutIntoSlices(items, engine.backend().slice_size());
+    return CutIntoSlices(items, crypto.backend().slice_size());
   }
 
-  Engine& engine;
+  WorkerCrypto& crypto;
   std::vector<Scratch> scratch;
 };
 
@@ -93,7 +93,7 @@ class SignWork final : public SlicedWork {
       if (digest) scratch.digests[count++] = *digest;
     }
     if (count > 0) {
-      absl::Status status = context_.engine.signer(worker).Sign(
+      absl::Status status = context_.crypto.signer(worker).Sign(
           key_->signing_key(), request_.hash, {scratch.digests.data(), count},
           {scratch.signatures.data(), count});
       if (!status.ok()) return status;
@@ -180,7 +180,7 @@ class VerifyWork final : public SlicedWork {
       count += verdict == kUndecided;
     }
     if (count > 0) {
-      context_.engine.verifier(worker).VerifyVartime(
+      context_.crypto.verifier(worker).VerifyVartime(
           {scratch.verify_items.data(), count}, {scratch.flags.get(), count});
     }
     const bool* valid = scratch.flags.get();
@@ -250,8 +250,8 @@ absl::StatusOr<Plan> ListKeys(const Access& access, const Caller& caller) {
 
 }  // namespace
 
-Service SignatureService(Engine& engine, const Access& access) {
-  const auto context = std::make_shared<Context>(engine);
+Service SignatureService(WorkerCrypto& crypto, const Access& access) {
+  const auto context = std::make_shared<Context>(crypto);
   Service service{.name = "siglane.v1.SignatureService"};
   service.unary.push_back({
       .name = "SignBatch",

@@ -2,11 +2,11 @@
 
 #include "server/access/access.h"
 #include "server/rpc/service.h"
-#include "server/services/engine.h"
+#include "server/services/worker_crypto.h"
 
 namespace siglane::server {
 
 // siglane.v1.SignatureService. The arguments outlive it.
-Service SignatureService(Engine& engine, const Access& access);
+Service SignatureService(WorkerCrypto& crypto, const Access& access);
 
 }  // namespace siglane::server

@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "client/lib/engine.h"
+#include "client/lib/shared_queue.h"
 #include "tests/client/mock_verifier.h"
 #include "tests/support/process.h"
 

@@ -10,7 +10,7 @@
 #include <random>
 #include <thread>
 
-#include "client/lib/engine.h"
+#include "client/lib/shared_queue.h"
 #include "tests/client/mock_verifier.h"
 #include "tests/support/process.h"
 
@@ -131,7 +131,7 @@ TEST_F(ReplicaTest, RandomFaultsGiveNoWrongOrMissingResult) {
 class LookupTest : public testing::Test {
  protected:
   void Open(std::chrono::milliseconds timeout) {
-    engine_.emplace(
+    queue_.emplace(
         client::Settings{.servers = {{.host = "fleet.test", .port = a_.port()}},
                          .timeout = timeout,
                          .name_servers = names_.address(),
@@ -141,7 +141,7 @@ class LookupTest : public testing::Test {
   string AskFleet() {
     const Claim claim(0);
     const siglane_result* result = nullptr;
-    engine_->Wait(
+    queue_->Wait(
         [&](size_t, client::Item& item) {
           return client::Encode(claim.item(), item);
         },
@@ -161,7 +161,7 @@ class LookupTest : public testing::Test {
   MockServer a_{Counting(calls_[0]), "127.0.0.2"};
   MockServer b_{Counting(calls_[1]), "127.0.0.3", a_.port()};
   MockNameServer names_;
-  std::optional<client::Engine> engine_;
+  std::optional<client::SharedQueue> queue_;
 };
 
 TEST_F(LookupTest, FollowsTheNamesAddressesAndOutlastsItsNameServer) {

@@ -94,7 +94,7 @@ TEST(IntakeGuardTest, GrowthThatRefusalsDoNotUndoIsAcceptedAfterASecond) {
   for (int glance = 0; glance < 1000; ++glance) {
     refusals += guard.Judge(2 * IntakeGuard::kBudget, true) ? 1 : 0;
   }
-  EXPECT_EQ(refusals * kGlance, std::chrono::seconds(1));
+  EXPECT_EQ(refusals * kMemoryCheck, std::chrono::seconds(1));
 }
 
 // Writes its letter for a slice, in capitals on success, and ! on failure.

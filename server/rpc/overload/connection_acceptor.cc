@@ -31,7 +31,7 @@ constexpr auto kClosingTime = milliseconds(10);
 constexpr auto kHangUpTime = milliseconds(250);
 
 size_t ConnectionLimit() {
-  const size_t usable = Doorman::RaiseDescriptorLimit();
+  const size_t usable = ConnectionAcceptor::RaiseDescriptorLimit();
   return usable - std::min<size_t>(kOtherDescriptors, usable * 3 / 4);
 }
 
@@ -74,7 +74,7 @@ milliseconds Silence(int descriptor, milliseconds age) {
 
 }  // namespace
 
-size_t Doorman::RaiseDescriptorLimit() {
+size_t ConnectionAcceptor::RaiseDescriptorLimit() {
   constexpr rlim_t kWanted = kMaxConnections + kOtherDescriptors;
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -85,30 +85,32 @@ size_t Doorman::RaiseDescriptorLimit() {
   return std::min(kWanted, files.rlim_cur);
 }
 
-Doorman::Doorman(std::vector<Door> doors, Rounds rounds)
-    : doors_(std::move(doors)),
-      rounds_(std::move(rounds)),
+ConnectionAcceptor::ConnectionAcceptor(std::vector<Endpoint> endpoints,
+                                       PeriodicChecks checks)
+    : endpoints_(std::move(endpoints)),
+      checks_(std::move(checks)),
       limit_(ConnectionLimit()),
       wake_(eventfd(0, EFD_CLOEXEC)),
       spare_(fcntl(wake_, F_DUPFD_CLOEXEC, 0)) {}
 
-absl::StatusOr<std::unique_ptr<Doorman>> Doorman::Start(std::vector<Door> doors,
-                                                        Rounds rounds) {
-  std::unique_ptr<Doorman> self(
-      new Doorman(std::move(doors), std::move(rounds)));
+absl::StatusOr<std::unique_ptr<ConnectionAcceptor>> ConnectionAcceptor::Start(
+    std::vector<Endpoint> endpoints, PeriodicChecks checks) {
+  std::unique_ptr<ConnectionAcceptor> self(
+      new ConnectionAcceptor(std::move(endpoints), std::move(checks)));
   if (self->spare_ < 0) {
     return absl::UnavailableError("too few file descriptors; see ulimit -n");
   }
-  self->thread_ = std::jthread(std::bind_front(&Doorman::Run, self.get()));
+  self->thread_ =
+      std::jthread(std::bind_front(&ConnectionAcceptor::Run, self.get()));
   return self;
 }
 
-Doorman::~Doorman() {
+ConnectionAcceptor::~ConnectionAcceptor() {
   thread_.request_stop();
-  CloseDoors();
+  StopAccepting();
   if (thread_.joinable()) thread_.join();
   TakeReplacements();
-  for (const Door& door : doors_) close(door.socket);
+  for (const Endpoint& endpoint : endpoints_) close(endpoint.socket);
 
   // Closing a socket with input unread would reset it, and the client could
   // lose its last responses. So the client gets the chance to hang up first.
@@ -123,40 +125,43 @@ Doorman::~Doorman() {
   close(wake_);
 }
 
-void Doorman::CloseDoors() {
+void ConnectionAcceptor::StopAccepting() {
   closing_ = true;
   eventfd_write(wake_, 1);
 }
 
-void Doorman::ReplaceSocket(size_t door, int socket) {
+void ConnectionAcceptor::ReplaceSocket(size_t endpoint, int socket) {
   const std::lock_guard lock(mutex_);
-  replacements_.emplace_back(door, socket);
+  replacements_.emplace_back(endpoint, socket);
   eventfd_write(wake_, 1);
 }
 
-// A door keeps its descriptor's number, which its receiver may know.
-void Doorman::TakeReplacements() {
+// An endpoint keeps its descriptor's number, which its receiver may know.
+void ConnectionAcceptor::TakeReplacements() {
   const std::lock_guard lock(mutex_);
-  for (const auto& [door, socket] : std::exchange(replacements_, {})) {
-    if (door < doors_.size()) dup3(socket, doors_[door].socket, O_CLOEXEC);
+  for (const auto& [endpoint, socket] : std::exchange(replacements_, {})) {
+    if (endpoint < endpoints_.size())
+      dup3(socket, endpoints_[endpoint].socket, O_CLOEXEC);
     close(socket);
   }
 }
 
-void Doorman::Run(const std::stop_token& stop) {
-  pthread_setname_np(pthread_self(), "doorman");
+void ConnectionAcceptor::Run(const std::stop_token& stop) {
+  pthread_setname_np(pthread_self(), "acceptor");
   Clock::time_point next_tick = Clock::now() + kTick;
-  Clock::time_point next_glance = Clock::now();
+  Clock::time_point next_memory_check = Clock::now();
   std::vector<pollfd> polled;
   while (!stop.stop_requested()) {
     if (closing_) {
-      for (const Door& door : std::exchange(doors_, {})) close(door.socket);
+      for (const Endpoint& endpoint : std::exchange(endpoints_, {}))
+        close(endpoint.socket);
     }
     polled.clear();
-    for (const Door& door : doors_) polled.push_back({door.socket, POLLIN, 0});
+    for (const Endpoint& endpoint : endpoints_)
+      polled.push_back({endpoint.socket, POLLIN, 0});
     polled.push_back({wake_, POLLIN, 0});
     const auto wait = std::chrono::ceil<milliseconds>(
-        (open_.empty() ? next_tick : next_glance) - Clock::now());
+        (open_.empty() ? next_tick : next_memory_check) - Clock::now());
     poll(polled.data(), polled.size(), std::max<int>(wait.count(), 0));
 
     eventfd_t ignored = 0;
@@ -164,30 +169,31 @@ void Doorman::Run(const std::stop_token& stop) {
       eventfd_read(wake_, &ignored);
       TakeReplacements();
     }
-    for (size_t i = 0; i < doors_.size(); ++i) {
-      if (polled[i].revents == 0 || Admit(doors_[i])) continue;
+    for (size_t i = 0; i < endpoints_.size(); ++i) {
+      if (polled[i].revents == 0 || Admit(endpoints_[i])) continue;
       MakeRoom();
       std::this_thread::sleep_for(kClosingTime);
       ForgetClosed();
     }
-    if (Clock::now() >= next_glance) {
-      const bool moving = rounds_.on_glance();
-      next_glance = Clock::now() + (moving ? kGlance : kSettledGlance);
+    if (Clock::now() >= next_memory_check) {
+      const bool moving = checks_.on_memory_check();
+      next_memory_check =
+          Clock::now() + (moving ? kMemoryCheck : kSettledMemoryCheck);
     }
     if (Clock::now() >= next_tick) {
       next_tick = Clock::now() + kTick;
       ForgetClosed();
-      DropUnread(rounds_.on_tick());
+      DropUnread(checks_.on_tick());
     }
   }
 }
 
-bool Doorman::Admit(const Door& door) {
+bool ConnectionAcceptor::Admit(const Endpoint& endpoint) {
   if (open_.size() >= limit_) return false;
   sockaddr_storage peer{};
   socklen_t size = sizeof(peer);
   const int descriptor =
-      accept4(door.socket, reinterpret_cast<sockaddr*>(&peer), &size,
+      accept4(endpoint.socket, reinterpret_cast<sockaddr*>(&peer), &size,
               SOCK_CLOEXEC | SOCK_NONBLOCK);
   if (descriptor < 0) {
     return errno != EMFILE && errno != ENFILE && errno != ENOBUFS &&
@@ -197,11 +203,11 @@ bool Doorman::Admit(const Door& door) {
                        .source = SourceOf(descriptor, peer),
                        .since = Clock::now()};
   count_ = open_.size();
-  door.hand_over(descriptor);
+  endpoint.hand_over(descriptor);
   return true;
 }
 
-void Doorman::ForgetClosed() {
+void ConnectionAcceptor::ForgetClosed() {
   std::erase_if(open_, [](const auto& entry) {
     return InodeOf(entry.first) != entry.second.inode;
   });
@@ -210,7 +216,7 @@ void Doorman::ForgetClosed() {
 
 // Frees a sixteenth of the places, so that this is seldom needed. They come
 // from the sources that have the most, and the longest silent go first.
-void Doorman::MakeRoom() {
+void ConnectionAcceptor::MakeRoom() {
   struct Candidate {
     size_t rank;  // Among its source's connections, the liveliest being 0.
     milliseconds silence;
@@ -240,7 +246,7 @@ void Doorman::MakeRoom() {
 
 // Cancelling a call does not free a response that is partly written, so the
 // connection has to go.
-void Doorman::DropUnread(bool pressed) {
+void ConnectionAcceptor::DropUnread(bool pressed) {
   for (auto& [descriptor, open] : open_) {
     pollfd room{descriptor, POLLOUT, 0};
     if (open.ended || poll(&room, 1, 0) != 0) {
@@ -251,8 +257,8 @@ void Doorman::DropUnread(bool pressed) {
     ioctl(descriptor, SIOCOUTQ, &open.queued);
     ++open.full_ticks;
     open.still_ticks = open.queued == before ? open.still_ticks + 1 : 0;
-    if (open.still_ticks >= kPatientTicks ||
-        (pressed && open.full_ticks > kPressedTicks)) {
+    if (open.still_ticks >= kStallTicks ||
+        (pressed && open.full_ticks > kStallTicksWhenFull)) {
       Shut(descriptor, open, SHUT_RDWR);
       ++dropped_unread_;
     }
@@ -261,7 +267,8 @@ void Doorman::DropUnread(bool pressed) {
 
 // The owner may close the descriptor at any moment, and another file may get
 // its number. A copy of our own cannot change between the check and the act.
-void Doorman::Shut(int descriptor, Connection& connection, int how) const {
+void ConnectionAcceptor::Shut(int descriptor, Connection& connection,
+                              int how) const {
   connection.ended = true;
   if (dup3(descriptor, spare_, O_CLOEXEC) < 0) return;
   if (InodeOf(spare_) == connection.inode) shutdown(spare_, how);

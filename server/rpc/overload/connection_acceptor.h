@@ -20,36 +20,37 @@ namespace siglane::server {
 // Accepts connections on a thread of its own, hands them over, and ends those
 // that are too many or are not being read. gRPC 1.51 would accept without
 // bound, and stop for good once the descriptors had run out.
-class Doorman {
+class ConnectionAcceptor {
  public:
   static constexpr size_t kMaxConnections = 2048;
 
-  struct Door {
-    int socket;  // Listening. The doorman closes it.
+  struct Endpoint {
+    int socket;  // Listening. The acceptor closes it.
     // The connection is then the receiver's to close, at any time.
     std::function<void(int connection)> hand_over;
   };
 
-  // What else is done by the clock, on the doorman's thread.
-  struct Rounds {
-    std::function<bool()> on_glance;  // Says whether memory is on the move.
-    std::function<bool()> on_tick;    // Says whether room is short.
+  // What else is done by the clock, on the acceptor's thread.
+  struct PeriodicChecks {
+    std::function<bool()>
+        on_memory_check;            // Says whether memory is on the move.
+    std::function<bool()> on_tick;  // Says whether room is short.
   };
 
   // As far as is of use and allowed. Gives the limit.
   static size_t RaiseDescriptorLimit();
 
-  static absl::StatusOr<std::unique_ptr<Doorman>> Start(std::vector<Door> doors,
-                                                        Rounds rounds);
+  static absl::StatusOr<std::unique_ptr<ConnectionAcceptor>> Start(
+      std::vector<Endpoint> endpoints, PeriodicChecks checks);
 
   // Ends every connection, after what has been written to it.
-  ~Doorman();
+  ~ConnectionAcceptor();
 
   // The rest may be called from any thread.
 
-  void CloseDoors();
-  // From now on that door is `socket`, which the doorman closes.
-  void ReplaceSocket(size_t door, int socket);
+  void StopAccepting();
+  // From now on that endpoint is `socket`, which the acceptor closes.
+  void ReplaceSocket(size_t endpoint, int socket);
   size_t connections() const { return count_; }
   size_t limit() const { return limit_; }
   uint64_t dropped_for_room() const { return dropped_for_room_; }
@@ -69,26 +70,26 @@ class Doorman {
     int queued = 0;
   };
 
-  Doorman(std::vector<Door> doors, Rounds rounds);
+  ConnectionAcceptor(std::vector<Endpoint> endpoints, PeriodicChecks checks);
 
   void Run(const std::stop_token& stop);
   void TakeReplacements();
   // False if there is no room just now.
-  bool Admit(const Door& door);
+  bool Admit(const Endpoint& endpoint);
   void ForgetClosed();
   void MakeRoom();
   void DropUnread(bool pressed);
   void Shut(int descriptor, Connection& connection, int how) const;
 
-  std::vector<Door> doors_;
-  const Rounds rounds_;
+  std::vector<Endpoint> endpoints_;
+  const PeriodicChecks checks_;
   const size_t limit_;
   const int wake_;   // An eventfd.
   const int spare_;  // A descriptor's number, kept for Shut.
   std::map<int, Connection> open_;
 
   std::mutex mutex_;
-  std::vector<std::pair<size_t, int>> replacements_;  // Doors and sockets.
+  std::vector<std::pair<size_t, int>> replacements_;  // Endpoints and sockets.
   std::atomic<bool> closing_ = false;
   std::atomic<size_t> count_ = 0;
   std::atomic<uint64_t> dropped_for_room_ = 0;

@@ -38,7 +38,7 @@ std::optional<size_t> HeapGauge::Read(bool urgent) {
   constexpr size_t kGrowth = size_t{2} << 20;
   const size_t resident = Resident();
   if (!urgent && resident != 0 && resident < resident_ + kGrowth &&
-      ++skipped_ < std::chrono::seconds(1) / kGlance) {
+      ++skipped_ < std::chrono::seconds(1) / kMemoryCheck) {
     return std::nullopt;
   }
   skipped_ = 0;

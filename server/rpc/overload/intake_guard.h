@@ -16,19 +16,20 @@ class IntakeGuard {
  public:
   static constexpr size_t kBudget = size_t{96} << 20;
 
-  // To be asked at every kGlance, from one thread. `heap` leaves out the calls
-  // that have been admitted. True if arriving requests must be refused now.
+  // To be asked at every kMemoryCheck, from one thread. `heap` leaves out the
+  // calls that have been admitted. True if arriving requests must be refused
+  // now.
   bool Judge(size_t heap, bool arriving);
 
   // For a second after Judge has said so.
   bool alarmed() const { return alarm_ > 0; }
 
  private:
-  static constexpr int kSecond = std::chrono::seconds(1) / kGlance;
+  static constexpr int kSecond = std::chrono::seconds(1) / kMemoryCheck;
 
   size_t floor_ = SIZE_MAX;
-  int over_ = 0;   // Glances in a row that found the budget spent.
-  int alarm_ = 0;  // Glances left.
+  int over_ = 0;   // Checks in a row that found the budget spent.
+  int alarm_ = 0;  // Checks left.
 };
 
 // The bytes that malloc has handed out, or zero if it cannot say.

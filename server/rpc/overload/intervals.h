@@ -11,12 +11,12 @@ namespace siglane::server {
 inline constexpr auto kTick = std::chrono::milliseconds(250);
 
 // Memory is looked at more often: it can fill at a gigabyte a second.
-inline constexpr auto kGlance = std::chrono::milliseconds(10);
+inline constexpr auto kMemoryCheck = std::chrono::milliseconds(10);
 // While it stays level. Waking costs a lightly loaded server much of its time.
-inline constexpr auto kSettledGlance = 4 * kGlance;
+inline constexpr auto kSettledMemoryCheck = 4 * kMemoryCheck;
 
-inline constexpr int kPatientTicks = std::chrono::seconds(30) / kTick;
+inline constexpr int kStallTicks = std::chrono::seconds(30) / kTick;
 // While calls are refused for want of the room that the client holds.
-inline constexpr int kPressedTicks = std::chrono::seconds(2) / kTick;
+inline constexpr int kStallTicksWhenFull = std::chrono::seconds(2) / kTick;
 
 }  // namespace siglane::server

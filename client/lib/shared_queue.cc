@@ -1,4 +1,4 @@
-#include "client/lib/engine.h"
+#include "client/lib/shared_queue.h"
 
 #include <pthread.h>
 
@@ -15,7 +15,7 @@ struct Waiter {
   std::condition_variable wake;
 };
 
-// Holds every engine still across fork, so that the child's copies are whole.
+// Holds every queue still across fork, so that the child's copies are whole.
 class ForkHandlers {
  public:
   // Never destroyed, since a client may outlive main.
@@ -24,14 +24,14 @@ class ForkHandlers {
     return handlers;
   }
 
-  void Add(Engine& engine) {
+  void Add(SharedQueue& shared_queue) {
     const std::lock_guard lock(mutex_);
-    engines_.insert(&engine);
+    shared_queues_.insert(&shared_queue);
   }
 
-  void Remove(Engine& engine) {
+  void Remove(SharedQueue& shared_queue) {
     const std::lock_guard lock(mutex_);
-    engines_.erase(&engine);
+    shared_queues_.erase(&shared_queue);
   }
 
  private:
@@ -44,30 +44,31 @@ class ForkHandlers {
 
   void Lock() {
     mutex_.lock();
-    for (Engine* engine : engines_) engine->mutex_.lock();
+    for (SharedQueue* shared_queue : shared_queues_)
+      shared_queue->mutex_.lock();
   }
 
   void Unlock(bool in_child) {
-    for (Engine* engine : engines_) {
-      if (in_child) engine->poller_.Disown();
-      engine->mutex_.unlock();
+    for (SharedQueue* shared_queue : shared_queues_) {
+      if (in_child) shared_queue->poller_.Disown();
+      shared_queue->mutex_.unlock();
     }
     mutex_.unlock();
   }
 
   std::mutex mutex_;
-  std::set<Engine*> engines_;
+  std::set<SharedQueue*> shared_queues_;
 };
 
-Engine::Engine(Settings settings, std::optional<TlsContext> tls)
+SharedQueue::SharedQueue(Settings settings, std::optional<TlsContext> tls)
     : settings_(std::move(settings)), tls_(std::move(tls)) {
   ForkHandlers::Get().Add(*this);
 }
 
-Engine::~Engine() { ForkHandlers::Get().Remove(*this); }
+SharedQueue::~SharedQueue() { ForkHandlers::Get().Remove(*this); }
 
 // The threads that were waiting do not exist here, and nor may their stacks.
-void Engine::RecoverFromFork() {
+void SharedQueue::RecoverFromFork() {
   leader_ = nullptr;
   followers_.clear();
   if (queue_) queue_->Abandon(SIGLANE_FORKED);
@@ -78,7 +79,7 @@ void Engine::RecoverFromFork() {
   for (Batch& batch : ready_) batch.failure.status = SIGLANE_FORKED;
 }
 
-void Engine::HandOut() noexcept {
+void SharedQueue::HandOut() noexcept {
   while (!finished_.empty()) {
     const Batch& batch = finished_.front();
     for (size_t i = 0;
@@ -100,7 +101,7 @@ void Engine::HandOut() noexcept {
   poller_.Announce(!ready_.empty());
 }
 
-bool Engine::Run(absl::FunctionRef<void()> work) noexcept {
+bool SharedQueue::Run(absl::FunctionRef<void()> work) noexcept {
   bool done = false;
   try {
     if (poller_.disowned()) RecoverFromFork();
@@ -119,14 +120,15 @@ bool Engine::Run(absl::FunctionRef<void()> work) noexcept {
 }
 
 // Only the leader reads, or it could sleep on with its results taken.
-void Engine::Poll() {
+void SharedQueue::Poll() {
   if (leader_ != nullptr) return queue_->Advance(Clock::now());
   Poller::Events events;
   poller_.Wait(/*block=*/false, events);
   queue_->Step(events, Clock::now());
 }
 
-siglane_status Engine::Submit(Encoder encode, void* tag, const char*& error) {
+siglane_status SharedQueue::Submit(Encoder encode, void* tag,
+                                   const char*& error) {
   const std::lock_guard lock(mutex_);
   if (submitted_items_ >= settings_.max_items ||
       submitted_bytes_ >= settings_.max_bytes) {
@@ -160,14 +162,14 @@ siglane_status Engine::Submit(Encoder encode, void* tag, const char*& error) {
   return status;
 }
 
-int Engine::Descriptor() {
+int SharedQueue::Descriptor() {
   const std::lock_guard lock(mutex_);
   int descriptor = -1;
   Run([&] { descriptor = poller_.PublicDescriptor(); });
   return descriptor;
 }
 
-const siglane_result* Engine::Next() {
+const siglane_result* SharedQueue::Next() {
   const std::lock_guard lock(mutex_);
   if (ready_.empty() || !lent_.empty() || poller_.disowned()) {
     lent_.clear();
@@ -186,8 +188,8 @@ const siglane_result* Engine::Next() {
   return &current_;
 }
 
-void Engine::Wait(Encoder encode, size_t count,
-                  const siglane_result** results) {
+void SharedQueue::Wait(Encoder encode, size_t count,
+                       const siglane_result** results) {
   std::fill_n(results, count, &kNoResources);
   Waiter self;
   std::unique_lock lock(mutex_);

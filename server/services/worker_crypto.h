@@ -19,10 +19,10 @@ namespace siglane::server {
 
 // The cryptography that all services share: the back end, and a signer, an
 // agreer and a verifier for each worker. Destroying it wipes every nonce.
-class Engine {
+class WorkerCrypto {
  public:
   // Keeps nothing of `keys` but a secret derived from them.
-  static absl::StatusOr<std::unique_ptr<Engine>> Create(
+  static absl::StatusOr<std::unique_ptr<WorkerCrypto>> Create(
       const Options& options, const Placement& placement,
       const Backend& backend, const KeyStore& keys);
 
@@ -42,7 +42,7 @@ class Engine {
   void Export(Metrics& metrics) const;
 
  private:
-  Engine() = default;
+  WorkerCrypto() = default;
 
   absl::Status StartSigning(const Options& options, const Placement& placement,
                             const KeyStore& store);

@@ -19,15 +19,15 @@
 
 namespace siglane::client {
 
-class Engine {
+class SharedQueue {
  public:
   // Fills in the item of that index, or returns what is wrong with it.
   using Encoder = absl::FunctionRef<const char*(size_t index, Item& item)>;
 
-  Engine(Settings settings, std::optional<TlsContext> tls);
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
-  ~Engine();
+  SharedQueue(Settings settings, std::optional<TlsContext> tls);
+  SharedQueue(const SharedQueue&) = delete;
+  SharedQueue& operator=(const SharedQueue&) = delete;
+  ~SharedQueue();
 
   // Sets `error` unless it returns SIGLANE_OK.
   siglane_status Submit(Encoder encode, void* tag, const char*& error);

@@ -1,4 +1,4 @@
-#include "server/services/engine.h"
+#include "server/services/worker_crypto.h"
 
 #include <string>
 #include <utility>
@@ -46,26 +46,26 @@ void LogNonces(const SigningEngine& signing) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(
+absl::StatusOr<std::unique_ptr<WorkerCrypto>> WorkerCrypto::Create(
     const Options& options, const Placement& placement, const Backend& backend,
     const KeyStore& keys) {
-  std::unique_ptr<Engine> engine(new Engine);
-  engine->backend_ = &backend;
-  absl::Status status = engine->StartSigning(options, placement, keys);
+  std::unique_ptr<WorkerCrypto> crypto(new WorkerCrypto);
+  crypto->backend_ = &backend;
+  absl::Status status = crypto->StartSigning(options, placement, keys);
   if (!status.ok()) return status;
 
   auto cache = KeyCache::Create(backend, options.key_cache_mib << 20);
   if (!cache.ok()) return cache.status();
-  engine->cache_ = *std::move(cache);
+  crypto->cache_ = *std::move(cache);
   for (size_t i = 0; i < placement.workers; ++i) {
-    engine->verifiers_.push_back(std::make_unique<Verifier>(*engine->cache_));
+    crypto->verifiers_.push_back(std::make_unique<Verifier>(*crypto->cache_));
   }
-  return engine;
+  return crypto;
 }
 
-absl::Status Engine::StartSigning(const Options& options,
-                                  const Placement& placement,
-                                  const KeyStore& store) {
+absl::Status WorkerCrypto::StartSigning(const Options& options,
+                                        const Placement& placement,
+                                        const KeyStore& store) {
   auto signing = SigningEngine::Create(
       *backend_,
       {.mode = options.nonces,
@@ -92,7 +92,7 @@ absl::Status Engine::StartSigning(const Options& options,
 }
 
 // Once there are any.
-void Engine::LogSecrets() {
+void WorkerCrypto::LogSecrets() {
   std::call_once(secrets_logged_, [this] {
     LogNonces(*signing_);
     if (signing_->scratch_locked()) return;
@@ -102,7 +102,7 @@ void Engine::LogSecrets() {
   });
 }
 
-absl::StatusOr<Agreer*> Engine::agreer(size_t worker) {
+absl::StatusOr<Agreer*> WorkerCrypto::agreer(size_t worker) {
   absl::StatusOr<Agreer*> agreer = signing_->agreer(worker);
   if (agreer.ok()) LogSecrets();
   // To a client, RESOURCE_EXHAUSTED would mean that a smaller batch can pass.
@@ -112,11 +112,11 @@ absl::StatusOr<Agreer*> Engine::agreer(size_t worker) {
   return agreer;
 }
 
-void Engine::MixKeys(const KeyStore& keys) {
+void WorkerCrypto::MixKeys(const KeyStore& keys) {
   signing_->MixKeys(SigningKeysOf(keys));
 }
 
-void Engine::ExportSecrets(Metrics& metrics) const {
+void WorkerCrypto::ExportSecrets(Metrics& metrics) const {
   const auto pool = [this](auto member) {
     return [this, member] { return signing_->stats().*member; };
   };
@@ -176,7 +176,7 @@ void Engine::ExportSecrets(Metrics& metrics) const {
   }
 }
 
-void Engine::Export(Metrics& metrics) const {
+void WorkerCrypto::Export(Metrics& metrics) const {
   metrics.AddGauge("siglane_backend_info", "The arithmetic back end in use.",
                    [] { return 1; },
                    {{"backend", std::string(backend_->name())}});
