@@ -83,7 +83,8 @@ class Checkpoint(DeployTest):
         common = ["--file-locks", f"--images-dir={image}", "--log-file=log"]
         done = attempt(*CRIU, action, *common, *flags)
         log = (image / "log").read_text()
-        if "Unable to create a thread: -17" in log:
+        if re.search(r"create a thread: -17|Can't fork for \d+: File exists", log):
+            self.end()
             return False
         self.assertEqual(done.returncode, 0, log)
         return True
