@@ -77,11 +77,10 @@ groups:
         annotations:
           summary: "A nonce failed its check on {{ $labels.instance }}; suspect the hardware."
       - alert: SiglaneProcessCopied
-        # The checkpoint guard is left out: memory pressure trips it too.
-        expr: increase(siglane_nonce_guard_trips_total{guard="vm"}[1h]) > 0
+        expr: increase(siglane_nonce_guard_trips_total[1h]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} runs in a VM that was restored or cloned."
+          summary: "{{ $labels.instance }} was restored from a checkpoint or a snapshot, or cloned."
       - alert: SiglaneNoncePoolEmpty
         expr: |
           rate(siglane_nonce_pool_shortfall_total[5m])

@@ -37,7 +37,7 @@ constexpr int kMaxCallsPerConnection = 16;
 // Half of what the manual allows, for pings that arrive bunched.
 constexpr int kMinPingMilliseconds = 5'000;
 // Time for the streams' last messages to leave.
-constexpr auto kLinger = std::chrono::milliseconds(250);
+constexpr auto kStreamLinger = std::chrono::milliseconds(250);
 
 struct NoPlugins final : grpc::ServerBuilderOption {
   void UpdateArguments(grpc::ChannelArguments*) override {}
@@ -251,7 +251,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
 RpcServer::~RpcServer() {
   if (state_->server == nullptr) return;
   const WorkerGroup& group = state_->group;
-  const auto deadline = std::chrono::steady_clock::now() + kLinger;
+  const auto deadline = std::chrono::steady_clock::now() + kStreamLinger;
   while (group.draining && group.admission.streams() > 0 &&
          std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));

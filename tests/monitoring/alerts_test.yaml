@@ -228,7 +228,10 @@ tests:
         exp_alerts:
           - exp_labels: {job: siglane, instance: a, guard: vm, severity: warning}
             exp_annotations:
-              summary: 'a runs in a VM that was restored or cloned.'
+              summary: 'a was restored from a checkpoint or a snapshot, or cloned.'
+          - exp_labels: {job: siglane, instance: b, guard: checkpoint, severity: warning}
+            exp_annotations:
+              summary: 'b was restored from a checkpoint or a snapshot, or cloned.'
 
   - name: SiglaneNoncePoolEmpty
     interval: 1m

@@ -91,7 +91,7 @@ TEST(IntakeGuardTest, GrowthThatRefusalsDoNotUndoIsAcceptedAfterASecond) {
   IntakeGuard guard;
   guard.Judge(0, false);
   int refusals = 0;
-  for (int glance = 0; glance < 1000; ++glance) {
+  for (int check = 0; check < 1000; ++check) {
     refusals += guard.Judge(2 * IntakeGuard::kBudget, true) ? 1 : 0;
   }
   EXPECT_EQ(refusals * kMemoryCheck, std::chrono::seconds(1));
