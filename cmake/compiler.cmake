@@ -36,7 +36,7 @@ endif()
 
 # scripts/build compiles each target's files together, since most of a file's
 # time goes on the libraries' headers. Targets that cannot be merged opt out.
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC takes a merged file for a header, and objects to its private types.
   set(merged "$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:$<TARGET_PROPERTY:UNITY_BUILD>>>")

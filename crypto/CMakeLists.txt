@@ -9,5 +9,7 @@ target_compile_options(siglane_crypto PRIVATE -fno-tree-slp-vectorize)
 if(SIGLANE_CHECKED)
   target_compile_definitions(siglane_crypto PUBLIC SIGLANE_CHECKED)
 endif()
-# Merging files would mix the back ends' instruction sets.
-set_target_properties(siglane_crypto PROPERTIES UNITY_BUILD OFF)
+# Merging these would mix the back ends' instruction sets, or let the compiler
+# see through the functions that wipe and hide values.
+file(GLOB apart CONFIGURE_DEPENDS p256/*.cc x25519/*.cc secret/*.cc modular_inverse.cc)
+set_source_files_properties(${apart} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

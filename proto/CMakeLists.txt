@@ -6,8 +6,12 @@ set(generated "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")
 
 # siglane_proto_library(TARGET path/without/extension...)
+#
+# TARGET has the messages, and TARGET_stubs gRPC's generated client. Only tests
+# call through that, so it is not optimised.
 function(siglane_proto_library target)
-  set(sources)
+  set(messages)
+  set(stubs)
   foreach(name IN LISTS ARGN)
     set(stem "${generated}/${name}")
     add_custom_command(
@@ -18,12 +22,17 @@ function(siglane_proto_library target)
               "${name}.proto"
       DEPENDS "${name}.proto"
       VERBATIM)
-    list(APPEND sources "${stem}.pb.cc" "${stem}.grpc.pb.cc")
+    list(APPEND messages "${stem}.pb.cc")
+    list(APPEND stubs "${stem}.grpc.pb.cc")
   endforeach()
-  add_library(${target} STATIC ${sources})
+  add_library(${target} STATIC ${messages})
   target_include_directories(${target} SYSTEM PUBLIC "${generated}")
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(${target} PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+
+  add_library(${target}_stubs STATIC EXCLUDE_FROM_ALL ${stubs})
+  target_compile_options(${target}_stubs PRIVATE -O0)
+  target_link_libraries(${target}_stubs PUBLIC ${target})
 endfunction()
 
 siglane_proto_library(siglane_proto siglane/v1/signature siglane/v1/bgpsec

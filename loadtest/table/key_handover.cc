@@ -2,6 +2,8 @@
 
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -16,7 +18,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/escape.h"
 #include "bgpsec/router_keys/key_files.h"
-#include "siglane/v1/bgpsec.grpc.pb.h"
+#include "siglane/v1/bgpsec.pb.h"
 
 namespace siglane::loadtest {
 namespace {
@@ -93,7 +95,10 @@ absl::Status AwaitKeySet(const Connection& connection, uint64_t key_set_id,
   const WallClock::time_point deadline =
       WallClock::now() +
       std::chrono::duration_cast<WallClock::duration>(timeout);
-  const auto stub = v1::BgpsecService::NewStub(connection.channel);
+  grpc::TemplatedGenericStub<v1::ValidatePathsRequest,
+                             v1::ValidatePathsResponse>
+      stub(connection.channel);
+  grpc::CompletionQueue queue;
   v1::ValidatePathsRequest request;
   request.set_local_as(1);
   request.set_internal(true);
@@ -103,8 +108,14 @@ absl::Status AwaitKeySet(const Connection& connection, uint64_t key_set_id,
     grpc::ClientContext context;
     context.set_deadline(deadline);
     v1::ValidatePathsResponse response;
-    const grpc::Status status =
-        stub->ValidatePaths(&context, request, &response);
+    grpc::Status status;
+    const auto call = stub.PrepareUnaryCall(
+        &context, "/siglane.v1.BgpsecService/ValidatePaths", request, &queue);
+    call->StartCall();
+    call->Finish(&response, &status, &status);
+    void* tag = nullptr;
+    bool ok = false;
+    queue.Next(&tag, &ok);
     if (status.ok()) {
       if (response.key_set_id() == key_set_id) return absl::OkStatus();
       cause = "that file must be its only source of router keys";
