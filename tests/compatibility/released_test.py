@@ -5,7 +5,8 @@ import os
 import re
 from pathlib import Path
 
-from ..deploy.harness import BUILD, SOURCE, DeployTest, attempt, run
+from deploy.harness import BUILD, SOURCE, DeployTest, attempt, run
+
 from . import surface
 from .stored import RELEASES, StoredServer
 

@@ -5,7 +5,7 @@ import shutil
 import socket
 from pathlib import Path
 
-from ..deploy.harness import BUILD, DeployTest, run
+from deploy.harness import BUILD, DeployTest, run
 
 RELEASES = Path(__file__).parent / "releases"
 

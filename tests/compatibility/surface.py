@@ -1,6 +1,6 @@
 """Lists the flags and metrics of a `siglane`, one a line.
 
-python3 -m tests.compatibility.surface RELEASE PROGRAM
+env -C tests python3 -m compatibility.surface RELEASE PROGRAM
 """
 
 import http.client
@@ -8,7 +8,8 @@ import re
 import sys
 from pathlib import Path
 
-from ..deploy.harness import DeployTest, run
+from deploy.harness import DeployTest, run
+
 from .stored import StoredServer
 
 # Their values depend on the machine or the settings.
