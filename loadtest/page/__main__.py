@@ -1,24 +1,21 @@
 """Measures this machine, and rewrites the tables and plots of docs/performance.md."""
 
 import argparse
-import json
 import os
 import re
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
 from pathlib import Path
 
-from . import plots, programs, sections, tables
+from . import plots, programs, results, sections, tables
 from .sections import Effort, back_ends
 from .server import Json, MeasurementError
 
 PAGE = Path("docs/performance.md")
 SECTIONS = sections.SECTIONS | programs.PROGRAMS
-# Their figures are divided by each other's, or plotted under that CPU's name.
-ON_THE_MAIN_CPU = {"core", "grpc", "latency"}
+RESULTS = "performance/results.json"
 
 
 def this_machine() -> Json:
@@ -33,29 +30,33 @@ def this_machine() -> Json:
     return {"cpu": name, "cpus": len(os.sched_getaffinity(0)), "back_ends": back_ends()}
 
 
-def earlier_results(path: Path, machine: Json, wanted: Iterable[str]) -> Json:
-    """What is on record and may stand beside this machine's wanted sections."""
-    earlier: Json = json.loads(path.read_text()) if path.exists() else {}
-    differences = {name for name in machine if earlier.get(name) != machine[name]}
-    if ON_THE_MAIN_CPU.isdisjoint(wanted):
-        differences.discard("cpu")
-    return dict(machine) if differences else earlier
+def measure(wanted: list[str], effort: Effort) -> Json:
+    """By section, less those that failed."""
+    run = {}
+    for name in wanted:
+        print(f"Measuring {name}", file=sys.stderr)
+        began = time.monotonic()
+        try:
+            run[name] = SECTIONS[name](effort)
+        except (MeasurementError, subprocess.CalledProcessError) as error:
+            print(f"{name} failed: {error}", file=sys.stderr)
+        print(f"  {time.monotonic() - began:.0f} s", file=sys.stderr)
+    return run
 
 
-def publish(results: Json, folder: Path) -> None:
-    rounded = json.loads(
-        json.dumps(results), parse_float=lambda text: float(f"{float(text):.5g}")
-    )
-    data = folder / "performance"
-    data.mkdir(parents=True, exist_ok=True)
-    (data / "results.json").write_text(json.dumps(rounded, indent=1) + "\n")
-    for section, plot in (("core", plots.throughput), ("latency", plots.latency)):
-        path = data / f"{plot.__name__}.svg"
-        path.unlink(missing_ok=True)
-        if section in rounded:
-            plot(rounded, path)
-    page = tables.fill_in(PAGE.read_text(encoding="utf-8"), rounded)
+def draw(folder: Path) -> None:
+    """Writes the page and its plots from the figures that are recorded there."""
+    record = folder / RESULTS
+    sets = results.read(record)
+    for old in record.parent.glob("*.svg"):
+        old.unlink()
+    for figures in sets.values():
+        for section, plot in (("core", plots.throughput), ("latency", plots.latency)):
+            if section in figures:
+                plot(figures, record.parent / results.plot_name(plot.__name__, figures))
+    page = tables.fill_in(PAGE.read_text(encoding="utf-8"), sets)
     (folder / PAGE.name).write_text(page, encoding="utf-8")
+    print(f"Wrote {folder / PAGE.name}")
 
 
 def main() -> int:
@@ -72,7 +73,17 @@ def main() -> int:
         help="only check that the script works: its page, in build/benchmark, "
         "holds no usable figure",
     )
+    parser.add_argument(
+        "--redraw",
+        action="store_true",
+        help="measure nothing, and write the page from the recorded figures",
+    )
     arguments = parser.parse_args()
+    if arguments.redraw:
+        if arguments.sections or arguments.quick:
+            parser.error("--redraw takes no other argument")
+        draw(PAGE.parent)
+        return 0
     for name in arguments.sections:
         if name not in SECTIONS:
             parser.error(f"no section {name!r}; choose from {', '.join(SECTIONS)}")
@@ -83,28 +94,13 @@ def main() -> int:
 
     folder = Path("build/benchmark") if arguments.quick else PAGE.parent
     machine, wanted = this_machine(), arguments.sections or list(SECTIONS)
-    results = earlier_results(folder / "performance/results.json", machine, wanted)
-    other_cpus = results.setdefault("other_cpus", {})
-    failed = False
-    for name in wanted:
-        print(f"Measuring {name}", file=sys.stderr)
-        began = time.monotonic()
-        results.pop(name, None)
-        other_cpus.pop(name, None)
-        try:
-            results[name] = SECTIONS[name](Effort(arguments.quick))
-            if machine["cpu"] != results["cpu"]:
-                other_cpus[name] = machine["cpu"]
-        except (MeasurementError, subprocess.CalledProcessError) as error:
-            print(f"{name} failed: {error}", file=sys.stderr)
-            failed = True
-        print(f"  {time.monotonic() - began:.0f} s", file=sys.stderr)
-    publish(results, folder)
-    print(tables.target_table(results))
-    print(f"\nWrote {folder / PAGE.name}")
+    run = measure(wanted, Effort(arguments.quick))
+    record = folder / RESULTS
+    results.write(record, results.with_run(results.read(record), machine, run))
+    draw(folder)
     if arguments.quick:
-        print("This was a quick run: its figures and results mean nothing.")
-    return int(failed)
+        print("This was a quick run: its figures mean nothing.")
+    return int(run.keys() != set(wanted))
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ import matplotlib  # type: ignore
 from matplotlib.figure import Figure  # type: ignore
 from matplotlib.ticker import EngFormatter, NullFormatter  # type: ignore
 
+from .results import BACK_ENDS, PEERS, WORKS
 from .sections import LATENCY_BATCH
 from .server import Json
-from .targets import BACK_ENDS, PEERS, WORKS
 
 
 def two_panels(title: str, results: Json) -> tuple[Any, Any]:

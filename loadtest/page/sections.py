@@ -47,7 +47,7 @@ def latency_us(report: Json, percentile: str, row: int = 0) -> float:
 
 
 def core(effort: Effort) -> Json:
-    # The portable back end has no targets, so its sweeps and tables are left out.
+    # The portable back end is slow, so its sweeps and tables are left out.
     fast = "|".join(back_ends()[1:] or back_ends())
     wanted = f"/({fast})/|^(sign|verify|ecdh|x25519)[a-z_]*/portable/|_mul/|^inversion/"
     with tempfile.NamedTemporaryFile() as output:

@@ -1,13 +1,13 @@
 """The generated parts of the page, as Markdown.
 
-Each raises KeyError if a section that it needs has not been run.
+Each part takes the figures of one kind of CPU, and is empty if they lack its section.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
+from .results import BACK_ENDS, WORKS, plot_name
 from .server import Json
-from .targets import BACK_ENDS, TABLE_RATES, WORKS, targets
 
 OPERATIONS = {
     "field_mul": "Field multiplication",
@@ -41,20 +41,10 @@ def cell(row: Json | None) -> str:
 
 def machine(results: Json) -> str:
     names = ", ".join(BACK_ENDS[name] for name in reversed(results["back_ends"]))
-    return (
-        f"Measured on {results['cpu']} with {results['cpus']} CPUs, beside "
-        f"{results['core']['openssl']}. It runs these back ends, and the server "
-        f"uses the first: {names}. Intel's crypto_mb was {results['core']['crypto_mb']}."
-    ) + "".join(
-        f"\nSection `{section}` was measured on {cpu}."
-        for section, cpu in results["other_cpus"].items()
-    )
-
-
-def target_table(results: Json) -> str:
-    rows = [target.row(results["back_ends"]) for target in targets(results)]
-    rows.sort(key=lambda row: not row[1])
-    return table(["What", "Measured", "Target", "Result"], rows)
+    text = f"- {results['cpu']} has {results['cpus']} CPUs, and runs {names}."
+    if core := results.get("core"):
+        text += f" Beside {core['openssl']}, Intel's crypto_mb was {core['crypto_mb']}."
+    return text
 
 
 def batches(results: Json) -> str:
@@ -68,6 +58,21 @@ def batches(results: Json) -> str:
             for work, label in WORKS.items()
         ),
     )
+
+
+def sweep(results: Json) -> str:
+    rows = []
+    for back_end in reversed(results["back_ends"]):
+        costs = [
+            (1 / row["vs_batch_of_one"], *name.split("/")[1::2])
+            for name, row in results["core"]["rows"].items()
+            if name.startswith("sweep/") and f"/{back_end}/" in name
+        ]
+        if costs:
+            cost, work, batch = max(costs)
+            dearest = f"{WORKS[work]}, batch of {batch}"
+            rows.append([BACK_ENDS[back_end], dearest, f"{figure(cost)}×"])
+    return table(["Back end", "Dearest case", "Cost of an item"], rows)
 
 
 def arithmetic(results: Json) -> str:
@@ -97,51 +102,49 @@ def key_tables(results: Json) -> str:
     )
 
 
-def adalier(results: Json) -> str:
-    rows, back_end = results["core"]["rows"], results["back_ends"][-1]
-    name = BACK_ENDS[back_end]
-
-    def ours(work: str, batch: int) -> str:
-        return figure(rows[f"{work}/{back_end}/{batch}"]["vs_openssl"]) + "×"
-
-    return table(
-        ["Work", "Adalier", f"{name}, batch of 1", f"{name}, batch of 1,024"],
-        (
-            [label, theirs, ours(work, 1), ours(work, 1024)]
-            for label, theirs, work in (
-                ("Sign", "1.51×", "sign_sustained"),
-                ("Sign with precomputed nonces", "2.13×", "sign_pooled"),
-                ("Verify with a known key", "2.69×", "verify_cached"),
-            )
-        ),
-    )
-
-
-def service(results: Json) -> str:
-    rows = [
-        [f"{WORKS[work]}: server CPU time for an item", cell(row)]
-        for work, row in results["grpc"].items()
-    ]
-    rows += [
-        [
+def service_rows(results: Json) -> Iterator[list[str]]:
+    for work, row in results.get("grpc", {}).items():
+        yield [f"{WORKS[work]}: CPU time for an item", cell(row)]
+    for work, row in results.get("round_trip", {}).items():
+        yield [
             f"{WORKS[work]}: median round trip, no item and one",
             f"{duration(row['empty_us'] * 1e3)}, {duration(row['one_us'] * 1e3)}",
         ]
-        for work, row in results["round_trip"].items()
-    ]
-    scaling, flood = results["scaling"], results["flood"]
-    rows += [
-        [
+    if scaling := results.get("scaling"):
+        yield [
             "Items a second on one connection, one worker and two",
             f"{figure(scaling['one_worker'])}; {figure(scaling['two_workers'])}",
-        ],
-        ["A batch of 16,384 new keys, alone", duration(flood["batch_us"] * 1e3)],
-        [
+        ]
+    if flood := results.get("flood"):
+        yield ["A batch of 16,384 new keys, alone", duration(flood["batch_us"] * 1e3)]
+        yield [
             "p99 of one-item SignBatch in a flood of those",
             duration(flood["p99_us"] * 1e3),
-        ],
-    ]
-    return table(["What", "Measured"], rows)
+        ]
+    if footprint := results.get("footprint"):
+        start = duration(footprint["start_seconds"] * 1e9)
+        yield ["From start to the first answer", start]
+        yield ["Share of a core when idle", f"{figure(footprint['idle_percent'])}%"]
+
+
+def service(results: Json) -> str:
+    rows = list(service_rows(results))
+    return table(["What", "Measured"], rows) if rows else ""
+
+
+def memory(results: Json) -> str:
+    rows = results["memory"]
+    return table(
+        ["Keys", "Peak resident MiB", "Cost of an item"],
+        (
+            [
+                "All new" if keys == "new" else f"{int(keys):,}",
+                figure(row["peak_mib"]),
+                f"{figure(rows['new']['vs_openssl'] / row['vs_openssl'])}×",
+            ]
+            for keys, row in rows.items()
+        ),
+    )
 
 
 def full_table_row(results: Json, source: str, work: str) -> list[str]:
@@ -152,12 +155,6 @@ def full_table_row(results: Json, source: str, work: str) -> list[str]:
     if work == "validate":
         cpu += measured["key_loading_cpu_seconds"]
         cpu_text += f" + {figure(measured['key_loading_cpu_seconds'])} s for keys"
-    if source != "real":
-        target = "none"
-    elif "ifma" in results["back_ends"]:
-        target = f"≥ {TABLE_RATES[work]}×"
-    else:
-        target = "none on this CPU"
     return [
         f"{source.capitalize()}: {report['routes']:,} routes, {report['ases']:,} ASes",
         work.capitalize(),
@@ -166,31 +163,31 @@ def full_table_row(results: Json, source: str, work: str) -> list[str]:
         cpu_text,
         f"{figure(measured['openssl_cpu_seconds'])} s",
         f"{figure(measured['openssl_cpu_seconds'] / cpu)}×",
-        target,
     ]
 
 
 def full_table(results: Json) -> str:
-    header = "Table|Work|Signatures|Wall time|Server's CPU|OpenSSL's CPU|Ratio|Target"
+    header = "Table|Work|Signatures|Wall time|Server's CPU|OpenSSL's CPU|Ratio"
     return table(
         header.split("|"),
         (
             full_table_row(results, source, work)
             for source in results["table"]
-            for work in TABLE_RATES
+            for work in ("validate", "sign")
         ),
     )
 
 
 def nginx(results: Json) -> str:
     return table(
-        ["TLS", "nginx, local key", "nginx, provider", "The service"],
+        ["TLS", "nginx, local key", "nginx, provider", "The service", "Rate"],
         (
             [version]
             + [
                 duration(row[name] * 1e3)
                 for name in ("local_nginx_us", "provider_nginx_us", "service_us")
             ]
+            + [f"{row['ratio']:.1%}"]
             for version, row in results["nginx"].items()
         ),
     )
@@ -217,42 +214,47 @@ def overload(results: Json) -> str:
     )
 
 
-def image(section: str, title: str, name: str) -> Callable[[Json], str]:
-    def part(results: Json) -> str:
-        if section not in results:
-            raise KeyError(section)
-        return f"![{title}](performance/{name}.svg)"
-
-    return part
+Part = Callable[[Json], str]
 
 
-PARTS: dict[str, Callable[[Json], str]] = {
-    "machine": machine,
-    "targets": target_table,
-    "table": full_table,
-    "batches": batches,
-    "throughput": image("core", "Throughput by batch size", "throughput"),
-    "arithmetic": arithmetic,
-    "key_tables": key_tables,
-    "adalier": adalier,
+def needing(section: str, part: Part) -> Part:
+    return lambda results: part(results) if section in results else ""
+
+
+def image(title: str, plot: str) -> Part:
+    return lambda results: f"![{title}](performance/{plot_name(plot, results)})"
+
+
+PARTS: dict[str, Part] = {
+    "table": needing("table", full_table),
+    "batches": needing("core", batches),
+    "throughput": needing("core", image("Throughput by batch size", "throughput")),
+    "sweep": needing("core", sweep),
+    "arithmetic": needing("core", arithmetic),
+    "key_tables": needing("core", key_tables),
     "service": service,
-    "latency": image("latency", "Latency by offered load", "latency"),
-    "overload": overload,
-    "library": library,
-    "nginx": nginx,
+    "memory": needing("memory", memory),
+    "latency": needing("latency", image("Latency by offered load", "latency")),
+    "overload": needing("overload", overload),
+    "library": needing("library", library),
+    "nginx": needing("nginx", nginx),
 }
 
 
-def fill_in(page: str, results: Json) -> str:
+def for_each_cpu(part: Part, sets: dict[str, Json]) -> str:
+    texts = ((cpu, part(results)) for cpu, results in sets.items())
+    return "\n\n".join(f"**{cpu}**\n\n{text}" for cpu, text in texts if text)
+
+
+def fill_in(page: str, sets: dict[str, Json]) -> str:
     """Replaces what lies between each part's markers."""
-    for name, part in PARTS.items():
-        try:
-            text = part(results)
-        except KeyError:
-            text = "Not measured yet: run `scripts/benchmark`."
+    texts = {name: for_each_cpu(part, sets) for name, part in PARTS.items()}
+    texts["machines"] = "\n".join(map(machine, sets.values()))
+    for name, text in texts.items():
         begin, end = f"<!-- begin {name} -->\n", f"\n<!-- end {name} -->"
         match = re.search(f"{begin}(.*?){end}", page, re.DOTALL)
         if match is None:
             raise ValueError(f"the page has no markers for {name}")
+        text = text or "Not measured yet: run `scripts/benchmark`."
         page = page[: match.start(1)] + f"\n{text}\n" + page[match.end(1) :]
     return page
