@@ -2,7 +2,7 @@
 // instructions: crypto/lanes/ifma.h, or plain C++ in the tests.
 //
 // Reduction is lazy and the bounds are types, so an overflow is a compile
-// error. docs/arithmetic.md derives them.
+// error. docs/architecture.md derives them.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-// The two forms of a load test's report. docs/load.md describes the fields.
+// The two forms of a load test's report. docs/performance.md has the fields.
 
 #pragma once
 

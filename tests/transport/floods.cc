@@ -109,7 +109,7 @@ CrowdPlan TenfoldLoad(size_t items, const FloodScale& scale,
   return From(scale.callers / 4, calls, std::move(plan));
 }
 
-// Retries as docs/limits.md says. Its batches have one forged item each.
+// Retries as docs/api.md says. Its batches have one forged item each.
 class WellBehavedClient {
  public:
   WellBehavedClient(const RunningServer& server, const FloodScale& scale,
