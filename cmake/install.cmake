@@ -9,8 +9,11 @@ install(DIRECTORY proto/siglane DESTINATION "${data}/proto")
 install(FILES "${deploy}/siglane.toml" "${deploy}/haproxy.cfg" DESTINATION "${data}")
 install(FILES "${deploy}/prometheus/alerts.yaml" DESTINATION "${data}/prometheus")
 install(FILES "${deploy}/grafana/dashboards/siglane.json" DESTINATION "${data}/grafana")
-install(DIRECTORY docs/ DESTINATION "${CMAKE_INSTALL_DOCDIR}")
-install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}" RENAME copyright)
+install(CODE "
+  set(source [[${PROJECT_SOURCE_DIR}]])
+  set(build [[${PROJECT_BINARY_DIR}]])
+  set(doc_dir [[${CMAKE_INSTALL_DOCDIR}]])
+  include([[${CMAKE_CURRENT_LIST_DIR}/install_docs.cmake]])")
 
 # Everything that is installed, without the tests and benchmarks.
 add_custom_target(installed)

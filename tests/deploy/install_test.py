@@ -8,17 +8,26 @@ import shutil
 import unittest
 from pathlib import Path
 
+from . import manual_test
 from .harness import BUILD, SOURCE, Command, DeployTest, as_user, attempt, run
+from .manual_test import CMAKE, assert_manual_is_whole
 from .unit import Service, Unit
 
 UNIT = "lib/systemd/system/siglane.service"
-CMAKE = shutil.which("cmake") or "cmake"
 
 # Root has ids that Debian always has stand in for those that the package makes.
 ROOT = os.geteuid() == 0
 SERVER, CLIENT, CLIENTS = (
     (1, 65534, 100) if ROOT else (os.getuid(),) * 2 + (os.getgid(),)
 )
+
+
+def load_tests(
+    loader: unittest.TestLoader, tests: unittest.TestSuite, _: str | None
+) -> unittest.TestSuite:
+    """The manual is installed too, so its own tests run with these."""
+    tests.addTests(loader.loadTestsFromModule(manual_test))
+    return tests
 
 
 class InstalledTest(DeployTest):
@@ -73,6 +82,9 @@ class CmakeInstall(InstalledTest):
     def test_serves_signs_and_verifies(self) -> None:
         unit = Unit((self.prefix / UNIT).read_text())
         self.assert_serves(unit, self.config, self.prefix / "bin/siglane")
+
+    def test_the_manual_is_whole(self) -> None:
+        assert_manual_is_whole(self, self.prefix / "share/doc/siglane")
 
     def test_installing_again_keeps_the_configuration(self) -> None:
         self.config.write_text("workers = 1\n")
@@ -144,6 +156,9 @@ class Package(InstalledTest):
             self.assertTrue(any((self.root / "usr").glob(pattern)), pattern)
         modules = run("openssl", "info", "-modulesdir").strip()
         self.assertTrue(Path(f"{self.root}{modules}/siglane.so").is_file())
+
+    def test_the_manual_is_whole(self) -> None:
+        assert_manual_is_whole(self, self.root / "usr/share/doc/siglane")
 
     def test_owns_the_configuration_as_a_conffile_and_no_keys(self) -> None:
         owned = [
