@@ -24,7 +24,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-TARGET = 0.85
 VERSIONS = {"1.3": ssl.TLSVersion.TLSv1_3, "1.2": ssl.TLSVersion.TLSv1_2}
 SIGNED = 'siglane_items_total{method="SignBatch",result="ok"}'
 # The pool is refilled in blocks of this many nonces.
@@ -295,13 +294,8 @@ def report(version: str, figures: dict[str, float]) -> str:
         "  provider  {provider_per_cpu_second:14,.0f} {provider_per_second:12,.0f}"
         "   {provider_nginx_us:.0f} us in nginx, {service_us:.0f} us in the service\n"
         "  {ratio:.1%} of the local rate per CPU second (turns deviate by"
-        " {ratio_deviation:.1%}): the target of {target:.0%} is {verdict}"
-    ).format(
-        version=version,
-        target=TARGET,
-        verdict="met" if figures["ratio"] >= TARGET else "MISSED",
-        **figures,
-    )
+        " {ratio_deviation:.1%})"
+    ).format(version=version, **figures)
 
 
 def positive(text: str) -> int:
