@@ -4,6 +4,5 @@ add_executable(siglane ${sources})
 target_compile_definitions(siglane PRIVATE SIGLANE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(siglane PRIVATE
   siglane_crypto siglane_proto siglane_bgpsec siglane_server siglane_client
-  siglane_loadtest siglane_provider_stub
-  CLI11::CLI11 nlohmann_json::nlohmann_json absl::str_format
-  ZLIB::ZLIB BZip2::BZip2)
+  siglane_files siglane_loadtest siglane_provider_stub
+  CLI11::CLI11 nlohmann_json::nlohmann_json absl::str_format)

@@ -84,7 +84,7 @@ void DeclareExplain(CLI::App& app, ExplainFlags& flags) {
 
 void DeclareValidate(CLI::App& app, ValidateFlags& flags) {
   app.add_option("file", flags.file,
-                 "The dump: plain, gzip or bzip2; - is standard input")
+                 "The dump: plain, gzip, bzip2 or xz; - is standard input")
       ->type_name("FILE")
       ->check(RefuseEmpty)
       ->required();

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/input_file.h"
 #include "bgpsec/bgp/update.h"
 #include "cli/bgpsec/commands.h"
 #include "cli/bgpsec/input.h"

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "base/unpacked_file.h"
 #include "bgpsec/router_keys/key_files.h"
 #include "cli/bgpsec/input.h"
 #include "cli/bgpsec/judge.h"

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
+#include "base/unpacked_file.h"
 #include "bgpsec/bgp/mrt_reader.h"
 #include "cli/bgpsec/commands.h"
 #include "cli/bgpsec/input.h"

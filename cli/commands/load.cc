@@ -261,8 +261,9 @@ void DeclareTable(CLI::App& app, Flags& flags) {
                               "the server watches")
                    ->needs(table));
   CLI::Option* paths =
-      app.add_option("--paths", flags.paths,
-                     "A file of AS paths, plain or xz (default: a model)")
+      app.add_option(
+             "--paths", flags.paths,
+             "A file of AS paths, plain or compressed (default: a model)")
           ->needs(table);
   app.add_option("--routes", flags.routes,
                  "Routes in the model, or the most to take from the file "

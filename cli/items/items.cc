@@ -6,7 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "cli/input_file.h"
+#include "base/input_file.h"
 #include "cli/items/json_lines.h"
 #include "cli/messages.h"
 #include "cli/progress.h"

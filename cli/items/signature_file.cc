@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "cli/input_file.h"
+#include "base/input_file.h"
 #include "crypto/unicode.h"
 
 namespace siglane::cli {

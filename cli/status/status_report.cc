@@ -60,7 +60,8 @@ std::string Info(const Scrape& scrape, const char* metric, const char* label) {
 
 std::string Count(double value) {
   std::string text = absl::StrFormat("%.0f", value);
-  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
+  for (size_t end = text.size(); end > 3; end -= 3)
+    text.insert(end - 3, 1, ',');
   return text;
 }
 

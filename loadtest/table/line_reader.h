@@ -8,7 +8,7 @@
 
 namespace siglane::loadtest {
 
-// Gives each line that is not blank of a plain or xz file, as LineSplitter
+// Gives each line that is not blank of an UnpackedFile, as LineSplitter
 // does, and stops at the first error. Lines may have 64 KiB and the whole text
 // 1 GiB. Every error is INVALID_ARGUMENT, and names the file and, where there
 // is one, the line.

@@ -412,7 +412,7 @@ TEST_F(BgpsecCommandTest, ValidateReportsAllThatPrecedesAFault) {
 TEST_F(BgpsecCommandTest, ValidateReadsCompressedDumps) {
   Write("dump",
         Repeat(Record(2, kLocal, UnsignedUpdate()), 3000) + GoodRecord());
-  for (const string tool : {"gzip", "bzip2"}) {
+  for (const string tool : {"gzip", "bzip2", "xz"}) {
     if (Run(tool + " -c dump > packed").exit_code == 127) {
       GTEST_SKIP() << tool << " is not installed";
     }

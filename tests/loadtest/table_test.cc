@@ -112,6 +112,8 @@ TEST(AsPaths, NamesTheFaultOfABadFile) {
 TEST(AsPaths, ReadsXzToItsEnd) {
   const std::string xz = Xz(Repeated("1\t1 2 3\n", 20'000));
   EXPECT_EQ(ReadText(xz + xz).value().facts().routes, 40'000);
+  const std::string padded = xz + std::string(4, '\0');
+  EXPECT_EQ(ReadText(padded + padded).value().facts().routes, 40'000);
   EXPECT_THAT(ErrorOf(xz.substr(0, xz.size() - 1)), HasSubstr("cut short"));
 }
 

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 
-namespace siglane::cli {
+namespace siglane {
 
 class InputFile {
  public:
@@ -31,4 +31,4 @@ class InputFile {
   std::vector<char> buffer_;
 };
 
-}  // namespace siglane::cli
+}  // namespace siglane

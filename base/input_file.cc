@@ -1,4 +1,4 @@
-#include "cli/input_file.h"
+#include "base/input_file.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
-namespace siglane::cli {
+namespace siglane {
 
 InputFile::InputFile(const std::string& name)
     : descriptor_(name == "-" ? dup(STDIN_FILENO)
@@ -41,4 +41,4 @@ bool InputFile::ReadWouldWait() const {
   return poll(&input, 1, 0) == 0;
 }
 
-}  // namespace siglane::cli
+}  // namespace siglane
