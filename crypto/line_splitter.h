@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "crypto/unicode.h"
+#include "base/text.h"
 
 namespace siglane {
 

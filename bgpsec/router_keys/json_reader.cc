@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "crypto/unicode.h"
+#include "base/text.h"
 
 namespace siglane::bgpsec {
 namespace {
@@ -27,9 +27,9 @@ bool IsCompressed(std::string_view head) {
 // Turns the input into ASCII a chunk at a time, and ends it early if a token
 // or a run grows too long: the parser keeps all that it has read since a string
 // or number last began.
-class AsciiBuffer : public std::streambuf {
+class BoundedText : public std::streambuf {
  public:
-  explicit AsciiBuffer(std::istream& in) : in_(in), chunk_(kChunkSize) {}
+  explicit BoundedText(std::istream& in) : in_(in), chunk_(kChunkSize) {}
 
   void TokenEnded() { token_size_ = 0; }
   void RunEnded() { token_size_ = run_size_ = 0; }
@@ -89,7 +89,7 @@ class AsciiBuffer : public std::streambuf {
 
 class Handler final : public nlohmann::json::json_sax_t {
  public:
-  Handler(AsciiBuffer& buffer, JsonVisitor& visitor)
+  Handler(BoundedText& buffer, JsonVisitor& visitor)
       : buffer_(buffer), visitor_(visitor) {}
 
   const absl::Status& status() const { return status_; }
@@ -186,7 +186,7 @@ class Handler final : public nlohmann::json::json_sax_t {
            Keep(visitor_.Record(members_));
   }
 
-  AsciiBuffer& buffer_;
+  BoundedText& buffer_;
   JsonVisitor& visitor_;
   size_t depth_ = 0;
   size_t wanted_depth_ = 0;        // Anything deeper is being skipped.
@@ -200,7 +200,7 @@ class Handler final : public nlohmann::json::json_sax_t {
 }  // namespace
 
 absl::Status ReadJson(std::istream& in, JsonVisitor& visitor) {
-  AsciiBuffer buffer(in);
+  BoundedText buffer(in);
   std::istream text(&buffer);
   Handler handler(buffer, visitor);
   nlohmann::json::sax_parse(text, &handler,

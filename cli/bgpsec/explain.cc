@@ -9,13 +9,13 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/input_file.h"
+#include "base/text.h"
 #include "bgpsec/bgp/update.h"
 #include "cli/bgpsec/commands.h"
 #include "cli/bgpsec/input.h"
 #include "cli/bgpsec/verdict.h"
 #include "cli/items/json_lines.h"
 #include "cli/messages.h"
-#include "crypto/key_file/text.h"
 
 namespace siglane::cli {
 namespace {
@@ -39,7 +39,7 @@ absl::StatusOr<std::string> ReadHexFile(const std::string& name) {
     }
   }
   if (!file.status().ok()) return file.status();
-  return ParsePastedHex(key_file::View(key_file::ToUtf8(text)));
+  return ParsePastedHex(ToUtf8(text));
 }
 
 absl::StatusOr<std::string> ReadOctets(const ExplainFlags& flags) {

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/input_file.h"
-#include "crypto/unicode.h"
+#include "base/text.h"
 
 namespace siglane::cli {
 namespace {

@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/text.h"
 #include "client/srx/abi.h"
 #include "client/srx/log.h"
 #include "crypto/key_file.h"
@@ -67,7 +68,7 @@ uint32_t LoadList(const std::filesystem::path& file, RouterKeys& keys) {
     Log(kLogError, absl::StrCat(shown, ": ", error.message()));
     return kListNotFound;
   }
-  content = key_file::View(key_file::ToUtf8(content));
+  content = ToUtf8(content);
 
   uint32_t status = kOk;
   size_t number = 0;

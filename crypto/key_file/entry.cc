@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 #include "crypto/key_file/text.h"
 #include "crypto/public_key.h"
 
@@ -49,7 +50,7 @@ std::vector<Entry> ReadPemOrJson(const SecretBytes& text) {
 std::vector<Entry> ReadWrappedInBase64(std::string_view squeezed) {
   const std::optional<SecretBytes> bytes = DecodeBase64(squeezed);
   if (!bytes) return {};
-  const SecretBytes text = ToUtf8(View(*bytes));
+  const SecretBytes text = ToUtf8<SecretBytes>(View(*bytes));
   // One in 256 of all other data begins as JSON does.
   return MentionsAJwk(text) ? ReadPemOrJson(text) : ReadPem(View(text));
 }
@@ -126,7 +127,7 @@ std::vector<Entry> ReadEntries(std::string_view content) {
   std::vector<Entry> entries = ReadBinary(content);
   if (!entries.empty()) return entries;
 
-  const SecretBytes text = ToUtf8(content);
+  const SecretBytes text = ToUtf8<SecretBytes>(content);
   entries = ReadPemOrJson(text);
   if (!entries.empty()) return entries;
 

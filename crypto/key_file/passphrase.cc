@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 #include "crypto/key_file/openssl.h"
 #include "crypto/key_file/text.h"
 
@@ -77,7 +78,7 @@ absl::StatusOr<std::vector<SecretBytes>> ReadPassphrases(
         raw.status().code(),
         absl::StrCat("passphrase file ", InFile(file, raw.status()).message()));
   }
-  SecretBytes line = ToUtf8(View(*raw));
+  SecretBytes line = ToUtf8<SecretBytes>(View(*raw));
   line.resize(std::min(line.size(), View(line).find_first_of("\r\n")));
   raw->resize(std::min(raw->size(), View(*raw).find('\n')));
   std::vector<SecretBytes> passphrases = {line};

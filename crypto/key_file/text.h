@@ -9,13 +9,8 @@
 #include <string_view>
 
 #include "crypto/key_file/secret_bytes.h"
-#include "crypto/unicode.h"
 
 namespace siglane::key_file {
-
-inline SecretBytes ToUtf8(std::string_view content) {
-  return siglane::ToUtf8<SecretBytes>(content);
-}
 
 // As text.find, for a marker that no run of a key's digits is likely to spell.
 size_t FindMarker(std::string_view text, std::string_view marker,

@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
-#include "crypto/unicode.h"
+#include "base/text.h"
 
 namespace siglane::server {
 namespace {

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -14,6 +13,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 #include "crypto/key_file.h"
 #include "server/monitoring/log.h"
 
@@ -33,30 +33,6 @@ bool IsPassedOver(const fs::path& file) {
          extension == ".crt" || extension == ".csr";
 }
 
-// Clients cannot send or receive a Protobuf string that is not UTF-8.
-bool IsUtf8(std::string_view text) {
-  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
-  while (!text.empty()) {
-    const auto lead = static_cast<uint8_t>(text[0]);
-    const size_t size = std::countl_one(lead);
-    if (size == 0) {
-      text.remove_prefix(1);
-      continue;
-    }
-    if (size == 1 || size > 4 || size > text.size()) return false;
-    uint32_t code = lead & (0x7f >> size);
-    for (const char next : text.substr(1, size - 1)) {
-      if ((next & 0xc0) != 0x80) return false;
-      code = code << 6 | (next & 0x3f);
-    }
-    if (code < kLeast[size] || code > 0x10ffff || code >> 11 == 0x1b) {
-      return false;
-    }
-    text.remove_prefix(size);
-  }
-  return true;
-}
-
 absl::StatusOr<std::map<std::string, fs::path>> FindKeyFiles(
     const fs::path& folder, const fs::path& passphrase_file) {
   std::map<std::string, fs::path> files;
@@ -73,6 +49,7 @@ absl::StatusOr<std::map<std::string, fs::path>> FindKeyFiles(
       continue;
     }
     const std::string id = file.stem().string();
+    // Clients cannot send or receive a Protobuf string that is not UTF-8.
     if (!IsUtf8(id)) {
       return BadFile(folder, absl::StrCat("the key id ", Quoted(id),
                                           " is not UTF-8; rename its file"));
