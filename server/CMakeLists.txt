@@ -7,7 +7,8 @@ target_link_libraries(siglane_server
   PUBLIC siglane_bgpsec siglane_proto absl::flat_hash_map
   PRIVATE siglane_health_proto Boost::headers
           prometheus-cpp::core absl::synchronization Threads::Threads
-          OpenSSL::SSL absl::time tomlplusplus::tomlplusplus)
+          OpenSSL::SSL absl::time tomlplusplus::tomlplusplus
+          "${SIGLANE_systemd_LIBRARY}")
 if(gRPC_VERSION VERSION_GREATER_EQUAL 1.65)
   target_compile_definitions(siglane_server PRIVATE SIGLANE_GRPC_LOGS_THROUGH_ABSEIL)
   target_link_libraries(siglane_server

@@ -1,16 +1,12 @@
 #include "server/process/service_manager.h"
 
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
+#include <systemd/sd-daemon.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <chrono>
 #include <cstddef>
 #include <cstdlib>
 #include <mutex>
-#include <string_view>
 #include <system_error>
 
 #include "absl/strings/ascii.h"
@@ -21,35 +17,17 @@
 namespace siglane::server {
 namespace {
 
-// Returns an errno value, or 0.
-int Send(std::string_view path, const std::string& message) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  if (path.size() >= sizeof(address.sun_path)) return ENAMETOOLONG;
-  path.copy(address.sun_path, path.size());
-  if (path.starts_with('@')) address.sun_path[0] = '\0';  // An abstract name.
-
-  const int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  if (sender < 0) return errno;
-  const ssize_t sent = TEMP_FAILURE_RETRY(
-      sendto(sender, message.data(), message.size(), MSG_NOSIGNAL,
-             reinterpret_cast<const sockaddr*>(&address),
-             offsetof(sockaddr_un, sun_path) + path.size()));
-  const int error = sent < 0 ? errno : 0;
-  close(sender);
-  return error;
-}
-
 // Null without a manager.
 SendQueue* Notifications() {
   static SendQueue* const kQueue = []() -> SendQueue* {
     const char* const path = std::getenv("NOTIFY_SOCKET");
     if (path == nullptr || *path == '\0') return nullptr;
     return SendQueue::Start("notifier", [path](const std::string& message) {
-      const int error = Send(path, message);
-      if (error == 0) return true;
+      const int result = sd_notify(/*unset_environment=*/0, message.c_str());
+      if (result >= 0) return true;
       LogWarning(absl::StrCat("cannot notify the service manager at ",
                               Quoted(path), ": ",
-                              std::generic_category().message(error)));
+                              std::generic_category().message(-result)));
       return false;
     });
   }();

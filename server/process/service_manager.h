@@ -1,4 +1,4 @@
-// Telling systemd what the server is doing, by the protocol of sd_notify(3).
+// Telling systemd what the server is doing, through sd_notify(3).
 // Without $NOTIFY_SOCKET these do nothing. For any thread, which a manager that
 // does not read cannot hold up.
 
