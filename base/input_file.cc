@@ -12,22 +12,18 @@ namespace siglane {
 InputFile::InputFile(const std::string& name)
     : descriptor_(name == "-" ? dup(STDIN_FILENO)
                               : open(name.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (descriptor_ < 0)
-    status_ = absl::InvalidArgumentError(std::strerror(errno));
+  if (!descriptor_) status_ = absl::InvalidArgumentError(std::strerror(errno));
   buffer_.resize(size_t{64} << 10);
-}
-
-InputFile::~InputFile() {
-  if (descriptor_ >= 0) close(descriptor_);
 }
 
 std::string_view InputFile::Read() {
   while (status_.ok()) {
-    const ssize_t count = read(descriptor_, buffer_.data(), buffer_.size());
+    const ssize_t count =
+        read(descriptor_.get(), buffer_.data(), buffer_.size());
     if (count >= 0) return {buffer_.data(), static_cast<size_t>(count)};
     if (errno == EAGAIN) {
       // Whoever shares a pipe can make it non-blocking.
-      pollfd input{.fd = descriptor_, .events = POLLIN};
+      pollfd input{.fd = descriptor_.get(), .events = POLLIN};
       poll(&input, 1, -1);
     } else if (errno != EINTR) {
       status_ = absl::InvalidArgumentError(std::strerror(errno));
@@ -37,7 +33,7 @@ std::string_view InputFile::Read() {
 }
 
 bool InputFile::ReadWouldWait() const {
-  pollfd input{.fd = descriptor_, .events = POLLIN};
+  pollfd input{.fd = descriptor_.get(), .events = POLLIN};
   return poll(&input, 1, 0) == 0;
 }
 

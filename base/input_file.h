@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/owned_descriptor.h"
 
 namespace siglane {
 
@@ -14,9 +15,6 @@ class InputFile {
  public:
   // "-" is standard input.
   explicit InputFile(const std::string& name);
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
-  ~InputFile();
 
   // Empty at the end, or after an error. Valid until the next call.
   std::string_view Read();
@@ -26,7 +24,7 @@ class InputFile {
   const absl::Status& status() const { return status_; }
 
  private:
-  int descriptor_;
+  OwnedDescriptor descriptor_;
   absl::Status status_;
   std::vector<char> buffer_;
 };

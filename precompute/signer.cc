@@ -1,5 +1,6 @@
 #include "precompute/signer.h"
 
+#include "base/status_macros.h"
 #include "precompute/pool/supplier.h"
 #include "precompute/rfc6979.h"
 
@@ -10,10 +11,10 @@ absl::Status Signer::Sign(const PrivateKey& key, Hash hash,
                           absl::Span<Signature> signatures) {
   const auto sign_all = [&] {
     for (size_t done = 0; done < digests.size();) {
-      const absl::StatusOr<size_t> count =
-          SignSome(key, hash, digests.subspan(done), signatures.subspan(done));
-      if (!count.ok()) return count.status();
-      done += *count;
+      ASSIGN_OR_RETURN(
+          const size_t count,
+          SignSome(key, hash, digests.subspan(done), signatures.subspan(done)));
+      done += count;
     }
     return absl::OkStatus();
   };
@@ -30,15 +31,13 @@ absl::Status Signer::Sign(const PrivateKey& key, Hash hash,
 absl::StatusOr<size_t> Signer::SignSome(const PrivateKey& key, Hash hash,
                                         absl::Span<const Digest> digests,
                                         absl::Span<Signature> signatures) {
-  const auto nonces = NoncesFor(key, hash, digests, 0);
-  if (!nonces.ok()) return nonces.status();
-  const size_t count = nonces->size();
-  if (supplier_.maker().backend().Sign(key, digests.first(count), *nonces,
+  ASSIGN_OR_RETURN(const auto nonces, NoncesFor(key, hash, digests, 0));
+  const size_t count = nonces.size();
+  if (supplier_.maker().backend().Sign(key, digests.first(count), nonces,
                                        signatures.first(count)) != 0) {
     for (size_t i = 0; i < count; ++i) {
       if (signatures[i] != Signature{}) continue;
-      absl::Status status = SignAgain(key, hash, digests[i], signatures[i]);
-      if (!status.ok()) return status;
+      RETURN_IF_ERROR(SignAgain(key, hash, digests[i], signatures[i]));
     }
   }
   return count;
@@ -49,9 +48,9 @@ absl::Status Signer::SignAgain(const PrivateKey& key, Hash hash,
   constexpr int kAttempts = 3;
   for (int attempt = 1; attempt < kAttempts; ++attempt) {
     ++supplier_.counts(kNonces).faults;
-    const auto nonce = NoncesFor(key, hash, {&digest, 1}, attempt);
-    if (!nonce.ok()) return nonce.status();
-    if (supplier_.maker().backend().Sign(key, {&digest, 1}, *nonce,
+    ASSIGN_OR_RETURN(const auto nonce,
+                     NoncesFor(key, hash, {&digest, 1}, attempt));
+    if (supplier_.maker().backend().Sign(key, {&digest, 1}, nonce,
                                          {&signature, 1}) == 0) {
       return absl::OkStatus();
     }
@@ -65,10 +64,10 @@ absl::StatusOr<absl::Span<Nonce>> Signer::NoncesFor(
     const PrivateKey& key, Hash hash, absl::Span<const Digest> digests,
     int attempt) {
   if (mode_ == NonceMode::kPool) {
-    const auto random = attempt == 0 ? supplier_.Take(kNonces, digests.size())
-                                     : supplier_.Make(kNonces, digests.size());
-    if (!random.ok()) return random.status();
-    return SlotsAs<Nonce>(*random);
+    ASSIGN_OR_RETURN(const auto random,
+                     attempt == 0 ? supplier_.Take(kNonces, digests.size())
+                                  : supplier_.Make(kNonces, digests.size()));
+    return SlotsAs<Nonce>(random);
   }
 
   Maker& maker = supplier_.maker();

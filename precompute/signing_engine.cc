@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "precompute/pool/key_secret.h"
 #include "precompute/pool/pool.h"
 #include "precompute/pool/supplier.h"
@@ -86,12 +87,11 @@ absl::StatusOr<std::unique_ptr<SigningEngine>> SigningEngine::Create(
         "signing needs at least one signer, and a pool of at most ",
         SigningOptions::kMaxPoolSize, " nonces"));
   }
-  auto guard = CloneGuard::Create(options.platform);
-  if (!guard.ok()) return guard.status();
+  ASSIGN_OR_RETURN(auto guard, CloneGuard::Create(options.platform));
   std::unique_ptr<SigningEngine> engine(
-      new SigningEngine(backend, options, *std::move(guard)));
+      new SigningEngine(backend, options, std::move(guard)));
   if (options.on_demand) return engine;
-  if (absl::Status status = engine->Start(keys); !status.ok()) return status;
+  RETURN_IF_ERROR(engine->Start(keys));
   if (engine->parts_->pool) engine->parts_->pool->Want(kNonces);
   return engine;
 }
@@ -99,9 +99,8 @@ absl::StatusOr<std::unique_ptr<SigningEngine>> SigningEngine::Create(
 absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
   const std::lock_guard lock(starting_);
   if (started_) return absl::OkStatus();
-  absl::StatusOr<SecretPages> secret = SecretPages::Allocate(sizeof(Int256));
-  if (!secret.ok()) return secret.status();
-  auto parts = std::make_unique<Parts>(*std::move(secret));
+  ASSIGN_OR_RETURN(SecretPages secret, SecretPages::Allocate(sizeof(Int256)));
+  auto parts = std::make_unique<Parts>(std::move(secret));
   parts->key_secret.Mix(keys);
 
   const size_t workers = options_.signers;
@@ -112,23 +111,22 @@ absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
   const Budget budget(workers + fillers, workers);
   std::vector<Maker> makers;
   for (size_t i = 0; i < workers + fillers; ++i) {
-    auto scratch = SecretPages::Allocate(
-        budget.scratch, budget.lock_scratch ? SecretPages::Lock::kRequired
-                                            : SecretPages::Lock::kNever);
-    if (!scratch.ok()) return scratch.status();
-    parts->scratch_locked &= scratch->locked();
+    ASSIGN_OR_RETURN(
+        auto scratch,
+        SecretPages::Allocate(budget.scratch, budget.lock_scratch
+                                                  ? SecretPages::Lock::kRequired
+                                                  : SecretPages::Lock::kNever));
+    parts->scratch_locked &= scratch.locked();
     makers.emplace_back(backend_, *guard_, parts->key_secret,
-                        *std::move(scratch));
+                        std::move(scratch));
     if (choice_.mode == NonceMode::kDeterministic) continue;
-    absl::Status status = makers.back().StartGenerators();
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(makers.back().StartGenerators());
   }
 
   std::vector<std::pair<Maker, SecretPages>> for_workers;
   for (size_t i = 0; i < workers; ++i) {
-    auto memory = SecretPages::Allocate(budget.own_nonces);
-    if (!memory.ok()) return memory.status();
-    for_workers.emplace_back(std::move(makers.back()), *std::move(memory));
+    ASSIGN_OR_RETURN(auto memory, SecretPages::Allocate(budget.own_nonces));
+    for_workers.emplace_back(std::move(makers.back()), std::move(memory));
     makers.pop_back();
   }
 
@@ -140,10 +138,10 @@ absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
     const size_t block_size =
         std::clamp<size_t>(size / (2 * (workers + fillers)), 1, kBatchNonces);
     const size_t blocks = size / block_size;
-    auto memory = SecretPages::Allocate(blocks * block_size * sizeof(Slot));
-    if (!memory.ok()) return memory.status();
+    ASSIGN_OR_RETURN(auto memory,
+                     SecretPages::Allocate(blocks * block_size * sizeof(Slot)));
     parts->pool =
-        std::make_unique<Pool>(*std::move(memory), blocks, block_size, *guard_,
+        std::make_unique<Pool>(std::move(memory), blocks, block_size, *guard_,
                                std::move(makers), options_.on_filler_start);
   }
   for (auto& [maker, memory] : for_workers) {
@@ -161,7 +159,7 @@ Signer& SigningEngine::signer(size_t worker) {
 
 absl::StatusOr<Agreer*> SigningEngine::agreer(size_t worker) {
   if (!started_) {
-    if (absl::Status status = Start({}); !status.ok()) return status;
+    RETURN_IF_ERROR(Start({}));
   }
   return &parts_->workers[worker].agreer;
 }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "crypto/secret/secret_memory.h"
 #include "server/monitoring/log.h"
 #include "server/process/process.h"
@@ -32,12 +33,11 @@ absl::StatusOr<Address> ParseAndResolve(const std::string& text) {
 absl::StatusOr<std::unique_ptr<Listener>> OpenMetricsListener(
     const Options& options) {
   if (options.metrics_listen == "none") return nullptr;
-  const auto address = ParseAndResolve(options.metrics_listen);
-  if (!address.ok()) return address.status();
+  ASSIGN_OR_RETURN(const auto address, ParseAndResolve(options.metrics_listen));
   if (options.check) return nullptr;
-  auto listener = Listener::Claim(*address);
+  auto listener = Listener::Claim(address);
   if (!listener.ok()) return listener;
-  if (absl::Status status = (*listener)->Listen(); !status.ok()) return status;
+  RETURN_IF_ERROR((*listener)->Listen());
   return listener;
 }
 
@@ -90,21 +90,18 @@ absl::Status Server::Await(Step step) {
 }
 
 absl::Status Server::TakeAddresses(const std::stop_token& /*stop*/) {
-  auto placement = Placement::Choose(options_.workers, options_.cpus,
-                                     CpuBudget::OfThisProcess());
-  if (!placement.ok()) return placement.status();
-  placement_ = *std::move(placement);
+  ASSIGN_OR_RETURN(placement_,
+                   Placement::Choose(options_.workers, options_.cpus,
+                                     CpuBudget::OfThisProcess()));
   LogInfo(placement_.Describe());
 
   const bool serves_keys = !options_.keys.empty();
   if (options_.check) {
-    auto addresses = Transport::Check(options_.transport, serves_keys);
-    if (!addresses.ok()) return addresses.status();
-    addresses_ = *std::move(addresses);
+    ASSIGN_OR_RETURN(addresses_,
+                     Transport::Check(options_.transport, serves_keys));
   } else {
-    auto transport = Transport::Claim(options_.transport, serves_keys);
-    if (!transport.ok()) return transport.status();
-    transport_ = *std::move(transport);
+    ASSIGN_OR_RETURN(transport_,
+                     Transport::Claim(options_.transport, serves_keys));
     addresses_ = transport_->addresses();
   }
   WarnIfOthersCanRead(options_.transport.tls_key);
@@ -133,22 +130,17 @@ absl::Status Server::LoadKeys(const std::stop_token& stop) {
   }
   // Before the nonce pool, which takes the memory that can still be locked.
   keyring_.emplace(options_, **backend, addresses_);
-  if (absl::Status status = keyring_->Load(0, stop); !status.ok()) {
-    return status;
-  }
-  auto crypto = WorkerCrypto::Create(options_, placement_, **backend,
-                                     keyring_->Current()->keys);
-  if (!crypto.ok()) return crypto.status();
-  crypto_ = *std::move(crypto);
+  RETURN_IF_ERROR(keyring_->Load(0, stop));
+  ASSIGN_OR_RETURN(crypto_,
+                   WorkerCrypto::Create(options_, placement_, **backend,
+                                        keyring_->Current()->keys));
   return absl::OkStatus();
 }
 
 absl::Status Server::OpenAuditLog() {
   if (options_.audit_log.empty()) return absl::OkStatus();
   if (options_.check) return AuditFile(options_.audit_log).Check();
-  auto audit = AuditLog::Open(options_.audit_log);
-  if (!audit.ok()) return audit.status();
-  audit_ = *std::move(audit);
+  ASSIGN_OR_RETURN(audit_, AuditLog::Open(options_.audit_log));
   return absl::OkStatus();
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "bgpsec/path/attribute.h"
 #include "bgpsec/path/prefix.h"
 #include "bgpsec/wire.h"
@@ -148,7 +149,7 @@ bool LooksInvented(const std::vector<Route>& routes) {
 }  // namespace
 
 absl::StatusOr<Update> ParseUpdate(ByteView message, bool add_path) {
-  if (absl::Status status = CheckHeader(message); !status.ok()) return status;
+  RETURN_IF_ERROR(CheckHeader(message));
   ByteView rest = message.subspan(kBgpHeaderSize);
   if (!TakeCounted(rest)) {
     return absl::InvalidArgumentError(
@@ -157,21 +158,20 @@ absl::StatusOr<Update> ParseUpdate(ByteView message, bool add_path) {
   const std::optional<ByteView> bytes = TakeCounted(rest);
   if (!bytes)
     return absl::InvalidArgumentError("the path attributes overrun the UPDATE");
-  const absl::StatusOr<Attributes> attributes = FindAttributes(*bytes);
-  if (!attributes.ok()) return attributes.status();
+  ASSIGN_OR_RETURN(const Attributes attributes, FindAttributes(*bytes));
 
   Update update;
   const ByteView path =
-      attributes->bgpsec ? attributes->bgpsec->value : ByteView();
+      attributes.bgpsec ? attributes.bgpsec->value : ByteView();
   absl::Status status = AddPrefixes({kAfiIpv4, kSafiUnicast, rest, path},
                                     add_path, update.routes);
-  if (attributes->reach) {
+  if (attributes.reach) {
     status.Update(
-        AddReachable(attributes->reach->value, path, add_path, update.routes));
+        AddReachable(attributes.reach->value, path, add_path, update.routes));
   }
   if (!status.ok()) return status;
-  if (attributes->bgpsec) {
-    update.fault = FindFault(*attributes, update.routes.size(), !rest.empty());
+  if (attributes.bgpsec) {
+    update.fault = FindFault(attributes, update.routes.size(), !rest.empty());
   }
   return update;
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/status_macros.h"
 #include "bgpsec/path/hashed_octets.h"
 #include "bgpsec/path/prefix.h"
 #include "precompute/signer.h"
@@ -85,12 +86,11 @@ size_t MaxSignedSize(const SignOptions& options, const Route& route) {
 absl::StatusOr<absl::Span<const SignedPath>> PathSigner::Sign(
     Signer& signer, const PrivateKey& key, const SignOptions& options,
     absl::Span<const Route> routes) {
-  if (absl::Status status = options.Check(); !status.ok()) return status;
+  RETURN_IF_ERROR(options.Check());
   signatures_.resize(Prepare(options, routes).size());
   if (!digests_.empty()) {
-    absl::Status status =
-        signer.Sign(key, Hash::kSha256, digests_, absl::MakeSpan(signatures_));
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(
+        signer.Sign(key, Hash::kSha256, digests_, absl::MakeSpan(signatures_)));
   }
   return Finish(key.public_key().ComputeSki(), signatures_);
 }

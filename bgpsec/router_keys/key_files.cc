@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "bgpsec/asn.h"
 #include "bgpsec/router_keys/json_reader.h"
 #include "bgpsec/text.h"
@@ -186,10 +187,9 @@ class SlurmVisitor final : public JsonVisitor {
   }
 
   absl::Status Record(const std::vector<JsonValue>& members) override {
-    const absl::StatusOr<Fields> fields = ParseFields(members);
-    if (!fields.ok()) return fields.status();
-    if (fields->unknown != nullptr) return Unknown(*fields->unknown);
-    return in_filters_ ? AddFilter(*fields) : AddAssertion(*fields);
+    ASSIGN_OR_RETURN(const Fields fields, ParseFields(members));
+    if (fields.unknown != nullptr) return Unknown(*fields.unknown);
+    return in_filters_ ? AddFilter(fields) : AddAssertion(fields);
   }
 
   bool has_version() const { return seen_.contains("slurmversion"); }
@@ -249,8 +249,7 @@ class SlurmVisitor final : public JsonVisitor {
   }
 
   absl::Status AddAssertion(const Fields& fields) {
-    if (absl::Status status = CheckWholeKey(fields); !status.ok())
-      return status;
+    RETURN_IF_ERROR(CheckWholeKey(fields));
     const ScreenedKey key(*fields.ski, AsBytes(*fields.spki));
     if (key.fault == ScreenedKey::kNoSpki)
       return Invalid(std::string(key.fault));
@@ -267,7 +266,7 @@ class SlurmVisitor final : public JsonVisitor {
 
 absl::StatusOr<RouterKeyList> ReadRouterKeys(std::istream& in) {
   RouterKeyVisitor visitor;
-  if (absl::Status status = ReadJson(in, visitor); !status.ok()) return status;
+  RETURN_IF_ERROR(ReadJson(in, visitor));
   if (!visitor.recognised) {
     return Invalid(
         "there is no \"bgpsec_keys\", \"routerKeys\", \"router-keys\" or "
@@ -279,7 +278,7 @@ absl::StatusOr<RouterKeyList> ReadRouterKeys(std::istream& in) {
 
 absl::StatusOr<Slurm> ReadSlurm(std::istream& in) {
   SlurmVisitor visitor;
-  if (absl::Status status = ReadJson(in, visitor); !status.ok()) return status;
+  RETURN_IF_ERROR(ReadJson(in, visitor));
   if (!visitor.has_version()) return Invalid("slurmVersion is missing");
   return std::move(visitor.slurm);
 }

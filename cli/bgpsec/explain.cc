@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/input_file.h"
+#include "base/status_macros.h"
 #include "base/text.h"
 #include "bgpsec/bgp/update.h"
 #include "cli/bgpsec/commands.h"
@@ -80,12 +81,11 @@ absl::StatusOr<bgpsec::Update> FindRoutes(const ExplainFlags& flags,
         "give an UPDATE from its marker of 16 octets of ff, or an attribute "
         "with --prefix");
   }
-  const auto value = bgpsec::AttributeValue(AsBytes(octets));
-  if (!value.ok()) return value.status();
+  ASSIGN_OR_RETURN(const auto value, bgpsec::AttributeValue(AsBytes(octets)));
   const bgpsec::Prefix& prefix = *flags.prefix;
   return bgpsec::Update{
-      .routes = {{prefix.afi(), prefix.safi(), prefix.nlri(), *value}},
-      .fault = value->empty() ? "the BGPsec_PATH is empty" : ""};
+      .routes = {{prefix.afi(), prefix.safi(), prefix.nlri(), value}},
+      .fault = value.empty() ? "the BGPsec_PATH is empty" : ""};
 }
 
 // Unless the user names the peer, it is the newest hop's AS.

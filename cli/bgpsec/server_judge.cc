@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/status_macros.h"
 #include "cli/bgpsec/judge.h"
 #include "client/call_options.h"
 
@@ -106,9 +107,8 @@ class ServerJudge : public Judge {
 
   absl::StatusOr<Explanation> Explain(const ValidationOptions& options,
                                       const Route& route) override {
-    const auto whole = Validate({{options, route}});
-    if (!whole.ok()) return whole.status();
-    Explanation explanation{.result = whole->front()};
+    ASSIGN_OR_RETURN(const auto whole, Validate({{options, route}}));
+    Explanation explanation{.result = whole.front()};
     if (route.bgpsec_path.empty()) return explanation;
     Path path;
     explanation.attribute_fault =
@@ -126,8 +126,7 @@ class ServerJudge : public Judge {
       suffixes.push_back(path);
     }
     if (explanation.result.reason == PathReason::kBadPrefix) return explanation;
-    absl::Status status = JudgeHops(route, suffixes, explanation.hops);
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(JudgeHops(route, suffixes, explanation.hops));
     return explanation;
   }
 
@@ -149,14 +148,12 @@ class ServerJudge : public Judge {
       }
       const std::vector<uint8_t> value = ValueOf(suffixes[next]);
       route.bgpsec_path = value;
-      const auto results = Validate({{options, route}});
-      if (!results.ok()) return results.status();
+      ASSIGN_OR_RETURN(const auto results, Validate({{options, route}}));
       if (key_set_id_ != first_key_set_id) {
         return absl::AbortedError(
             "the server's router keys changed meanwhile; try again");
       }
-      next +=
-          NoteVerdicts(results->front(), absl::MakeSpan(hops).subspan(next));
+      next += NoteVerdicts(results.front(), absl::MakeSpan(hops).subspan(next));
     }
     return absl::OkStatus();
   }
@@ -169,9 +166,8 @@ class ServerJudge : public Judge {
 
 absl::StatusOr<std::unique_ptr<Judge>> MakeServerJudge(
     const client::CallOptions& options) {
-  absl::StatusOr<Client> opened = client::Open(options);
-  if (!opened.ok()) return opened.status();
-  return std::make_unique<ServerJudge>(*std::move(opened));
+  ASSIGN_OR_RETURN(Client opened, client::Open(options));
+  return std::make_unique<ServerJudge>(std::move(opened));
 }
 
 }  // namespace siglane::cli

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
+#include "base/status_macros.h"
 #include "base/unpacked_file.h"
 #include "bgpsec/bgp/mrt_reader.h"
 #include "cli/bgpsec/commands.h"
@@ -102,7 +103,7 @@ class DumpValidation {
           reader_.counts().bytes - batch_[0].record.offset >=
               kDumpBytesInABatch ||
           file_.ReadWouldWait()) {
-        if (absl::Status status = FinishBatch(); !status.ok()) return status;
+        RETURN_IF_ERROR(FinishBatch());
         routes = 0;
       }
     }
@@ -118,9 +119,8 @@ class DumpValidation {
       if (!awaits_result(entry)) continue;
       routes.push_back({entry.session, entry.record.update->routes.front()});
     }
-    const auto results = judge_.Validate(routes);
-    if (!results.ok()) return results.status();
-    auto next = results->begin();
+    ASSIGN_OR_RETURN(const auto results, judge_.Validate(routes));
+    auto next = results.begin();
     for (Entry& entry : batch_) {
       if (awaits_result(entry)) entry.result = *next++;
       Report(entry);

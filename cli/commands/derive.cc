@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/input_file.h"
+#include "base/status_macros.h"
 #include "cli/calls/call_flags.h"
 #include "cli/calls/server_keys.h"
 #include "cli/command.h"
@@ -81,13 +82,12 @@ class DeriveCommand {
     std::vector<Item> batch = {
         {.public_key = content.value_or(""),
          .error = std::string(content.status().message())}};
-    const absl::StatusOr<std::vector<Agreement>> agreed = Derive(batch, "");
-    if (!agreed.ok()) return agreed.status();
+    ASSIGN_OR_RETURN(const std::vector<Agreement> agreed, Derive(batch, ""));
     if (!batch[0].error.empty()) {
       return absl::InvalidArgumentError(flags_.peer_file + ": " +
                                         batch[0].error);
     }
-    const auto& [secret_hex, ephemeral] = agreed->front();
+    const auto& [secret_hex, ephemeral] = agreed.front();
     if (ephemeral) {
       const absl::Status status = key_file::WriteNewFile(
           flags_.ephemeral_file, PublicKeyPem(*ephemeral), 0644);
@@ -98,12 +98,11 @@ class DeriveCommand {
   }
 
   absl::Status DeriveLines(std::vector<Item>& batch) {
-    const absl::StatusOr<std::vector<Agreement>> agreed =
-        Derive(batch, "\"public_key\" ");
-    if (!agreed.ok()) return agreed.status();
+    ASSIGN_OR_RETURN(const std::vector<Agreement> agreed,
+                     Derive(batch, "\"public_key\" "));
     for (size_t i = 0; i < batch.size(); ++i) {
       const Item& item = batch[i];
-      const auto& [secret_hex, ephemeral] = (*agreed)[i];
+      const auto& [secret_hex, ephemeral] = agreed[i];
       absl::PrintF("%s%s%s}\n", item.json,
                    item.error.empty() ? JsonMember("shared_secret", secret_hex)
                                       : JsonMember("error", item.error),

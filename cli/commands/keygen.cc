@@ -14,6 +14,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "base/escape.h"
+#include "base/status_macros.h"
 #include "cli/as_flag.h"
 #include "cli/command.h"
 #include "cli/messages.h"
@@ -64,13 +65,11 @@ absl::Status WriteFiles(const KeygenFlags& flags, const Key& key,
     return status;
   };
   if (!flags.public_key_file.empty()) {
-    absl::Status status =
-        write(flags.public_key_file, PublicKeyPem(key.public_key()));
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(
+        write(flags.public_key_file, PublicKeyPem(key.public_key())));
   }
   if (!flags.request_file.empty()) {
-    absl::Status status = write(flags.request_file, request);
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(write(flags.request_file, request));
   }
   // Last, so that a server never finds a key that is then taken back.
   return WritePrivateKey(key, flags.file, flags.passphrase_file);

@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "base/escape.h"
+#include "base/status_macros.h"
 #include "cli/calls/call_flags.h"
 #include "cli/calls/server_keys.h"
 #include "cli/command.h"
@@ -51,13 +52,11 @@ void PrintJson(const KeyList& keys) {
 }
 
 absl::Status PrintStub(const std::string& id, Client& client) {
-  const absl::StatusOr<Client::Key> key =
-      FindServerKey(client, id, SIGLANE_FOR_SIGNING);
-  if (!key.ok()) return key.status();
-  const absl::StatusOr<std::string> pem =
-      provider::StubPem(key->id, key->public_key);
-  if (!pem.ok()) return pem.status();
-  absl::PrintF("%s", *pem);
+  ASSIGN_OR_RETURN(const Client::Key key,
+                   FindServerKey(client, id, SIGLANE_FOR_SIGNING));
+  ASSIGN_OR_RETURN(const std::string pem,
+                   provider::StubPem(key.id, key.public_key));
+  absl::PrintF("%s", pem);
   return FlushOutput();
 }
 
@@ -68,9 +67,8 @@ absl::Status PrintKeys(const KeysFlags& flags, Client& client) {
     keys = client::ListKeys(client);
     if (!keys.ok()) return keys.status();
   } else {
-    const absl::StatusOr<Client::Key> key = FindServerKey(client, flags.id, 0);
-    if (!key.ok()) return key.status();
-    keys->push_back(*key);
+    ASSIGN_OR_RETURN(const Client::Key key, FindServerKey(client, flags.id, 0));
+    keys->push_back(key);
   }
 
   if (flags.pem) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/status_macros.h"
 #include "cli/calls/call_flags.h"
 #include "cli/command.h"
 #include "cli/messages.h"
@@ -76,10 +77,9 @@ absl::StatusOr<std::unique_ptr<loadtest::Workload>> Prepare(
   }
   mix.keys = flags.key_count.value_or(mix.keys);
   if (flags.sign_percent > 0) {
-    absl::StatusOr<loadtest::SigningKey> key =
-        loadtest::FindSigningKey(connection, flags.key, Seconds(flags.timeout));
-    if (!key.ok()) return key.status();
-    mix.signing_key = *std::move(key);
+    ASSIGN_OR_RETURN(mix.signing_key,
+                     loadtest::FindSigningKey(connection, flags.key,
+                                              Seconds(flags.timeout)));
   }
   std::optional<Progress> progress;
   return MakeSignatureWorkload(mix, [&](uint64_t done, uint64_t total) {
@@ -102,9 +102,8 @@ absl::StatusOr<loadtest::RunOptions> RunOptionsOf(const Flags& flags,
     options.drive.duration = Seconds(flags.duration.value_or(kDefaultSeconds));
   }
   if (flags.server_pid) {
-    const auto clock = loadtest::ProcessClock::Of(*flags.server_pid);
-    if (!clock.ok()) return clock.status();
-    options.server_clock = *clock;
+    ASSIGN_OR_RETURN(options.server_clock,
+                     loadtest::ProcessClock::Of(*flags.server_pid));
   }
   return options;
 }
@@ -112,8 +111,7 @@ absl::StatusOr<loadtest::RunOptions> RunOptionsOf(const Flags& flags,
 absl::StatusOr<loadtest::Report> Measure(
     const Flags& flags, absl::Span<const Connection> connections,
     loadtest::RunOptions options) {
-  const auto workload = Prepare(flags, connections.front());
-  if (!workload.ok()) return workload.status();
+  ASSIGN_OR_RETURN(const auto workload, Prepare(flags, connections.front()));
 
   Progress warming("warming up", "calls", flags.warmup_calls);
   std::optional<Progress> timing;
@@ -123,7 +121,7 @@ absl::StatusOr<loadtest::Report> Measure(
     if (!timing) timing.emplace("measuring", "calls", flags.calls.value_or(0));
     timing->Update(calls);
   };
-  return RunLoad(connections, **workload, options);
+  return RunLoad(connections, *workload, options);
 }
 
 absl::StatusOr<loadtest::TableReport> MeasureTable(
@@ -136,10 +134,10 @@ absl::StatusOr<loadtest::TableReport> MeasureTable(
   }
   const size_t ases = flags.ases.value_or(std::max<size_t>(
       2, flags.routes * loadtest::kFullTableAses / loadtest::kFullTableRoutes));
-  const absl::StatusOr<AsPaths> paths =
+  ASSIGN_OR_RETURN(
+      const AsPaths paths,
       flags.paths ? AsPaths::Read(*flags.paths, flags.local_as, flags.routes)
-                  : AsPaths::Model(flags.local_as, flags.routes, ases);
-  if (!paths.ok()) return paths.status();
+                  : AsPaths::Model(flags.local_as, flags.routes, ases));
 
   std::string shown;
   std::optional<Progress> progress;
@@ -148,7 +146,7 @@ absl::StatusOr<loadtest::TableReport> MeasureTable(
     if (activity != shown) progress.emplace(shown = activity, unit, total);
     progress->Update(done);
   };
-  return RunTable(connections, *paths,
+  return RunTable(connections, paths,
                   {.router_key_file = flags.router_keys,
                    .key_id = flags.key,
                    .batch_size = flags.batch_sizes[0],

@@ -13,6 +13,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "base/status_macros.h"
 #include "cli/calls/call_flags.h"
 #include "cli/calls/server_keys.h"
 #include "cli/command.h"
@@ -84,9 +85,8 @@ class SignCommand {
   // so only the SKI tells which key signed.
   absl::StatusOr<std::string> PublicKeyOf(std::string_view ski) {
     if (!public_keys_.contains(ski)) {
-      const auto keys = client::ListKeys(client_);
-      if (!keys.ok()) return keys.status();
-      for (const Client::Key& key : *keys) Remember(key);
+      ASSIGN_OR_RETURN(const auto keys, client::ListKeys(client_));
+      for (const Client::Key& key : keys) Remember(key);
     }
     const auto found = public_keys_.find(ski);
     if (found != public_keys_.end()) return found->second;
@@ -96,7 +96,7 @@ class SignCommand {
   }
 
   absl::Status SignBatch(std::vector<Item>& batch) {
-    if (absl::Status status = Sign(batch); !status.ok()) return status;
+    RETURN_IF_ERROR(Sign(batch));
     for (Item& item : batch) {
       if (item.file.empty()) {
         PrintLine(item);
@@ -131,10 +131,8 @@ class SignCommand {
         continue;
       }
       if (result.status != SIGLANE_OK) return client::ToStatus(result);
-      absl::StatusOr<std::string> public_key = PublicKeyOf(ViewOf(result.ski));
-      if (!public_key.ok()) return public_key.status();
+      ASSIGN_OR_RETURN(item.public_key, PublicKeyOf(ViewOf(result.ski)));
       item.signature = ViewOf(result.output);
-      item.public_key = *std::move(public_key);
     }
     return absl::OkStatus();
   }

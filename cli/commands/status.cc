@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/escape.h"
+#include "base/status_macros.h"
 #include "cli/command.h"
 #include "cli/messages.h"
 #include "cli/status/status_http.h"
@@ -64,24 +65,21 @@ absl::Status UnexpectedAnswer(const HttpPage& page, const char* path) {
 }
 
 absl::StatusOr<bool> IsReady(const Address& address, Seconds timeout) {
-  const absl::StatusOr<HttpPage> page = HttpGet(address, "/readyz", timeout);
-  if (!page.ok()) return page.status();
-  if (page->status == 200 || page->status == 503) return page->status == 200;
-  return UnexpectedAnswer(*page, "/readyz");
+  ASSIGN_OR_RETURN(const HttpPage page, HttpGet(address, "/readyz", timeout));
+  if (page.status == 200 || page.status == 503) return page.status == 200;
+  return UnexpectedAnswer(page, "/readyz");
 }
 
 absl::StatusOr<Scrape> ReadMetrics(const Address& address, Seconds timeout) {
-  const absl::StatusOr<HttpPage> page = HttpGet(address, "/metrics", timeout);
-  if (!page.ok()) return page.status();
-  if (page->status != 200) return UnexpectedAnswer(*page, "/metrics");
-  return Scrape::Parse(page->body);
+  ASSIGN_OR_RETURN(const HttpPage page, HttpGet(address, "/metrics", timeout));
+  if (page.status != 200) return UnexpectedAnswer(page, "/metrics");
+  return Scrape::Parse(page.body);
 }
 
 absl::StatusOr<ExitCode> Probe(const Address& address,
                                const StatusFlags& flags) {
-  const absl::StatusOr<bool> ready = IsReady(address, flags.timeout);
-  if (!ready.ok()) return ready.status();
-  if (*ready) return kSuccess;
+  ASSIGN_OR_RETURN(const bool ready, IsReady(address, flags.timeout));
+  if (ready) return kSuccess;
   PrintError(absl::StrCat("the server at ", address.ToString(),
                           " is not taking calls"));
   return kUnavailable;
@@ -89,29 +87,26 @@ absl::StatusOr<ExitCode> Probe(const Address& address,
 
 absl::StatusOr<ExitCode> Report(const Address& address,
                                 const StatusFlags& flags) {
-  const absl::StatusOr<Scrape> before = ReadMetrics(address, flags.timeout);
-  if (!before.ok()) return before.status();
+  ASSIGN_OR_RETURN(const Scrape before, ReadMetrics(address, flags.timeout));
   const Clock::time_point start = Clock::now();
   std::this_thread::sleep_for(flags.interval);
-  const absl::StatusOr<Scrape> now = ReadMetrics(address, flags.timeout);
-  if (!now.ok()) return now.status();
+  ASSIGN_OR_RETURN(const Scrape now, ReadMetrics(address, flags.timeout));
   const Seconds between = Clock::now() - start;
-  const absl::StatusOr<bool> ready = IsReady(address, flags.timeout);
-  if (!ready.ok()) return ready.status();
+  ASSIGN_OR_RETURN(const bool ready, IsReady(address, flags.timeout));
 
-  const std::vector<std::string> problems = FindProblems(*now);
+  const std::vector<std::string> problems = FindProblems(now);
   const char* health = problems.empty() ? "ready" : "ready, but degraded";
   absl::PrintF("Metrics at      %s\nHealth          %s\n",
                EscapeControls(address.ToString()),
-               *ready ? health : "not taking calls");
+               ready ? health : "not taking calls");
   for (const std::string& problem : problems) {
     absl::PrintF("Problem         %s\n", problem);
   }
-  absl::PrintF("%s", DescribeServer(*before, *now, between.count()));
+  absl::PrintF("%s", DescribeServer(before, now, between.count()));
   if (const absl::Status status = FlushOutput(); !status.ok()) {
     return FailWith(status);
   }
-  if (!*ready) return kUnavailable;
+  if (!ready) return kUnavailable;
   return problems.empty() ? kSuccess : kNotValid;
 }
 

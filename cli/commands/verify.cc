@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "cli/calls/call_flags.h"
 #include "cli/calls/server_keys.h"
 #include "cli/command.h"
@@ -48,12 +49,11 @@ std::string WhyMalformed(const Item& item) {
 }
 
 absl::StatusOr<std::vector<std::string>> LoadSpkis(const VerifyFlags& flags) {
-  const absl::StatusOr<const Backend*> backend = Backend::Select();
-  if (!backend.ok()) return backend.status();
+  ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
   // A private key's file may stand in for the public key, and is held briefly.
   AllowUnlockedSecrets();
   const absl::StatusOr<std::vector<PublicKey>> keys =
-      LoadPublicKeys(flags.public_key_file, flags.passphrase_file, **backend);
+      LoadPublicKeys(flags.public_key_file, flags.passphrase_file, *backend);
   if (!keys.ok()) return absl::InvalidArgumentError(keys.status().message());
   std::vector<std::string> spkis;
   for (const PublicKey& key : *keys) spkis.emplace_back(AsChars(key.Spki()));
@@ -151,10 +151,9 @@ class VerifyCommand {
     if (!trusted_keys_.empty() || std::ranges::none_of(batch, names_one)) {
       return absl::OkStatus();
     }
-    const auto keys = client::ListKeys(client_);
-    if (!keys.ok()) return keys.status();
+    ASSIGN_OR_RETURN(const auto keys, client::ListKeys(client_));
     server_keys_.clear();
-    for (const Client::Key& key : *keys) {
+    for (const Client::Key& key : keys) {
       if (key.purpose != SIGLANE_FOR_SIGNING) continue;
       server_keys_[key.id] = key.public_key;
     }
@@ -176,9 +175,7 @@ class VerifyCommand {
     auto next = results.begin();
     for (Outcome& outcome : outcomes) {
       if (outcome != Outcome::kInvalid) continue;
-      const absl::StatusOr<Outcome> judged = OutcomeOf(**next++);
-      if (!judged.ok()) return judged.status();
-      outcome = *judged;
+      ASSIGN_OR_RETURN(outcome, OutcomeOf(**next++));
     }
     return absl::OkStatus();
   }

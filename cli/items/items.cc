@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/input_file.h"
+#include "base/status_macros.h"
 #include "cli/items/json_lines.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
@@ -89,9 +90,7 @@ absl::Status ReadFiles(const ItemSource& source, const BatchHandler& handle) {
     }
     item.digest = FinishDigest(hasher, item.format.hash);
     item.error = std::string(file.status().message());
-    if (absl::Status status = batcher.Add(std::move(item)); !status.ok()) {
-      return status;
-    }
+    RETURN_IF_ERROR(batcher.Add(std::move(item)));
   }
   return batcher.Flush();
 }

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/owned_descriptor.h"
 
 namespace siglane::cli::status {
 namespace {
@@ -34,9 +35,6 @@ absl::Status SystemError(int code) {
 class Exchange {
  public:
   explicit Exchange(Clock::time_point deadline) : deadline_(deadline) {}
-  Exchange(const Exchange&) = delete;
-  Exchange& operator=(const Exchange&) = delete;
-  ~Exchange() { Close(); }
 
   absl::Status Connect(const Address& address) {
     if (address.is_unix()) {
@@ -63,7 +61,7 @@ class Exchange {
   absl::Status Send(const std::string& request) const {
     const bool sent =
         Limit(SO_SNDTIMEO) &&
-        send(socket_, request.data(), request.size(), MSG_NOSIGNAL) >= 0;
+        send(socket_.get(), request.data(), request.size(), MSG_NOSIGNAL) >= 0;
     return sent ? absl::OkStatus() : SystemError(errno);
   }
 
@@ -74,8 +72,9 @@ class Exchange {
     std::string unparsed;
     while (!parser.is_done()) {
       char buffer[16384];
-      const ssize_t size =
-          Limit(SO_RCVTIMEO) ? recv(socket_, buffer, sizeof(buffer), 0) : -1;
+      const ssize_t size = Limit(SO_RCVTIMEO)
+                               ? recv(socket_.get(), buffer, sizeof(buffer), 0)
+                               : -1;
       if (size < 0 && errno == EINTR) continue;
       if (size < 0) return SystemError(errno);
       if (size == 0 && !parser.got_some()) {
@@ -99,10 +98,10 @@ class Exchange {
 
  private:
   absl::Status ConnectTo(const sockaddr* address, socklen_t size) {
-    Close();
-    socket_ = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    const bool connected = socket_ >= 0 && Limit(SO_SNDTIMEO) &&
-                           connect(socket_, address, size) == 0;
+    socket_ = OwnedDescriptor(
+        socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const bool connected = socket_ && Limit(SO_SNDTIMEO) &&
+                           connect(socket_.get(), address, size) == 0;
     return connected ? absl::OkStatus() : SystemError(errno);
   }
 
@@ -113,16 +112,12 @@ class Exchange {
                           .count();
     const timeval time{left / 1'000'000, left % 1'000'000};
     errno = ETIMEDOUT;
-    return left > 0 &&
-           setsockopt(socket_, SOL_SOCKET, option, &time, sizeof(time)) == 0;
-  }
-
-  void Close() {
-    if (socket_ >= 0) close(std::exchange(socket_, -1));
+    return left > 0 && setsockopt(socket_.get(), SOL_SOCKET, option, &time,
+                                  sizeof(time)) == 0;
   }
 
   const Clock::time_point deadline_;
-  int socket_ = -1;
+  OwnedDescriptor socket_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 
 namespace siglane::provider {
 namespace {
@@ -111,9 +112,8 @@ std::string_view Stub::point() const {
 
 absl::StatusOr<std::string> StubPem(std::string_view key_id,
                                     std::string_view spki_der) {
-  const absl::StatusOr<Stub> stub = Stub::Make(key_id, spki_der);
-  if (!stub.ok()) return stub.status();
-  const std::string text = absl::Base64Escape(stub->Der());
+  ASSIGN_OR_RETURN(const Stub stub, Stub::Make(key_id, spki_der));
+  const std::string text = absl::Base64Escape(stub.Der());
   std::string pem = absl::StrCat("-----BEGIN ", kStubLabel, "-----\n");
   for (size_t at = 0; at < text.size(); at += 64) {
     absl::StrAppend(&pem, text.substr(at, 64), "\n");

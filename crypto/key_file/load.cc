@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/status_macros.h"
 #include "crypto/key_file.h"
 #include "crypto/key_file/entry.h"
 #include "crypto/key_file/passphrase.h"
@@ -103,9 +104,8 @@ absl::StatusOr<AnyPrivateKey> ToAnyPrivateKey(const Entry& entry,
 absl::StatusOr<PrivateKey> ToPrivateKey(const Entry& entry,
                                         const Backend& backend) {
   if (entry.curve != Curve::kP256) return RefuseX25519(entry);
-  absl::StatusOr<AnyPrivateKey> key = ToAnyPrivateKey(entry, backend);
-  if (!key.ok()) return key.status();
-  return std::get<PrivateKey>(*std::move(key));
+  ASSIGN_OR_RETURN(AnyPrivateKey key, ToAnyPrivateKey(entry, backend));
+  return std::get<PrivateKey>(std::move(key));
 }
 
 absl::StatusOr<PublicKey> StatedPublicKey(const Entry& entry) {
@@ -116,17 +116,15 @@ absl::StatusOr<PublicKey> StatedPublicKey(const Entry& entry) {
 absl::StatusOr<PublicKey> ToPublicKey(const Entry& entry,
                                       const Backend& backend) {
   if (entry.kind != Entry::Kind::kPrivate) return StatedPublicKey(entry);
-  const absl::StatusOr<PrivateKey> key = ToPrivateKey(entry, backend);
-  if (!key.ok()) return key.status();
-  return key->public_key();
+  ASSIGN_OR_RETURN(const PrivateKey key, ToPrivateKey(entry, backend));
+  return key.public_key();
 }
 
 absl::StatusOr<AgreementPublicKey> ToAgreementPublicKey(
     const Entry& entry, const Backend& backend) {
   if (entry.kind == Entry::Kind::kPrivate) {
-    const absl::StatusOr<AnyPrivateKey> key = ToAnyPrivateKey(entry, backend);
-    if (!key.ok()) return key.status();
-    return PublicHalf(*key);
+    ASSIGN_OR_RETURN(const AnyPrivateKey key, ToAnyPrivateKey(entry, backend));
+    return PublicHalf(key);
   }
   const std::string_view share = entry.kind == Entry::Kind::kBare
                                      ? key_file::View(entry.scalar)
@@ -160,11 +158,10 @@ absl::StatusOr<std::vector<PublicKey>> LoadPublicKeys(
           keys.push_back(StatedPublicKey(entry).value());
         }
         if (!keys.empty()) return keys;
-        const auto entry = OpenEntry(std::move(entries), passphrase_file);
-        if (!entry.ok()) return entry.status();
-        const absl::StatusOr<PublicKey> key = ToPublicKey(*entry, backend);
-        if (!key.ok()) return key.status();
-        return Keys{*key};
+        ASSIGN_OR_RETURN(const auto entry,
+                         OpenEntry(std::move(entries), passphrase_file));
+        ASSIGN_OR_RETURN(const PublicKey key, ToPublicKey(entry, backend));
+        return Keys{key};
       });
 }
 
@@ -175,16 +172,14 @@ absl::StatusOr<AgreementPublicKey> LoadAgreementPublicKey(
 }
 
 absl::StatusOr<PublicKey> ParsePublicKey(ByteView content) {
-  const absl::StatusOr<Entry> entry = ParsePublicEntry(content);
-  if (!entry.ok()) return entry.status();
-  return StatedPublicKey(*entry);
+  ASSIGN_OR_RETURN(const Entry entry, ParsePublicEntry(content));
+  return StatedPublicKey(entry);
 }
 
 absl::StatusOr<AgreementPublicKey> ParseAgreementPublicKey(
     ByteView content, const Backend& backend) {
-  const absl::StatusOr<Entry> entry = ParsePublicEntry(content);
-  if (!entry.ok()) return entry.status();
-  return ToAgreementPublicKey(*entry, backend);
+  ASSIGN_OR_RETURN(const Entry entry, ParsePublicEntry(content));
+  return ToAgreementPublicKey(entry, backend);
 }
 
 }  // namespace siglane

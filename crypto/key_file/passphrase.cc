@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "base/text.h"
 #include "crypto/key_file/openssl.h"
 #include "crypto/key_file/text.h"
@@ -93,10 +94,9 @@ absl::StatusOr<Entry> Decrypt(const Entry& encrypted,
   if (passphrase_file.empty()) {
     return Holds("an encrypted private key; give --passphrase-file");
   }
-  auto passphrases = ReadPassphrases(passphrase_file);
-  if (!passphrases.ok()) return passphrases.status();
+  ASSIGN_OR_RETURN(auto passphrases, ReadPassphrases(passphrase_file));
   const ErrorMark mark;
-  for (SecretBytes& passphrase : *passphrases) {
+  for (SecretBytes& passphrase : passphrases) {
     std::vector<Entry> entries = ReadDer(View(
         encrypted.dek_info.empty() ? DecryptPkcs8(encrypted, passphrase)
                                    : DecryptLegacyPem(encrypted, passphrase)));
@@ -105,7 +105,7 @@ absl::StatusOr<Entry> Decrypt(const Entry& encrypted,
       return ChooseEntry(std::move(entries));
     }
   }
-  if (passphrases->front().empty()) {
+  if (passphrases.front().empty()) {
     return Holds("an encrypted private key, but the passphrase is empty");
   }
   return Holds(

@@ -5,26 +5,25 @@
 
 #include <cerrno>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "base/escape.h"
+#include "base/owned_descriptor.h"
 
 namespace siglane::key_file {
 
 absl::StatusOr<SecretBytes> ReadSecretFile(const std::filesystem::path& file) {
   // O_NONBLOCK keeps a named pipe that nobody writes to from hanging a server.
-  const int descriptor =
-      open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-  if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot open it");
-  const absl::Cleanup closer = [descriptor] { close(descriptor); };
-  fcntl(descriptor, F_SETFL, 0);
+  const OwnedDescriptor descriptor(
+      open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+  if (!descriptor) return absl::ErrnoToStatus(errno, "cannot open it");
+  fcntl(descriptor.get(), F_SETFL, 0);
 
   constexpr size_t kStep = 4096;
   SecretBytes bytes;
   while (bytes.size() <= kMaxFileSize) {
     const size_t size = bytes.size();
     bytes.resize(size + kStep);
-    const ssize_t count = read(descriptor, bytes.data() + size, kStep);
+    const ssize_t count = read(descriptor.get(), bytes.data() + size, kStep);
     if (count < 0 && errno != EINTR) {
       return absl::ErrnoToStatus(errno, "cannot read it");
     }

@@ -6,6 +6,7 @@
 #include <grpcpp/support/channel_arguments.h>
 #include <grpcpp/support/status.h>
 
+#include "base/status_macros.h"
 #include "client/lib/failure.h"
 #include "client/lib/tls.h"
 #include "proto/limits.h"
@@ -75,12 +76,11 @@ Connection OpenOne(const Address& address, const client::TlsFiles& tls) {
 
 absl::StatusOr<std::vector<Connection>> Connection::Open(
     const client::CallOptions& options, size_t count) {
-  const absl::StatusOr<client::Settings> settings = CheckedSettings(options);
-  if (!settings.ok()) return settings.status();
-  const std::vector<Address>& servers = settings->servers;
+  ASSIGN_OR_RETURN(const client::Settings settings, CheckedSettings(options));
+  const std::vector<Address>& servers = settings.servers;
   std::vector<Connection> connections(count == 0 ? servers.size() : count);
   for (size_t i = 0; i < connections.size(); ++i) {
-    connections[i] = OpenOne(servers[i % servers.size()], settings->tls);
+    connections[i] = OpenOne(servers[i % servers.size()], settings.tls);
   }
   return connections;
 }

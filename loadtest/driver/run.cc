@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/status_macros.h"
 #include "loadtest/measure/openssl_peer.h"
 #include "loadtest/measure/race.h"
 
@@ -69,17 +70,16 @@ class OpenSslSampler {
 
 absl::Status WarmUp(absl::Span<const Connection> connections,
                     Workload& workload, const RunOptions& options) {
-  const absl::StatusOr<DriveResult> result =
+  ASSIGN_OR_RETURN(
+      const DriveResult result,
       Drive(connections, workload,
             {.concurrency = std::min<size_t>(options.drive.concurrency,
                                              4 * connections.size()),
              .calls = options.warmup_calls,
              .timeout = options.drive.timeout,
-             .on_progress = options.on_warmup_progress});
-  if (!result.ok()) return result.status();
-  return result->failures.empty()
-             ? absl::OkStatus()
-             : absl::UnavailableError(result->first_failure);
+             .on_progress = options.on_warmup_progress}));
+  return result.failures.empty() ? absl::OkStatus()
+                                 : absl::UnavailableError(result.first_failure);
 }
 
 struct ThreadStatus {

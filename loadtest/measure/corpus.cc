@@ -6,6 +6,7 @@
 #include <cstring>
 #include <random>
 
+#include "base/status_macros.h"
 #include "loadtest/measure/parallel.h"
 #include "precompute/signing_engine.h"
 
@@ -33,9 +34,8 @@ std::vector<std::vector<uint32_t>> GroupByKey(
 absl::Status SignWithNewKey(const Backend& backend, Signer& signer,
                             uint32_t key_index,
                             absl::Span<const uint32_t> group, Corpus& corpus) {
-  const absl::StatusOr<PrivateKey> key = PrivateKey::Generate(backend);
-  if (!key.ok()) return key.status();
-  corpus.keys[key_index] = key->public_key().Spki();
+  ASSIGN_OR_RETURN(const PrivateKey key, PrivateKey::Generate(backend));
+  corpus.keys[key_index] = key.public_key().Spki();
 
   std::vector<Digest> digests;
   digests.reserve(group.size());
@@ -44,9 +44,8 @@ absl::Status SignWithNewKey(const Backend& backend, Signer& signer,
         *Digest::FromBytes(Hash::kSha256, corpus.items[index].digest));
   }
   std::vector<Signature> signatures(group.size());
-  absl::Status status =
-      signer.Sign(*key, Hash::kSha256, digests, absl::MakeSpan(signatures));
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(
+      signer.Sign(key, Hash::kSha256, digests, absl::MakeSpan(signatures)));
 
   for (size_t i = 0; i < group.size(); ++i) {
     SignedItem& item = corpus.items[group[i]];
@@ -89,13 +88,12 @@ std::vector<Sha256Digest> RandomDigests(size_t count, uint64_t seed) {
 
 absl::StatusOr<Corpus> Corpus::Make(absl::Span<const uint32_t> signers,
                                     const OnProgress& on_progress) {
-  const absl::StatusOr<const Backend*> backend = Backend::Select();
-  if (!backend.ok()) return backend.status();
+  ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
   const size_t threads =
       std::clamp<size_t>(signers.size() / kMinItemsPerThread, 1, UsableCpus());
-  const auto engine =
-      SigningEngine::Create(**backend, {.signers = threads, .fillers = 0});
-  if (!engine.ok()) return engine.status();
+  ASSIGN_OR_RETURN(
+      const auto engine,
+      SigningEngine::Create(*backend, {.signers = threads, .fillers = 0}));
 
   const std::vector<std::vector<uint32_t>> groups = GroupByKey(signers);
   Corpus corpus;
@@ -109,8 +107,8 @@ absl::StatusOr<Corpus> Corpus::Make(absl::Span<const uint32_t> signers,
   std::atomic<size_t> done = 0;
   absl::Status status =
       RunInParallel(threads, groups.size(), [&](size_t thread, size_t key) {
-        absl::Status outcome = SignWithNewKey(
-            **backend, (*engine)->signer(thread), key, groups[key], corpus);
+        absl::Status outcome = SignWithNewKey(*backend, engine->signer(thread),
+                                              key, groups[key], corpus);
         done += groups[key].size();
         if (thread == 0 && on_progress) on_progress(done, signers.size());
         return outcome;

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 
 namespace siglane::loadtest {
 namespace {
@@ -68,10 +69,9 @@ absl::Status Race::Start() {
 
 absl::Status Race::Round() {
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
-    const absl::StatusOr<double> seconds =
-        TimeTurn(*entry, entry->steps_per_turn);
-    if (!seconds.ok()) return seconds.status();
-    entry->seconds += *seconds;
+    ASSIGN_OR_RETURN(const double seconds,
+                     TimeTurn(*entry, entry->steps_per_turn));
+    entry->seconds += seconds;
     entry->items +=
         entry->steps_per_turn * entry->contender->shape().items_per_step;
   }

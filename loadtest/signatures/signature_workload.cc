@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "base/escape.h"
+#include "base/status_macros.h"
 #include "loadtest/signatures/signature_audit.h"
 #include "siglane/v1/signature.pb.h"
 
@@ -95,9 +96,9 @@ class SignatureWorkload : public Workload {
     const size_t items = verifying_.total_items;
     // The last batch is filled up, with more keys if each must be new.
     const size_t keys = mix_.popularity == Popularity::kNew ? items : mix_.keys;
-    const absl::StatusOr<Corpus> corpus =
-        Corpus::Make(DrawSigners(mix_.popularity, keys, items), on_progress);
-    if (!corpus.ok()) return corpus.status();
+    ASSIGN_OR_RETURN(
+        const Corpus corpus,
+        Corpus::Make(DrawSigners(mix_.popularity, keys, items), on_progress));
 
     v1::VerifyBatchRequest request;
     absl::flat_hash_map<uint32_t, uint32_t> listed;
@@ -105,9 +106,9 @@ class SignatureWorkload : public Workload {
       request.Clear();
       listed.clear();
       for (size_t i = batch.first; i < batch.first + batch.size; ++i) {
-        const SignedItem& item = corpus->items[i];
+        const SignedItem& item = corpus.items[i];
         const auto [place, added] = listed.try_emplace(item.key, listed.size());
-        const Spki& key = corpus->keys[item.key];
+        const Spki& key = corpus.keys[item.key];
         if (added) request.add_public_keys(key.data(), key.size());
         v1::VerifyItem& out = *request.add_items();
         out.set_key_index(place->second);
@@ -227,11 +228,11 @@ class SignatureWorkload : public Workload {
 absl::StatusOr<SigningKey> FindSigningKey(const Connection& connection,
                                           const std::string& id,
                                           Seconds timeout) {
-  const absl::StatusOr<std::string> response =
-      CallOnce(connection, absl::StrCat(kService, "ListKeys"), "", timeout);
-  if (!response.ok()) return response.status();
+  ASSIGN_OR_RETURN(
+      const std::string response,
+      CallOnce(connection, absl::StrCat(kService, "ListKeys"), "", timeout));
   v1::ListKeysResponse keys;
-  if (!keys.ParseFromString(*response)) {
+  if (!keys.ParseFromString(response)) {
     return absl::UnavailableError("the server's list of keys is unreadable");
   }
   for (const v1::KeyInfo& info : keys.keys()) {
@@ -260,8 +261,7 @@ absl::StatusOr<std::unique_ptr<Workload>> MakeSignatureWorkload(
   auto workload = std::make_unique<SignatureWorkload>(mix);
   if (mix.sign_percent > 0) workload->PrepareSigning();
   if (mix.sign_percent < 100) {
-    absl::Status status = workload->PrepareVerifying(on_progress);
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(workload->PrepareVerifying(on_progress));
   }
   return workload;
 }

@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/status_macros.h"
 #include "bgpsec/path/attribute.h"
 #include "bgpsec/router_keys/router_keys.h"
 #include "loadtest/table/line_reader.h"
@@ -91,11 +92,9 @@ absl::StatusOr<AsPaths> AsPaths::Model(uint32_t local_as, size_t routes,
     if (random() % 100 < kPrependPercent) {
       path.resize(path.size() + 1 + random() % 3, uint32_t{path.back()});
     }
-    absl::Status status = paths.Add(path, 1);
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(paths.Add(path, 1));
   }
-  absl::Status status = paths.Finish();
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(paths.Finish());
   return paths;
 }
 

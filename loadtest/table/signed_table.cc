@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/status_macros.h"
 #include "bgpsec/path/hashed_octets.h"
 #include "loadtest/measure/parallel.h"
 #include "precompute/signing_engine.h"
@@ -56,8 +57,7 @@ class Chunk {
       for (absl::Span<const Turn> rest = turns; !rest.empty();) {
         size_t count = 1;
         while (count < rest.size() && rest[count].as == rest[0].as) ++count;
-        absl::Status status = SignWithOneKey(signer, hop, rest.first(count));
-        if (!status.ok()) return status;
+        RETURN_IF_ERROR(SignWithOneKey(signer, hop, rest.first(count)));
         rest.remove_prefix(count);
       }
     }
@@ -131,9 +131,8 @@ class Chunk {
     for (const Turn& turn : turns)
       digests_.push_back(DigestOf(turn.route, hop));
     signatures_.resize(turns.size());
-    absl::Status status = signer.Sign(keys_.private_keys[as], Hash::kSha256,
-                                      digests_, absl::MakeSpan(signatures_));
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(signer.Sign(keys_.private_keys[as], Hash::kSha256, digests_,
+                                absl::MakeSpan(signatures_)));
 
     for (size_t i = 0; i < turns.size(); ++i) {
       Route& route = routes_[turns[i].route];
@@ -182,12 +181,11 @@ class Chunk {
 }  // namespace
 
 absl::StatusOr<TableKeys> TableKeys::Make(absl::Span<const uint32_t> asns) {
-  const absl::StatusOr<const Backend*> backend = Backend::Select();
-  if (!backend.ok()) return backend.status();
+  ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
   std::vector<absl::StatusOr<PrivateKey>> made(asns.size());
   absl::Status status =
       RunInParallel(UsableCpus(), asns.size(), [&](size_t, size_t i) {
-        made[i] = PrivateKey::Generate(**backend);
+        made[i] = PrivateKey::Generate(*backend);
         return made[i].status();
       });
   if (!status.ok()) return status;
@@ -213,11 +211,11 @@ absl::StatusOr<std::vector<RouteBatch>> SignTable(
   const size_t threads = std::min(UsableCpus(), chunks.size());
 
   const absl::StatusOr<const Backend*> backend = Backend::Select();
-  const auto engine =
+  ASSIGN_OR_RETURN(
+      const auto engine,
       backend.ok()
           ? SigningEngine::Create(**backend, {.signers = threads, .fillers = 0})
-          : backend.status();
-  if (!engine.ok()) return engine.status();
+          : backend.status());
 
   std::atomic<size_t> done = 0;
   absl::Status status =
@@ -225,7 +223,7 @@ absl::StatusOr<std::vector<RouteBatch>> SignTable(
         const size_t first = index * chunk_size;
         const size_t size = std::min(chunk_size, routes - first);
         Chunk chunk(paths, keys, first, size);
-        absl::Status outcome = chunk.Sign((*engine)->signer(thread));
+        absl::Status outcome = chunk.Sign(engine->signer(thread));
         if (outcome.ok()) chunks[index] = chunk.Batches(batch_size);
         done += size;
         if (thread == 0 && on_progress) on_progress(done, routes);

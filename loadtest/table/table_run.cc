@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/status_macros.h"
 #include "loadtest/table/key_handover.h"
 #include "loadtest/table/signed_table.h"
 #include "loadtest/table/table_workloads.h"
@@ -31,8 +32,8 @@ absl::StatusOr<uint64_t> HandOver(const Connection& connection,
                                   const TableKeys& keys,
                                   const TableOptions& options,
                                   TableReport& report) {
-  const auto set = bgpsec::RouterKeySet::Create(keys.router_keys);
-  if (!set.ok()) return set.status();
+  ASSIGN_OR_RETURN(const auto set,
+                   bgpsec::RouterKeySet::Create(keys.router_keys));
   const Seconds timeout = options.run.drive.timeout;
   const std::optional<ProcessClock>& clock = options.run.server_clock;
   const auto cpu_at_rest = [&] {
@@ -40,14 +41,13 @@ absl::StatusOr<uint64_t> HandOver(const Connection& connection,
   };
 
   const std::optional<double> before = cpu_at_rest();
-  absl::Status status =
-      WriteRouterKeyFile(options.router_key_file, keys.router_keys);
-  if (status.ok()) status = AwaitKeySet(connection, (*set)->id(), timeout);
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(
+      WriteRouterKeyFile(options.router_key_file, keys.router_keys));
+  RETURN_IF_ERROR(AwaitKeySet(connection, set->id(), timeout));
   if (const auto after = before ? cpu_at_rest() : std::nullopt) {
     report.key_loading_cpu_seconds = *after - *before;
   }
-  return (*set)->id();
+  return set->id();
 }
 
 }  // namespace
@@ -56,22 +56,18 @@ absl::StatusOr<TableReport> RunTable(absl::Span<const Connection> connections,
                                      const AsPaths& paths,
                                      const TableOptions& options) {
   // Whatever the server can refuse comes before the long preparation.
-  const absl::StatusOr<SigningKey> signing_key =
-      FindSigningKey(connections[0], options.key_id, options.run.drive.timeout);
-  if (!signing_key.ok()) return signing_key.status();
-  absl::Status allowed =
-      TrySigning(connections[0], *signing_key, paths.local_as(),
-                 options.run.drive.timeout);
-  if (!allowed.ok()) return allowed;
-  const absl::StatusOr<TableKeys> keys = TableKeys::Make(paths.asns());
-  if (!keys.ok()) return keys.status();
+  ASSIGN_OR_RETURN(const SigningKey signing_key,
+                   FindSigningKey(connections[0], options.key_id,
+                                  options.run.drive.timeout));
+  RETURN_IF_ERROR(TrySigning(connections[0], signing_key, paths.local_as(),
+                             options.run.drive.timeout));
+  ASSIGN_OR_RETURN(const TableKeys keys, TableKeys::Make(paths.asns()));
   TableReport report = {.table = paths.facts()};
-  const absl::StatusOr<uint64_t> key_set_id =
-      HandOver(connections[0], *keys, options, report);
-  if (!key_set_id.ok()) return key_set_id.status();
+  ASSIGN_OR_RETURN(const uint64_t key_set_id,
+                   HandOver(connections[0], keys, options, report));
 
   absl::StatusOr<std::vector<RouteBatch>> batches = SignTable(
-      paths, *keys, options.batch_size, [&](uint64_t done, uint64_t total) {
+      paths, keys, options.batch_size, [&](uint64_t done, uint64_t total) {
         options.on_progress("preparing", "routes", done, total);
       });
   if (!batches.ok()) return batches.status();
@@ -86,17 +82,15 @@ absl::StatusOr<TableReport> RunTable(absl::Span<const Connection> connections,
     };
     return RunLoad(connections, workload, run);
   };
-  absl::StatusOr<Report> validation =
-      pass("validating", *MakeTableValidation(*batches, *key_set_id));
-  if (!validation.ok()) return validation.status();
-  report.validation = *std::move(validation);
+  ASSIGN_OR_RETURN(
+      report.validation,
+      pass("validating", *MakeTableValidation(*batches, key_set_id)));
 
-  absl::StatusOr<Report> signing =
+  ASSIGN_OR_RETURN(
+      report.signing,
       pass("signing",
-           *MakeTableSigning(*std::move(batches), *signing_key,
-                             paths.local_as(), TargetOf(paths.local_as())));
-  if (!signing.ok()) return signing.status();
-  report.signing = *std::move(signing);
+           *MakeTableSigning(*std::move(batches), signing_key, paths.local_as(),
+                             TargetOf(paths.local_as()))));
   return report;
 }
 

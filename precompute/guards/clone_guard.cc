@@ -6,6 +6,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/status_macros.h"
 #include "crypto/secret/secret_memory.h"
 
 namespace siglane {
@@ -40,9 +41,7 @@ absl::StatusOr<std::unique_ptr<CloneGuard>> CloneGuard::Create(
   guard->fork_canary_.reset(page);
   *static_cast<std::atomic<uint64_t>*>(page) = guard->last_issued_.load();
 
-  auto witness = RestoreWitness::Create();
-  if (!witness.ok()) return witness.status();
-  guard->witness_ = *std::move(witness);
+  ASSIGN_OR_RETURN(guard->witness_, RestoreWitness::Create());
   const std::optional<uint64_t> witnessed = guard->witness_->Read();
   if (!witnessed) return WitnessUnreadable();
   guard->last_witnessed_ = *witnessed;
@@ -79,9 +78,7 @@ absl::Status CloneGuard::NoticeRestore() {
     if (madvise(fork_canary_.get(), PageSize(), MADV_WIPEONFORK) != 0) {
       return CannotGuardAgainstFork();
     }
-    if (absl::Status status = SecretPages::AdviseAllAgain(); !status.ok()) {
-      return status;
-    }
+    RETURN_IF_ERROR(SecretPages::AdviseAllAgain());
     if (last_witnessed_.compare_exchange_strong(last, *now)) {
       ++trips_[kCheckpoint];
       return absl::OkStatus();
@@ -110,7 +107,7 @@ absl::Status CloneGuard::Run(absl::FunctionRef<absl::Status()> work) {
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     if (!before) return Unreadable();
     absl::Status status = work();
-    if (absl::Status noticed = NoticeRestore(); !noticed.ok()) return noticed;
+    RETURN_IF_ERROR(NoticeRestore());
     const std::optional<Generation> after = Current();
     if (after == before) return status;
     before = after;

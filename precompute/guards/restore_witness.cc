@@ -20,11 +20,9 @@ absl::StatusOr<std::unique_ptr<RestoreWitness>> RestoreWitness::Create() {
   return std::unique_ptr<RestoreWitness>(new RestoreWitness(ends[0]));
 }
 
-RestoreWitness::~RestoreWitness() { close(pipe_); }
-
 std::optional<uint64_t> RestoreWitness::Read() const {
   struct stat facts{};
-  if (fstat(pipe_, &facts) != 0 || !S_ISFIFO(facts.st_mode))
+  if (fstat(pipe_.get(), &facts) != 0 || !S_ISFIFO(facts.st_mode))
     return std::nullopt;
   const uint64_t created =
       static_cast<uint64_t>(facts.st_ctim.tv_sec) * 1'000'000'000 +

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "base/owned_descriptor.h"
 
 namespace siglane {
 
@@ -18,10 +19,6 @@ class RestoreWitness {
  public:
   static absl::StatusOr<std::unique_ptr<RestoreWitness>> Create();
 
-  RestoreWitness(const RestoreWitness&) = delete;
-  RestoreWitness& operator=(const RestoreWitness&) = delete;
-  ~RestoreWitness();
-
   // A number that changes with every restore, for the price of a system call.
   // Nothing if the kernel does not answer, or the pipe is gone.
   std::optional<uint64_t> Read() const;
@@ -29,7 +26,7 @@ class RestoreWitness {
  private:
   explicit RestoreWitness(int pipe) : pipe_(pipe) {}
 
-  const int pipe_;
+  const OwnedDescriptor pipe_;
 };
 
 }  // namespace siglane

@@ -12,9 +12,9 @@
 #include <thread>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "base/owned_descriptor.h"
 
 namespace siglane {
 namespace {
@@ -43,16 +43,16 @@ absl::StatusOr<MappedPage> MapDevice(const std::string& path, off_t size) {
   const auto failure = [] {
     return absl::UnavailableError(std::generic_category().message(errno));
   };
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return failure();
-  const absl::Cleanup closer = [file] { close(file); };
+  const OwnedDescriptor file(
+      open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file) return failure();
   // Reading a mapping of an empty file would raise SIGBUS.
   struct stat facts{};
-  if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode) &&
+  if (fstat(file.get(), &facts) == 0 && S_ISREG(facts.st_mode) &&
       facts.st_size < size) {
     return absl::UnavailableError("too short");
   }
-  void* page = mmap(nullptr, PageSize(), PROT_READ, MAP_SHARED, file, 0);
+  void* page = mmap(nullptr, PageSize(), PROT_READ, MAP_SHARED, file.get(), 0);
   if (page == MAP_FAILED) return failure();
   return MappedPage(page);
 }

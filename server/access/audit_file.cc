@@ -45,25 +45,24 @@ absl::Status AuditFile::Check() const {
 absl::Status AuditFile::Open() {
   const bool inherited = IsStandardOutput(path_);
   // The place of a pipe is left for its reader to fill.
-  const int create = file_ < 0 || regular_ || !deleted() ? O_CREAT : 0;
-  const int opened = inherited ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                               : open(path_.c_str(),
-                                      O_WRONLY | O_APPEND | create | O_CLOEXEC |
-                                          O_NOCTTY | O_NONBLOCK,
-                                      0600);
-  if (opened < 0) return Failure(errno);
+  const int create = !file_ || regular_ || !deleted() ? O_CREAT : 0;
+  OwnedDescriptor opened(inherited ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                   : open(path_.c_str(),
+                                          O_WRONLY | O_APPEND | create |
+                                              O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
+                                          0600));
+  if (!opened) return Failure(errno);
   struct stat now{};
   struct stat before{};
-  fstat(opened, &now);
-  if (file_ >= 0 && fstat(file_, &before) == 0 && now.st_dev == before.st_dev &&
-      now.st_ino == before.st_ino) {
-    close(opened);
+  fstat(opened.get(), &now);
+  if (file_ && fstat(file_.get(), &before) == 0 &&
+      now.st_dev == before.st_dev && now.st_ino == before.st_ino) {
     // As /dev/stderr may: whoever gave us such a file has it open still.
     nameless_ = now.st_nlink == 0;
     return absl::OkStatus();
   }
   Close().IgnoreError();  // The last Close reports it.
-  file_ = opened;
+  file_ = std::move(opened);
   nameless_ = inherited || now.st_nlink == 0;
   broken_ = false;
   regular_ = S_ISREG(now.st_mode);
@@ -75,7 +74,7 @@ absl::Status AuditFile::Open() {
 bool AuditFile::deleted() const {
   if (nameless_ || !(regular_ || broken_)) return false;
   struct stat info{};
-  return fstat(file_, &info) == 0 ? info.st_nlink == 0 : errno == ESTALE;
+  return fstat(file_.get(), &info) == 0 ? info.st_nlink == 0 : errno == ESTALE;
 }
 
 bool AuditFile::EndsMidLine() const {
@@ -87,14 +86,14 @@ bool AuditFile::EndsMidLine() const {
 ssize_t AuditFile::WriteSome(std::string_view bytes) const {
   if (!regular_) {
     constexpr int kWaitMs = 100;
-    pollfd room{.fd = file_, .events = POLLOUT};
+    pollfd room{.fd = file_.get(), .events = POLLOUT};
     if (poll(&room, 1, kWaitMs) <= 0) return 0;
     // This much neither blocks nor mingles with what others write to the pipe.
     bytes = bytes.substr(0, PIPE_BUF);
     const size_t last = bytes.rfind('\n');
     if (last != std::string_view::npos) bytes = bytes.substr(0, last + 1);
   }
-  const ssize_t size = write(file_, bytes.data(), bytes.size());
+  const ssize_t size = write(file_.get(), bytes.data(), bytes.size());
   return size < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : size;
 }
 
@@ -121,12 +120,13 @@ absl::Status AuditFile::Write(std::string& lines) {
 }
 
 absl::Status AuditFile::Close() {
-  if (file_ < 0) return synced_;
+  if (!file_) return synced_;
   // EINVAL is a file system that has nothing to sync.
-  if (regular_ && fdatasync(file_) != 0 && errno != EINVAL && !deleted()) {
+  if (regular_ && fdatasync(file_.get()) != 0 && errno != EINVAL &&
+      !deleted()) {
     synced_.Update(Failure(errno));
   }
-  close(std::exchange(file_, -1));
+  file_ = {};
   return synced_;
 }
 

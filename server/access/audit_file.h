@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "base/owned_descriptor.h"
 
 namespace siglane::server {
 
@@ -45,7 +46,7 @@ class AuditFile {
   ssize_t WriteSome(std::string_view bytes) const;
 
   const std::filesystem::path path_;
-  int file_ = -1;
+  OwnedDescriptor file_;
   bool regular_ = false;
   bool nameless_ = false;  // It was never ours to open by name.
   bool broken_ = false;    // The last write failed.

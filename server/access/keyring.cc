@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "server/monitoring/log.h"
 
 namespace siglane::server {
@@ -37,21 +38,20 @@ absl::StatusOr<Policy> Keyring::ReadPolicy() const {
 
 absl::StatusOr<Keyring::State> Keyring::Read(
     const State& before, const std::stop_token& stop) const {
-  absl::StatusOr<Policy> policy = ReadPolicy();
-  if (!policy.ok()) return policy.status();
-  State state{.policy = *std::move(policy)};
+  ASSIGN_OR_RETURN(Policy policy, ReadPolicy());
+  State state{.policy = std::move(policy)};
   if (options_.keys.empty()) return state;
 
-  absl::StatusOr<KeyBindings> bindings =
-      ParseKeyBindings(options_.bind_key, options_.allow_raw_signing);
-  if (!bindings.ok()) return bindings.status();
-  absl::StatusOr<KeyStore> keys = KeyStore::Load(
-      options_.keys, options_.passphrase_file, backend_,
-      {*std::move(bindings),
-       {options_.agreement_key.begin(), options_.agreement_key.end()}},
-      before.keys, stop);
-  if (!keys.ok()) return keys.status();
-  state.keys = *std::move(keys);
+  ASSIGN_OR_RETURN(
+      KeyBindings bindings,
+      ParseKeyBindings(options_.bind_key, options_.allow_raw_signing));
+  ASSIGN_OR_RETURN(
+      state.keys,
+      KeyStore::Load(
+          options_.keys, options_.passphrase_file, backend_,
+          {std::move(bindings),
+           {options_.agreement_key.begin(), options_.agreement_key.end()}},
+          before.keys, stop));
   return state;
 }
 

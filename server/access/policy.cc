@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "server/config/toml_file.h"
 #include "server/monitoring/log.h"
 
@@ -208,17 +209,13 @@ absl::StatusOr<Policy> Policy::Load(const fs::path& file, bool insecure) {
   if (fs::is_other(file, ignored)) {
     return absl::InvalidArgumentError(file.string() + ": not a regular file");
   }
-  const absl::StatusOr<toml::table> table = ReadTomlFile(file);
-  if (!table.ok()) return table.status();
-  if (absl::Status status = CheckOutline(*table, file); !status.ok()) {
-    return status;
-  }
+  ASSIGN_OR_RETURN(const toml::table table, ReadTomlFile(file));
+  RETURN_IF_ERROR(CheckOutline(table, file));
   const auto indexed = std::make_shared<IndexedRules>();
-  if (const toml::array* rules = table->get_as<toml::array>("allow")) {
+  if (const toml::array* rules = table.get_as<toml::array>("allow")) {
     for (const toml::node& node : *rules) {
-      absl::StatusOr<Rule> rule = ReadRule(*node.as_table(), insecure);
-      if (!rule.ok()) return rule.status();
-      indexed->Add(*std::move(rule));
+      ASSIGN_OR_RETURN(Rule rule, ReadRule(*node.as_table(), insecure));
+      indexed->Add(std::move(rule));
     }
   }
   Policy policy;

@@ -13,6 +13,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/owned_descriptor.h"
+#include "base/status_macros.h"
 #include "base/text.h"
 #include "crypto/key_file.h"
 #include "server/monitoring/log.h"
@@ -101,17 +103,16 @@ absl::StatusOr<SharedKey> LoadKey(const std::string& id, const fs::path& file,
                                   const fs::path& passphrase_file,
                                   const Backend& backend,
                                   const KeyRoles& roles) {
-  absl::StatusOr<AnyPrivateKey> key =
-      LoadAnyPrivateKey(file, passphrase_file, backend);
-  if (!key.ok()) return key.status();
-  PrivateKey* const p256 = std::get_if<PrivateKey>(&*key);
+  ASSIGN_OR_RETURN(AnyPrivateKey key,
+                   LoadAnyPrivateKey(file, passphrase_file, backend));
+  PrivateKey* const p256 = std::get_if<PrivateKey>(&key);
   const AgreementPublicKey public_key =
       p256 != nullptr ? AgreementPublicKey(p256->public_key())
-                      : std::get<AgreementKey>(*key).public_key();
+                      : std::get<AgreementKey>(key).public_key();
   if (p256 != nullptr && roles.for_agreement.contains(id)) {
-    *key = AgreementKey(std::move(*p256));
+    key = AgreementKey(std::move(*p256));
   }
-  StoredKey stored{id, *std::move(key), public_key.Spki(),
+  StoredKey stored{id, std::move(key), public_key.Spki(),
                    public_key.ComputeSki()};
   if (const auto bound = roles.bindings.find(id);
       bound != roles.bindings.end()) {
@@ -130,14 +131,12 @@ absl::StatusOr<SharedKey> LoadKey(const std::string& id, const fs::path& file,
 std::optional<FileStamp> SettledStampOf(const fs::path& file) {
   const auto settled =
       std::chrono::system_clock::now() - std::chrono::seconds(2);
-  const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return std::nullopt;
+  const OwnedDescriptor opened(
+      open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat info{};
-  const bool seen = fstat(descriptor, &info) == 0;
-  close(descriptor);
+  if (!opened || fstat(opened.get(), &info) != 0) return std::nullopt;
   const FileStamp stamp = FileStamp::Of(info);
-  if (!seen ||
-      std::chrono::nanoseconds(stamp.changed_ns) > settled.time_since_epoch()) {
+  if (std::chrono::nanoseconds(stamp.changed_ns) > settled.time_since_epoch()) {
     return std::nullopt;
   }
   return stamp;
@@ -197,15 +196,13 @@ absl::StatusOr<KeyStore> KeyStore::Load(const fs::path& folder,
                                         const KeyRoles& roles,
                                         const KeyStore& before,
                                         const std::stop_token& stop) {
-  const auto files = FindKeyFiles(folder, passphrase_file);
-  if (!files.ok()) return files.status();
-  absl::Status status =
-      CheckNamedKeysExist(*files, folder, roles, !before.keys_.empty());
-  if (!status.ok()) return status;
+  ASSIGN_OR_RETURN(const auto files, FindKeyFiles(folder, passphrase_file));
+  RETURN_IF_ERROR(
+      CheckNamedKeysExist(files, folder, roles, !before.keys_.empty()));
 
   KeyStore store;
   store.passphrase_stamp_ = FileStamp::Of(passphrase_file);
-  for (const auto& [id, file] : *files) {
+  for (const auto& [id, file] : files) {
     if (stop.stop_requested()) return absl::CancelledError("stopping");
     const std::optional<FileStamp> stamp = SettledStampOf(file);
     if (stamp) store.stamps_.emplace(id, *stamp);
@@ -213,19 +210,18 @@ absl::StatusOr<KeyStore> KeyStore::Load(const fs::path& folder,
     const bool unchanged = known != before.stamps_.end() &&
                            known->second == stamp &&
                            before.passphrase_stamp_ == store.passphrase_stamp_;
-    const absl::StatusOr<SharedKey> key =
-        unchanged ? before.Find(id)
-                  : LoadKey(id, file, passphrase_file, backend, roles);
-    if (!key.ok()) return key.status();
+    ASSIGN_OR_RETURN(const SharedKey key,
+                     unchanged
+                         ? before.Find(id)
+                         : LoadKey(id, file, passphrase_file, backend, roles));
     WarnIfOthersCanRead(file);
     const auto old = before.keys_.find(id);
     const bool same =
-        old != before.keys_.end() && old->second->spki == (*key)->spki;
-    store.keys_.emplace(id, same ? old->second : *key);
+        old != before.keys_.end() && old->second->spki == key->spki;
+    store.keys_.emplace(id, same ? old->second : key);
   }
   WarnIfOthersCanRead(passphrase_file);
-  status = CheckAliases(store.keys_, before.keys_);
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(CheckAliases(store.keys_, before.keys_));
   return store;
 }
 

@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/status_macros.h"
 #include "server/config/options.h"
 #include "server/monitoring/log.h"
 
@@ -77,9 +78,8 @@ fs::path MountPath(const std::string& field) {
 absl::StatusOr<Placement> PlaceOnList(std::optional<size_t> workers,
                                       std::string_view list,
                                       const CpuBudget& budget) {
-  absl::StatusOr<std::vector<int>> cpus = ParseCpuList(list);
-  if (!cpus.ok()) return cpus.status();
-  for (const int cpu : *cpus) {
+  ASSIGN_OR_RETURN(std::vector<int> cpus, ParseCpuList(list));
+  for (const int cpu : cpus) {
     if (!absl::c_linear_search(budget.allowed, cpu)) {
       return absl::InvalidArgumentError(
           absl::StrCat("--cpus: this process may not run on CPU ", cpu,
@@ -87,14 +87,14 @@ absl::StatusOr<Placement> PlaceOnList(std::optional<size_t> workers,
     }
   }
   const size_t count =
-      workers.value_or(std::min(cpus->size(), Options::kMaxWorkers));
-  if (count > cpus->size()) {
+      workers.value_or(std::min(cpus.size(), Options::kMaxWorkers));
+  if (count > cpus.size()) {
     return absl::InvalidArgumentError(
         absl::StrCat("--workers ", count, " needs a CPU for each worker, but ",
-                     "--cpus lists ", cpus->size()));
+                     "--cpus lists ", cpus.size()));
   }
-  cpus->resize(count);
-  return Placement{.workers = count, .cpus = *std::move(cpus)};
+  cpus.resize(count);
+  return Placement{.workers = count, .cpus = std::move(cpus)};
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "bgpsec/router_keys/key_files.h"
 #include "server/monitoring/log.h"
 
@@ -41,10 +42,8 @@ void RouterKeySources::Set(std::shared_ptr<const Contents> Inputs::* source,
 
 absl::StatusOr<WatchedFile::Commit> RouterKeySources::ParseKeyFile(
     std::istream& in) {
-  absl::StatusOr<RouterKeyList> read = bgpsec::ReadRouterKeys(in);
-  if (!read.ok()) return read.status();
-  return [this,
-          list = std::make_shared<const RouterKeyList>(*std::move(read))] {
+  ASSIGN_OR_RETURN(RouterKeyList read, bgpsec::ReadRouterKeys(in));
+  return [this, list = std::make_shared<const RouterKeyList>(std::move(read))] {
     LogInfo(absl::StrCat("--router-keys: read ", list->keys.size(), " keys"));
     LogSkipped("--router-keys", list->skipped);
     Set(&Inputs::file, list);
@@ -53,9 +52,8 @@ absl::StatusOr<WatchedFile::Commit> RouterKeySources::ParseKeyFile(
 
 absl::StatusOr<WatchedFile::Commit> RouterKeySources::ParseSlurm(
     std::istream& in) {
-  absl::StatusOr<Slurm> read = bgpsec::ReadSlurm(in);
-  if (!read.ok()) return read.status();
-  return [this, slurm = std::make_shared<const Slurm>(*std::move(read))] {
+  ASSIGN_OR_RETURN(Slurm read, bgpsec::ReadSlurm(in));
+  return [this, slurm = std::make_shared<const Slurm>(std::move(read))] {
     LogInfo(absl::StrCat("--slurm: read ", slurm->filters.size(),
                          " filters and ", slurm->assertions.keys.size(),
                          " keys"));
@@ -68,12 +66,12 @@ absl::Status RouterKeySources::ReadFiles(const Options& options) {
   if (!options.slurm.empty()) {
     slurm_file_.emplace("--slurm", options.slurm,
                         std::bind_front(&RouterKeySources::ParseSlurm, this));
-    if (absl::Status status = slurm_file_->Load(); !status.ok()) return status;
+    RETURN_IF_ERROR(slurm_file_->Load());
   }
   if (!options.router_keys.empty()) {
     key_file_.emplace("--router-keys", options.router_keys,
                       std::bind_front(&RouterKeySources::ParseKeyFile, this));
-    if (absl::Status status = key_file_->Load(); !status.ok()) return status;
+    RETURN_IF_ERROR(key_file_->Load());
   }
   return absl::OkStatus();
 }

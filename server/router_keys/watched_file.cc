@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/owned_descriptor.h"
 #include "server/background/background_task.h"
 #include "server/monitoring/log.h"
 
@@ -34,18 +35,13 @@ class StoppableFile : public std::streambuf {
   StoppableFile(const std::filesystem::path& path, std::stop_token stop)
       : stop_(std::move(stop)),
         descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)),
-        error_(descriptor_ < 0 ? errno : 0) {}
-  StoppableFile(const StoppableFile&) = delete;
-  StoppableFile& operator=(const StoppableFile&) = delete;
-  ~StoppableFile() override {
-    if (descriptor_ >= 0) close(descriptor_);
-  }
+        error_(descriptor_ ? 0 : errno) {}
 
   // Fails if anything has failed so far.
   absl::Status Stat(struct stat& info) const {
     if (error_ != 0) return SystemError(error_);
-    return fstat(descriptor_, &info) == 0 ? absl::OkStatus()
-                                          : SystemError(errno);
+    return fstat(descriptor_.get(), &info) == 0 ? absl::OkStatus()
+                                                : SystemError(errno);
   }
 
  private:
@@ -53,8 +49,8 @@ class StoppableFile : public std::streambuf {
     if (stop_.stop_requested()) error_ = ECANCELED;
     if (error_ != 0) return traits_type::eof();
     chunk_.resize(size_t{64} << 10);
-    const ssize_t size =
-        TEMP_FAILURE_RETRY(read(descriptor_, chunk_.data(), chunk_.size()));
+    const ssize_t size = TEMP_FAILURE_RETRY(
+        read(descriptor_.get(), chunk_.data(), chunk_.size()));
     if (size < 0) error_ = errno;
     if (size <= 0) return traits_type::eof();
     setg(chunk_.data(), chunk_.data(), chunk_.data() + size);
@@ -62,7 +58,7 @@ class StoppableFile : public std::streambuf {
   }
 
   const std::stop_token stop_;
-  const int descriptor_;
+  const OwnedDescriptor descriptor_;
   int error_;
   std::vector<char> chunk_;
 };

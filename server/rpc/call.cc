@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "base/status_macros.h"
 #include "crypto/secret/secret_memory.h"
 #include "server/rpc/overload/intervals.h"
 
@@ -253,15 +254,12 @@ class UnaryCall final : public Call, private Job {
       ticket_ = admission().AdmitCall(who, size);
       if (!ticket_) return Overloaded();
     }
-    const absl::StatusOr<std::string_view> request = TakeRequest();
-    if (!request.ok()) return request.status();
+    ASSIGN_OR_RETURN(const std::string_view request, TakeRequest());
     const auto& method = std::get<UnaryMethod>(route_.method);
-    absl::StatusOr<Plan> plan = method.plan(peer_->caller, *request);
-    if (!plan.ok()) return plan.status();
-    plan_ = *std::move(plan);
+    ASSIGN_OR_RETURN(plan_, method.plan(peer_->caller, request));
 
     const size_t bytes =
-        request->size() + plan_.head.size() + plan_.memory + plan_.tail.size();
+        request.size() + plan_.head.size() + plan_.memory + plan_.tail.size();
     if (!ticket_) {
       ticket_ = admission().AdmitCall(who, bytes);
     } else if (!ticket_.Resize(bytes)) {

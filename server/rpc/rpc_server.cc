@@ -15,6 +15,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/status_macros.h"
 #include "proto/limits.h"
 #include "server/rpc/call.h"
 #include "server/rpc/credentials.h"
@@ -114,7 +115,7 @@ struct RpcServer::State {
 
   absl::Status StartAccepting(const Transport& transport) {
     for (const auto& listener : transport.listeners()) {
-      if (absl::Status status = listener->Listen(); !status.ok()) return status;
+      RETURN_IF_ERROR(listener->Listen());
     }
     std::vector<ConnectionAcceptor::Endpoint> endpoints;
     for (size_t i = 0; i < acceptors.size(); ++i) {
@@ -125,7 +126,7 @@ struct RpcServer::State {
         accepted.fd = connection;
         acceptors[i]->HandleNewConnection(&accepted);
       };
-      endpoints.push_back({socket, to_grpc});
+      endpoints.push_back({OwnedDescriptor(socket), to_grpc});
       if (handshakes && !transport.listeners()[i]->address().is_unix()) {
         endpoints.back().hand_over = [this, to_grpc](int connection) {
           handshakes->Follow(connection, to_grpc);
@@ -242,8 +243,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
       worker->Run();
     });
   }
-  if (absl::Status status = state.StartAccepting(transport); !status.ok())
-    return status;
+  RETURN_IF_ERROR(state.StartAccepting(transport));
   state.Export(metrics);
   return self;
 }

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/status_macros.h"
 #include "crypto/agreement.h"
 #include "crypto/secret/secret_memory.h"
 #include "proto/limits.h"
@@ -55,8 +56,7 @@ class DeriveWork final : public SlicedWork {
 
   absl::Status Run(size_t slice, size_t worker,
                    SliceOutput& output) const override {
-    const absl::StatusOr<Agreer*> agreer = context_.crypto.agreer(worker);
-    if (!agreer.ok()) return agreer.status();
+    ASSIGN_OR_RETURN(Agreer* const agreer, context_.crypto.agreer(worker));
     const auto peers =
         absl::MakeConstSpan(request_.peers)
             .subspan(slice * context_.slice_size, context_.slice_size);
@@ -64,12 +64,10 @@ class DeriveWork final : public SlicedWork {
     output.bytes.resize(peers.size() * kMaxResultSize);
     const absl::Span<Derivation> results(context_.results[worker].data(),
                                          peers.size());
-    absl::Status status =
-        key_ != nullptr
-            ? (*agreer)->Derive(key_->agreement_key(), peers, results)
-            : (*agreer)->DeriveEphemeral(request_.ephemeral_curve, peers,
-                                         results);
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(key_ != nullptr
+                        ? agreer->Derive(key_->agreement_key(), peers, results)
+                        : agreer->DeriveEphemeral(request_.ephemeral_curve,
+                                                  peers, results));
 
     auto* const begin = reinterpret_cast<uint8_t*>(output.bytes.data());
     uint8_t* next = begin;

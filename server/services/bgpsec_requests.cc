@@ -1,6 +1,7 @@
 #include "server/services/bgpsec_requests.h"
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "proto/limits.h"
 #include "proto/wire.h"
 #include "server/services/signature_requests.h"
@@ -110,9 +111,7 @@ absl::StatusOr<View> ParseWithRoutes(std::string_view bytes,
     }
   }
   if (!reader.ok()) return MalformedRequest();
-  if (absl::Status status = request.options.Check(); !status.ok()) {
-    return status;
-  }
+  RETURN_IF_ERROR(request.options.Check());
   return request;
 }
 

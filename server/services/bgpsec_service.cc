@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "bgpsec/path/slices.h"
 #include "proto/limits.h"
 #include "proto/wire.h"
@@ -80,16 +81,15 @@ class ValidatePathsWork final : public SlicedWork {
  public:
   static absl::StatusOr<Plan> Prepare(PathContext& context,
                                       std::string_view bytes) {
-    absl::StatusOr<ValidatePathsView> request = ValidatePathsView::Parse(bytes);
-    if (!request.ok()) return request.status();
-    absl::StatusOr<SharedKeySet> keys = context.router_keys.Current();
-    if (!keys.ok()) return keys.status();
+    ASSIGN_OR_RETURN(ValidatePathsView request,
+                     ValidatePathsView::Parse(bytes));
+    ASSIGN_OR_RETURN(SharedKeySet keys, context.router_keys.Current());
 
     v1::ValidatePathsResponse tail;
-    tail.set_key_set_id((*keys)->id());
+    tail.set_key_set_id(keys->id());
     Plan plan{.tail = tail.SerializeAsString()};
-    auto work = std::make_unique<ValidatePathsWork>(
-        context, *std::move(request), *std::move(keys));
+    auto work = std::make_unique<ValidatePathsWork>(context, std::move(request),
+                                                    std::move(keys));
     plan.slices = work->routes_.slices.size();
     plan.memory =
         work->routes_.memory() + work->routes_.routes.size() * kMaxResultSize;
@@ -149,9 +149,7 @@ class SignPathsWork final : public SlicedWork {
  public:
   static absl::StatusOr<Plan> Prepare(PathContext& context,
                                       SignPathsView request, SharedKey key) {
-    absl::Status allowed =
-        key->binding.CheckPaths(key->id, request.options.local_as);
-    if (!allowed.ok()) return allowed;
+    RETURN_IF_ERROR(key->binding.CheckPaths(key->id, request.options.local_as));
 
     size_t response_size = 0;
     for (const bgpsec::Route& route : request.routes) {
@@ -183,15 +181,15 @@ class SignPathsWork final : public SlicedWork {
 
   absl::Status Run(size_t slice, size_t worker,
                    SliceOutput& output) const override {
-    const auto results = context_.scratch[worker].signer.Sign(
-        context_.crypto.signer(worker), key_->signing_key(), options_,
-        routes_[slice]);
-    if (!results.ok()) return results.status();
+    ASSIGN_OR_RETURN(const auto results,
+                     context_.scratch[worker].signer.Sign(
+                         context_.crypto.signer(worker), key_->signing_key(),
+                         options_, routes_[slice]));
     size_t room = 0;
-    for (const bgpsec::SignedPath& result : *results) {
+    for (const bgpsec::SignedPath& result : results) {
       room += FieldSize(BodySize(result.bgpsec_path.size()));
     }
-    Emit(*results, room, WriteResult, output);
+    Emit(results, room, WriteResult, output);
     return absl::OkStatus();
   }
 

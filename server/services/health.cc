@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/status_macros.h"
 #include "grpc/health/v1/health.pb.h"
 #include "server/monitoring/log.h"
 
@@ -33,18 +34,16 @@ std::string Report(std::optional<bool> serving) {
 
 absl::StatusOr<Plan> Check(const Health& health, const Caller&,
                            std::string_view request) {
-  const absl::StatusOr<std::string> service = ServiceNamedIn(request);
-  if (!service.ok()) return service.status();
-  const std::optional<bool> serving = health.IsServing(*service);
-  if (!serving) return absl::NotFoundError("no service " + Quoted(*service));
+  ASSIGN_OR_RETURN(const std::string service, ServiceNamedIn(request));
+  const std::optional<bool> serving = health.IsServing(service);
+  if (!serving) return absl::NotFoundError("no service " + Quoted(service));
   return Plan{.head = Report(serving)};
 }
 
 absl::StatusOr<Feed> Watch(const Health& health, const Caller&,
                            std::string_view request) {
-  const absl::StatusOr<std::string> service = ServiceNamedIn(request);
-  if (!service.ok()) return service.status();
-  return Feed([&health, name = *service,
+  ASSIGN_OR_RETURN(const std::string service, ServiceNamedIn(request));
+  return Feed([&health, name = service,
                sent = std::string()]() mutable -> SharedMessage {
     std::string report = Report(health.IsServing(name));
     if (report == sent) return nullptr;

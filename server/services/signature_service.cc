@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/status_macros.h"
 #include "proto/wire.h"
 #include "server/services/parsed_keys.h"
 #include "server/services/signature_requests.h"
@@ -57,8 +58,7 @@ class SignWork final : public SlicedWork {
  public:
   static absl::StatusOr<Plan> Prepare(Context& context, SignRequestView request,
                                       SharedKey key) {
-    absl::Status allowed = key->binding.CheckRaw(key->id);
-    if (!allowed.ok()) return allowed;
+    RETURN_IF_ERROR(key->binding.CheckRaw(key->id));
 
     Plan plan;
     plan.tail = wire::BytesHeader(v1::SignBatchResponse::kSkiFieldNumber,
@@ -93,10 +93,9 @@ class SignWork final : public SlicedWork {
       if (digest) scratch.digests[count++] = *digest;
     }
     if (count > 0) {
-      absl::Status status = context_.crypto.signer(worker).Sign(
+      RETURN_IF_ERROR(context_.crypto.signer(worker).Sign(
           key_->signing_key(), request_.hash, {scratch.digests.data(), count},
-          {scratch.signatures.data(), count});
-      if (!status.ok()) return status;
+          {scratch.signatures.data(), count}));
     }
 
     output.bytes.resize(items.size() * kMaxResultSize);
@@ -143,17 +142,17 @@ class VerifyWork final : public SlicedWork {
  public:
   static absl::StatusOr<Plan> Prepare(Context& context,
                                       std::string_view bytes) {
-    absl::StatusOr<VerifyRequestView> request = VerifyRequestView::Parse(bytes);
-    if (!request.ok()) return request.status();
-    const size_t items = request->items.size();
+    ASSIGN_OR_RETURN(VerifyRequestView request,
+                     VerifyRequestView::Parse(bytes));
+    const size_t items = request.items.size();
     Plan plan;
     if (items == 0) return plan;
     // The verdicts are one packed field, a byte each.
     plan.head =
         wire::BytesHeader(v1::VerifyBatchResponse::kVerdictsFieldNumber, items);
     plan.memory =
-        MemoryOf(request->items) + MemoryOf(request->public_keys) + items;
-    auto work = std::make_unique<VerifyWork>(context, *std::move(request));
+        MemoryOf(request.items) + MemoryOf(request.public_keys) + items;
+    auto work = std::make_unique<VerifyWork>(context, std::move(request));
     plan.slices = work->slices_.size();
     plan.work = std::move(work);
     return plan;
@@ -232,10 +231,9 @@ absl::StatusOr<Plan> SignBatch(Context& context, const Access& access,
 }
 
 absl::StatusOr<Plan> ListKeys(const Access& access, const Caller& caller) {
-  const absl::StatusOr<std::vector<SharedKey>> keys = access.ListKeys(caller);
-  if (!keys.ok()) return keys.status();
+  ASSIGN_OR_RETURN(const std::vector<SharedKey> keys, access.ListKeys(caller));
   v1::ListKeysResponse response;
-  for (const SharedKey& key : *keys) {
+  for (const SharedKey& key : keys) {
     v1::KeyInfo& info = *response.add_keys();
     info.set_key_id(key->id);
     info.set_curve(key->curve() == Curve::kP256 ? v1::CURVE_P256

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "server/monitoring/log.h"
 
 namespace siglane::server {
@@ -51,12 +52,10 @@ absl::StatusOr<std::unique_ptr<WorkerCrypto>> WorkerCrypto::Create(
     const KeyStore& keys) {
   std::unique_ptr<WorkerCrypto> crypto(new WorkerCrypto);
   crypto->backend_ = &backend;
-  absl::Status status = crypto->StartSigning(options, placement, keys);
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(crypto->StartSigning(options, placement, keys));
 
-  auto cache = KeyCache::Create(backend, options.key_cache_mib << 20);
-  if (!cache.ok()) return cache.status();
-  crypto->cache_ = *std::move(cache);
+  ASSIGN_OR_RETURN(crypto->cache_,
+                   KeyCache::Create(backend, options.key_cache_mib << 20));
   for (size_t i = 0; i < placement.workers; ++i) {
     crypto->verifiers_.push_back(std::make_unique<Verifier>(*crypto->cache_));
   }

@@ -109,10 +109,10 @@ absl::Status RemoveStaleSocket(const Address& address) {
   }
   // Another program's socket has no lock file, so only connecting tells.
   const SocketAddress target(address);
-  const int probe = NewSocket(AF_UNIX);
-  if (probe < 0) return SystemError(address);
-  const int error = connect(probe, &target.any, target.size) == 0 ? 0 : errno;
-  close(probe);
+  const OwnedDescriptor probe(NewSocket(AF_UNIX));
+  if (!probe) return SystemError(address);
+  const int error =
+      connect(probe.get(), &target.any, target.size) == 0 ? 0 : errno;
   if (error == 0 || error == EAGAIN) return InUse(address);
   if (error != ECONNREFUSED) {
     return CannotListen(address, std::generic_category().message(error));
@@ -187,7 +187,7 @@ Listener::Listener(Address address)
 Listener::~Listener() { RemoveFiles(); }
 
 bool Listener::OwnsLock() const {
-  return lock_ >= 0 && IdentityOf(LockPath(address_)) == IdentityOf("", lock_);
+  return lock_ && IdentityOf(LockPath(address_)) == IdentityOf("", lock_.get());
 }
 
 bool Listener::OwnsSocket() const {
@@ -198,13 +198,13 @@ bool Listener::OwnsSocket() const {
 void Listener::RemoveSocket() {
   if (OwnsSocket()) unlink(address_.path.c_str());
   socket_identity_.clear();
-  if (socket_ >= 0) close(Release());
+  socket_ = {};
 }
 
 void Listener::RemoveFiles() {
   RemoveSocket();
   if (OwnsLock()) unlink(LockPath(address_).c_str());
-  if (lock_ >= 0) close(std::exchange(lock_, -1));
+  lock_ = {};
 }
 
 absl::StatusOr<bool> Listener::Restore() {
@@ -228,55 +228,50 @@ absl::StatusOr<bool> Listener::Restore() {
   return status;
 }
 
-int Listener::Release() { return std::exchange(socket_, -1); }
+int Listener::Release() { return socket_.Release(); }
 
 absl::Status Listener::Listen() {
-  if (socket_ < 0) {
+  if (!socket_) {
     if (absl::Status status = Bind({}); !status.ok()) return status;
   }
-  if (listen(socket_, SOMAXCONN) == 0) return absl::OkStatus();
+  if (listen(socket_.get(), SOMAXCONN) == 0) return absl::OkStatus();
   return errno == EADDRINUSE ? InUse(address_) : SystemError(address_);
 }
 
 absl::Status Listener::Lock() {
   const std::string path = LockPath(address_);
   while (true) {
-    const int file =
-        open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (file < 0) return SystemError(address_);
-    if (flock(file, LOCK_EX | LOCK_NB) != 0) {
-      absl::Status status =
-          errno == EWOULDBLOCK ? InUse(address_) : SystemError(address_);
-      close(file);
-      return status;
+    OwnedDescriptor file(
+        open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+    if (!file) return SystemError(address_);
+    if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
+      return errno == EWOULDBLOCK ? InUse(address_) : SystemError(address_);
     }
     // A server that was just leaving may have removed the file that we opened.
     struct stat info{};
-    if (fstat(file, &info) != 0 || info.st_nlink > 0) {
-      if (lock_ >= 0) close(lock_);
-      lock_ = file;
+    if (fstat(file.get(), &info) != 0 || info.st_nlink > 0) {
+      lock_ = std::move(file);
       return absl::OkStatus();
     }
-    close(file);
   }
 }
 
 absl::Status Listener::Bind(const SocketAccess& access) {
   SocketAddress own(address_);
   access_ = access;
-  socket_ = NewSocket(family_);
-  if (socket_ < 0) return SystemError(address_);
+  socket_ = OwnedDescriptor(NewSocket(family_));
+  if (!socket_) return SystemError(address_);
   if (address_.is_unix()) {
-    if (fchmod(socket_, access.mode) != 0) return SystemError(address_);
+    if (fchmod(socket_.get(), access.mode) != 0) return SystemError(address_);
   } else {
-    SetTcpOptions(socket_);
+    SetTcpOptions(socket_.get());
   }
   // The file is born with the socket's mode, less the umask. Changing it later
   // would follow a link, or need /proc. No one can connect before Listen.
   const mode_t mask = umask(0);
-  const bool bound = bind(socket_, &own.any, own.size) == 0;
+  const bool bound = bind(socket_.get(), &own.any, own.size) == 0;
   umask(mask);
-  if (!bound || getsockname(socket_, &own.any, &own.size) != 0) {
+  if (!bound || getsockname(socket_.get(), &own.any, &own.size) != 0) {
     return errno == EADDRINUSE ? InUse(address_) : SystemError(address_);
   }
   if (address_.is_unix()) {

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/owned_descriptor.h"
 #include "proto/address.h"
 
 namespace siglane::server {
@@ -72,8 +73,8 @@ class Listener {
   Address address_;
   const int family_;
   SocketAccess access_;
-  int socket_ = -1;
-  int lock_ = -1;
+  OwnedDescriptor socket_;
+  OwnedDescriptor lock_;
   std::string socket_identity_;  // Of the file that Bind made, if any.
 };
 

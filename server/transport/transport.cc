@@ -9,6 +9,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "server/monitoring/log.h"
 #include "server/monitoring/metrics.h"
 #include "server/transport/listener.h"
@@ -114,10 +115,9 @@ absl::Status ChooseProtection(const TransportOptions& options, bool serves_keys,
     return absl::InvalidArgumentError(
         "--tls-cert: TLS is for TCP, and no --listen is a HOST:PORT");
   }
-  auto tls = TlsFiles::Load(
-      {options.tls_cert, options.tls_key, options.tls_client_ca});
-  if (!tls.ok()) return tls.status();
-  checked.tls = *std::move(tls);
+  ASSIGN_OR_RETURN(checked.tls,
+                   TlsFiles::Load({options.tls_cert, options.tls_key,
+                                   options.tls_client_ca}));
   if (serves_keys && options.tls_client_ca.empty()) {
     checked.warning =
         "without --tls-client-ca, TLS clients have no name to grant keys to";
@@ -143,8 +143,7 @@ Transport::~Transport() = default;
 
 absl::StatusOr<std::vector<Address>> Transport::Check(
     const TransportOptions& options, bool serves_keys) {
-  const absl::StatusOr<SoundOptions> checked = CheckAll(options, serves_keys);
-  if (!checked.ok()) return checked.status();
+  ASSIGN_OR_RETURN(const SoundOptions checked, CheckAll(options, serves_keys));
   if (options.listen.empty()) {
     absl::Status usable = CheckDefaultFolder();
     if (usable.ok() || absl::IsNotFound(usable)) {
@@ -152,29 +151,28 @@ absl::StatusOr<std::vector<Address>> Transport::Check(
     }
     if (!usable.ok()) return AboutListen(usable);
   }
-  return checked->addresses;
+  return checked.addresses;
 }
 
 absl::StatusOr<std::unique_ptr<Transport>> Transport::Claim(
     const TransportOptions& options, bool serves_keys) {
-  absl::StatusOr<SoundOptions> checked = CheckAll(options, serves_keys);
-  if (!checked.ok()) return checked.status();
+  ASSIGN_OR_RETURN(SoundOptions checked, CheckAll(options, serves_keys));
   if (options.listen.empty()) {
     const absl::Status usable = PrepareDefaultAddress().status();
     if (!usable.ok()) return AboutListen(usable);
   }
 
   std::unique_ptr<Transport> transport(new Transport);
-  for (const Address& address : checked->addresses) {
+  for (const Address& address : checked.addresses) {
     auto listener = Listener::Claim(address);
     const absl::Status bound =
-        listener.ok() ? (*listener)->Bind(checked->access) : listener.status();
+        listener.ok() ? (*listener)->Bind(checked.access) : listener.status();
     if (!bound.ok()) return AboutListen(bound);
     transport->listeners_.push_back(*std::move(listener));
   }
-  if (!checked->warning.empty()) LogWarning(checked->warning);
+  if (!checked.warning.empty()) LogWarning(checked.warning);
   transport->max_connection_age_ = options.max_connection_age;
-  transport->tls_ = std::move(checked->tls);
+  transport->tls_ = std::move(checked.tls);
   if (transport->tls_) transport->tls_->Watch();
   return transport;
 }

@@ -91,13 +91,13 @@ ConnectionAcceptor::ConnectionAcceptor(std::vector<Endpoint> endpoints,
       checks_(std::move(checks)),
       limit_(ConnectionLimit()),
       wake_(eventfd(0, EFD_CLOEXEC)),
-      spare_(fcntl(wake_, F_DUPFD_CLOEXEC, 0)) {}
+      spare_(fcntl(wake_.get(), F_DUPFD_CLOEXEC, 0)) {}
 
 absl::StatusOr<std::unique_ptr<ConnectionAcceptor>> ConnectionAcceptor::Start(
     std::vector<Endpoint> endpoints, PeriodicChecks checks) {
   std::unique_ptr<ConnectionAcceptor> self(
       new ConnectionAcceptor(std::move(endpoints), std::move(checks)));
-  if (self->spare_ < 0) {
+  if (!self->spare_) {
     return absl::UnavailableError("too few file descriptors; see ulimit -n");
   }
   self->thread_ =
@@ -110,7 +110,7 @@ ConnectionAcceptor::~ConnectionAcceptor() {
   StopAccepting();
   if (thread_.joinable()) thread_.join();
   TakeReplacements();
-  for (const Endpoint& endpoint : endpoints_) close(endpoint.socket);
+  endpoints_.clear();
 
   // Closing a socket with input unread would reset it, and the client could
   // lose its last responses. So the client gets the chance to hang up first.
@@ -121,19 +121,17 @@ ConnectionAcceptor::~ConnectionAcceptor() {
     ForgetClosed();
   }
   for (auto& [descriptor, open] : open_) Shut(descriptor, open, SHUT_RDWR);
-  close(spare_);
-  close(wake_);
 }
 
 void ConnectionAcceptor::StopAccepting() {
   closing_ = true;
-  eventfd_write(wake_, 1);
+  eventfd_write(wake_.get(), 1);
 }
 
 void ConnectionAcceptor::ReplaceSocket(size_t endpoint, int socket) {
   const std::lock_guard lock(mutex_);
   replacements_.emplace_back(endpoint, socket);
-  eventfd_write(wake_, 1);
+  eventfd_write(wake_.get(), 1);
 }
 
 // An endpoint keeps its descriptor's number, which its receiver may know.
@@ -141,8 +139,7 @@ void ConnectionAcceptor::TakeReplacements() {
   const std::lock_guard lock(mutex_);
   for (const auto& [endpoint, socket] : std::exchange(replacements_, {})) {
     if (endpoint < endpoints_.size())
-      dup3(socket, endpoints_[endpoint].socket, O_CLOEXEC);
-    close(socket);
+      dup3(socket.get(), endpoints_[endpoint].socket.get(), O_CLOEXEC);
   }
 }
 
@@ -152,21 +149,18 @@ void ConnectionAcceptor::Run(const std::stop_token& stop) {
   Clock::time_point next_memory_check = Clock::now();
   std::vector<pollfd> polled;
   while (!stop.stop_requested()) {
-    if (closing_) {
-      for (const Endpoint& endpoint : std::exchange(endpoints_, {}))
-        close(endpoint.socket);
-    }
+    if (closing_) endpoints_.clear();
     polled.clear();
     for (const Endpoint& endpoint : endpoints_)
-      polled.push_back({endpoint.socket, POLLIN, 0});
-    polled.push_back({wake_, POLLIN, 0});
+      polled.push_back({endpoint.socket.get(), POLLIN, 0});
+    polled.push_back({wake_.get(), POLLIN, 0});
     const auto wait = std::chrono::ceil<milliseconds>(
         (open_.empty() ? next_tick : next_memory_check) - Clock::now());
     poll(polled.data(), polled.size(), std::max<int>(wait.count(), 0));
 
     eventfd_t ignored = 0;
     if (polled.back().revents != 0) {
-      eventfd_read(wake_, &ignored);
+      eventfd_read(wake_.get(), &ignored);
       TakeReplacements();
     }
     for (size_t i = 0; i < endpoints_.size(); ++i) {
@@ -193,7 +187,7 @@ bool ConnectionAcceptor::Admit(const Endpoint& endpoint) {
   sockaddr_storage peer{};
   socklen_t size = sizeof(peer);
   const int descriptor =
-      accept4(endpoint.socket, reinterpret_cast<sockaddr*>(&peer), &size,
+      accept4(endpoint.socket.get(), reinterpret_cast<sockaddr*>(&peer), &size,
               SOCK_CLOEXEC | SOCK_NONBLOCK);
   if (descriptor < 0) {
     return errno != EMFILE && errno != ENFILE && errno != ENOBUFS &&
@@ -270,9 +264,9 @@ void ConnectionAcceptor::DropUnread(bool pressed) {
 void ConnectionAcceptor::Shut(int descriptor, Connection& connection,
                               int how) const {
   connection.ended = true;
-  if (dup3(descriptor, spare_, O_CLOEXEC) < 0) return;
-  if (InodeOf(spare_) == connection.inode) shutdown(spare_, how);
-  dup3(wake_, spare_, O_CLOEXEC);
+  if (dup3(descriptor, spare_.get(), O_CLOEXEC) < 0) return;
+  if (InodeOf(spare_.get()) == connection.inode) shutdown(spare_.get(), how);
+  dup3(wake_.get(), spare_.get(), O_CLOEXEC);
 }
 
 }  // namespace siglane::server

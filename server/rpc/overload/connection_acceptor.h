@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/owned_descriptor.h"
 
 namespace siglane::server {
 
@@ -25,7 +26,7 @@ class ConnectionAcceptor {
   static constexpr size_t kMaxConnections = 2048;
 
   struct Endpoint {
-    int socket;  // Listening. The acceptor closes it.
+    OwnedDescriptor socket;  // Listening.
     // The connection is then the receiver's to close, at any time.
     std::function<void(int connection)> hand_over;
   };
@@ -84,12 +85,13 @@ class ConnectionAcceptor {
   std::vector<Endpoint> endpoints_;
   const PeriodicChecks checks_;
   const size_t limit_;
-  const int wake_;   // An eventfd.
-  const int spare_;  // A descriptor's number, kept for Shut.
+  const OwnedDescriptor wake_;   // An eventfd.
+  const OwnedDescriptor spare_;  // A descriptor's number, kept for Shut.
   std::map<int, Connection> open_;
 
   std::mutex mutex_;
-  std::vector<std::pair<size_t, int>> replacements_;  // Endpoints and sockets.
+  // Endpoints and sockets.
+  std::vector<std::pair<size_t, OwnedDescriptor>> replacements_;
   std::atomic<bool> closing_ = false;
   std::atomic<size_t> count_ = 0;
   std::atomic<uint64_t> dropped_for_room_ = 0;

@@ -22,13 +22,9 @@ bool IntakeGuard::Judge(size_t heap, bool arriving) {
 HeapGauge::HeapGauge()
     : statm_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC)) {}
 
-HeapGauge::~HeapGauge() {
-  if (statm_ >= 0) close(statm_);
-}
-
 size_t HeapGauge::Resident() const {
   char text[64] = {};
-  if (pread(statm_, text, sizeof(text) - 1, 0) <= 0) return 0;
+  if (pread(statm_.get(), text, sizeof(text) - 1, 0) <= 0) return 0;
   char* second = nullptr;
   std::strtoull(text, &second, 10);
   return std::strtoull(second, nullptr, 10) * sysconf(_SC_PAGESIZE);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/owned_descriptor.h"
 #include "server/rpc/overload/intervals.h"
 
 namespace siglane::server {
@@ -36,9 +37,6 @@ class IntakeGuard {
 class HeapGauge {
  public:
   HeapGauge();
-  HeapGauge(const HeapGauge&) = delete;
-  HeapGauge& operator=(const HeapGauge&) = delete;
-  ~HeapGauge();
 
   // Counting holds up the threads that allocate. So unless `urgent`, it is done
   // seldom, or when the process has grown; otherwise there is no result.
@@ -52,7 +50,7 @@ class HeapGauge {
  private:
   size_t Resident() const;
 
-  const int statm_;
+  const OwnedDescriptor statm_;
   size_t resident_ = 0;  // At the last count.
   size_t trimmed_ = 0;   // After the last trim.
   int skipped_ = 0;
