@@ -8,8 +8,6 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/escape.h"
 
 namespace siglane::cli {
@@ -22,14 +20,6 @@ std::string SkiText(std::string_view ski) {
   return absl::AsciiStrToUpper(absl::BytesToHexString(std::string(ski)));
 }
 
-std::string SpkiPem(std::string_view spki) {
-  const std::string base64 = absl::Base64Escape(std::string(spki));
-  return absl::StrCat(
-      "-----BEGIN PUBLIC KEY-----\n",
-      absl::StrJoin(absl::StrSplit(base64, absl::ByLength(64)), "\n"),
-      "\n-----END PUBLIC KEY-----\n");
-}
-
 void PrintError(std::string_view message) {
   absl::FPrintF(stderr, "siglane: %s\n", EscapeControls(message));
 }
@@ -40,12 +30,12 @@ ExitCode FailWithBadInput(const absl::Status& status) {
 }
 
 ExitCode FailWith(const absl::Status& status) {
-  const std::string message(status.message());
-  const bool absent = message.starts_with("no server ") &&
-                      message.find("TLS") == std::string::npos;
-  PrintError(message + (absent ? "; start one with `siglane serve`, or name "
-                                 "one with --server or SIGLANE_SERVER"
-                               : ""));
+  PrintError(
+      absl::StrCat(status.message(),
+                   absl::IsUnavailable(status)
+                       ? "; if no server is running, start one with `siglane "
+                         "serve`, or name one with --server or SIGLANE_SERVER"
+                       : ""));
   switch (status.code()) {
     case absl::StatusCode::kInvalidArgument:
     case absl::StatusCode::kNotFound:

@@ -17,9 +17,6 @@ std::string Counted(uint64_t count, const char* noun);
 // In capitals, as the RPKI's tools print it.
 std::string SkiText(std::string_view ski);
 
-// A DER SubjectPublicKeyInfo of any curve.
-std::string SpkiPem(std::string_view spki);
-
 // One line on standard error, with control characters escaped.
 void PrintError(std::string_view message);
 

@@ -162,7 +162,7 @@ class DeriveCommand {
       }
       if (result.status != SIGLANE_OK) return client::ToStatus(result);
       if (key_ && ViewOf(result.ski) != key_->ski) {
-        return absl::UnavailableError(
+        return absl::FailedPreconditionError(
             "the server's key changed meanwhile, or its replicas hold "
             "different keys");
       }

@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "base/escape.h"
+#include "base/pem_writer.h"
 #include "base/status_macros.h"
 #include "cli/calls/call_flags.h"
 #include "cli/calls/server_keys.h"
@@ -72,7 +73,7 @@ absl::Status PrintKeys(const KeysFlags& flags, Client& client) {
   }
 
   if (flags.pem) {
-    absl::PrintF("%s", SpkiPem(keys->front().public_key));
+    absl::PrintF("%s", ToPem("PUBLIC KEY", keys->front().public_key));
   } else if (flags.json) {
     PrintJson(*keys);
   } else {

@@ -90,7 +90,7 @@ class SignCommand {
     }
     const auto found = public_keys_.find(ski);
     if (found != public_keys_.end()) return found->second;
-    return absl::UnavailableError(
+    return absl::FailedPreconditionError(
         "the server's key changed while it signed, or its replicas hold "
         "different keys");
   }

@@ -5,8 +5,8 @@
 
 #include <optional>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/pem_writer.h"
 #include "base/status_macros.h"
 
 namespace siglane::provider {
@@ -113,12 +113,7 @@ std::string_view Stub::point() const {
 absl::StatusOr<std::string> StubPem(std::string_view key_id,
                                     std::string_view spki_der) {
   ASSIGN_OR_RETURN(const Stub stub, Stub::Make(key_id, spki_der));
-  const std::string text = absl::Base64Escape(stub.Der());
-  std::string pem = absl::StrCat("-----BEGIN ", kStubLabel, "-----\n");
-  for (size_t at = 0; at < text.size(); at += 64) {
-    absl::StrAppend(&pem, text.substr(at, 64), "\n");
-  }
-  return absl::StrCat(pem, "-----END ", kStubLabel, "-----\n");
+  return ToPem(kStubLabel, stub.Der());
 }
 
 }  // namespace siglane::provider

@@ -10,6 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/pem_writer.h"
 #include "crypto/key_file.h"
 #include "crypto/key_file/new_file.h"
 #include "crypto/key_file/openssl.h"
@@ -26,25 +27,6 @@ using key_file::View;
 
 // Of PBKDF2 with HMAC-SHA-256. OpenSSL's default of 2048 slows no guesser down.
 constexpr int kIterations = 600'000;
-
-SecretBytes ToPem(std::string_view label, std::string_view der) {
-  SecretBytes pem;
-  const auto append = [&](std::initializer_list<std::string_view> pieces) {
-    for (const std::string_view piece : pieces) {
-      pem.insert(pem.end(), piece.begin(), piece.end());
-    }
-  };
-  append({"-----BEGIN ", label, "-----\n"});
-  SecretBytes line(65);
-  for (size_t at = 0; at < der.size(); at += 48) {
-    const ByteView bytes = AsBytes(der.substr(at, 48));
-    EVP_EncodeBlock(key_file::Writable(line), bytes.data(),
-                    static_cast<int>(bytes.size()));
-    append({line.data(), "\n"});
-  }
-  append({"-----END ", label, "-----\n"});
-  return pem;
-}
 
 // Null if OpenSSL fails.
 Owned<EVP_PKEY, EVP_PKEY_free> ToOpenSsl(const Int256& secret,
@@ -97,8 +79,9 @@ absl::StatusOr<SecretBytes> PrivateKeyPem(
     der = ToDer(sealed.get(), i2d_X509_SIG);
   }
   if (der.empty()) return absl::InternalError("OpenSSL cannot encode the key");
-  return ToPem(passphrase_file.empty() ? PEM_STRING_PKCS8INF : PEM_STRING_PKCS8,
-               View(der));
+  return ToPem<SecretBytes>(
+      passphrase_file.empty() ? PEM_STRING_PKCS8INF : PEM_STRING_PKCS8,
+      View(der));
 }
 
 absl::Status WriteSecret(const Int256& secret,
@@ -155,7 +138,7 @@ std::string PublicKeyPem(const PublicKey& key) {
 }
 
 std::string PublicKeyPem(const AgreementPublicKey& key) {
-  return std::string(View(ToPem(PEM_STRING_PUBLIC, key.Spki())));
+  return ToPem(PEM_STRING_PUBLIC, key.Spki());
 }
 
 absl::StatusOr<std::string> RouterCertificateRequestPem(
@@ -175,8 +158,7 @@ absl::StatusOr<std::string> RouterCertificateRequestPem(
       X509_REQ_sign(request.get(), signer.get(), EVP_sha256()) <= 0) {
     return absl::InternalError("OpenSSL cannot make the certificate request");
   }
-  return std::string(View(
-      ToPem(PEM_STRING_X509_REQ, View(ToDer(request.get(), i2d_X509_REQ)))));
+  return ToPem(PEM_STRING_X509_REQ, View(ToDer(request.get(), i2d_X509_REQ)));
 }
 
 }  // namespace siglane
