@@ -18,7 +18,6 @@ namespace {
 using Kind = Entry::Kind;
 using nlohmann::json;
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr std::string_view kSpace = " \t\r\n";
 
 // Moves the value of each member "d" out of `text`, as the JSON parser leaves
@@ -26,12 +25,12 @@ constexpr std::string_view kSpace = " \t\r\n";
 std::vector<SecretBytes> TakeScalars(SecretBytes& text) {
   const std::string_view view = View(text);
   std::vector<SecretBytes> scalars;
-  for (size_t at = FindMarker(view, "\"d\""); at != kNone;
+  for (size_t at = FindMarker(view, "\"d\""); at != std::string_view::npos;
        at = FindMarker(view, "\"d\"", at + 1)) {
     const size_t colon = view.find_first_not_of(kSpace, at + 3);
-    if (colon == kNone || view[colon] != ':') continue;
+    if (colon == std::string_view::npos || view[colon] != ':') continue;
     const size_t quote = view.find_first_not_of(kSpace, colon + 1);
-    if (quote == kNone || view[quote] != '"') continue;
+    if (quote == std::string_view::npos || view[quote] != '"') continue;
     const auto first = text.begin() + quote + 1;
     const auto last =
         text.begin() + std::min(FindMarker(view, "\"", quote + 1), view.size());
@@ -133,11 +132,11 @@ bool AddKeys(const json& root, const std::vector<SecretBytes>& scalars,
 
 std::vector<Entry> ReadJwk(SecretBytes text) {
   size_t at = View(text).find_first_not_of(kSpace);
-  if (at == kNone || text[at] != '{') return {};
+  if (at == std::string_view::npos || text[at] != '{') return {};
   const std::vector<SecretBytes> scalars = TakeScalars(text);
 
   std::vector<Entry> entries;
-  while (at != kNone) {
+  while (at != std::string_view::npos) {
     const JsonOutline outline = OutlineJson(View(text).substr(at));
     if (outline.depth > kMaxObjectDepth) {
       return {{.problem = "JSON that is nested more than " +
