@@ -8,13 +8,15 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/input_file.h"
+#include "base/status_macros.h"
+#include "base/text.h"
 #include "bgpsec/bgp/update.h"
 #include "cli/bgpsec/commands.h"
 #include "cli/bgpsec/input.h"
 #include "cli/bgpsec/verdict.h"
 #include "cli/items/json_lines.h"
 #include "cli/messages.h"
-#include "crypto/key_file/text.h"
 
 namespace siglane::cli {
 namespace {
@@ -38,7 +40,7 @@ absl::StatusOr<std::string> ReadHexFile(const std::string& name) {
     }
   }
   if (!file.status().ok()) return file.status();
-  return ParsePastedHex(key_file::View(key_file::ToUtf8(text)));
+  return ParsePastedHex(ToUtf8(text));
 }
 
 absl::StatusOr<std::string> ReadOctets(const ExplainFlags& flags) {
@@ -79,12 +81,11 @@ absl::StatusOr<bgpsec::Update> FindRoutes(const ExplainFlags& flags,
         "give an UPDATE from its marker of 16 octets of ff, or an attribute "
         "with --prefix");
   }
-  const auto value = bgpsec::AttributeValue(AsBytes(octets));
-  if (!value.ok()) return value.status();
+  ASSIGN_OR_RETURN(const auto value, bgpsec::AttributeValue(AsBytes(octets)));
   const bgpsec::Prefix& prefix = *flags.prefix;
   return bgpsec::Update{
-      .routes = {{prefix.afi(), prefix.safi(), prefix.nlri(), *value}},
-      .fault = value->empty() ? "the BGPsec_PATH is empty" : ""};
+      .routes = {{prefix.afi(), prefix.safi(), prefix.nlri(), value}},
+      .fault = value.empty() ? "the BGPsec_PATH is empty" : ""};
 }
 
 // Unless the user names the peer, it is the newest hop's AS.

@@ -5,8 +5,9 @@
 
 #include <optional>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/pem_writer.h"
+#include "base/status_macros.h"
 
 namespace siglane::provider {
 namespace {
@@ -111,14 +112,8 @@ std::string_view Stub::point() const {
 
 absl::StatusOr<std::string> StubPem(std::string_view key_id,
                                     std::string_view spki_der) {
-  const absl::StatusOr<Stub> stub = Stub::Make(key_id, spki_der);
-  if (!stub.ok()) return stub.status();
-  const std::string text = absl::Base64Escape(stub->Der());
-  std::string pem = absl::StrCat("-----BEGIN ", kStubLabel, "-----\n");
-  for (size_t at = 0; at < text.size(); at += 64) {
-    absl::StrAppend(&pem, text.substr(at, 64), "\n");
-  }
-  return absl::StrCat(pem, "-----END ", kStubLabel, "-----\n");
+  ASSIGN_OR_RETURN(const Stub stub, Stub::Make(key_id, spki_der));
+  return ToPem(kStubLabel, stub.Der());
 }
 
 }  // namespace siglane::provider
