@@ -187,7 +187,8 @@ class Policy::IndexedRules {
 
   bool AnyHasKey(const Numbers& rules, std::string_view id) const {
     const auto listed = [&](const RulesByText& index, size_t size) {
-      const auto found = index.find(absl::string_view(id.data(), size));
+      const auto found =
+          index.find(absl::string_view(id.data(), id.size()).substr(0, size));
       return found != index.end() && Overlap(found->second, rules);
     };
     return listed(by_id_, id.size()) ||

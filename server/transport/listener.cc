@@ -101,6 +101,17 @@ std::string IdentityOf(const std::string& path, int file = AT_FDCWD) {
                       info.stx_btime.tv_nsec);
 }
 
+bool LeadsToThisProcess(const Address& address) {
+  const SocketAddress target(address);
+  const OwnedDescriptor probe(NewSocket(AF_UNIX));
+  ucred listener{};
+  socklen_t size = sizeof(listener);
+  return connect(probe.get(), &target.any, target.size) == 0 &&
+         getsockopt(probe.get(), SOL_SOCKET, SO_PEERCRED, &listener, &size) ==
+             0 &&
+         listener.pid == getpid();
+}
+
 absl::Status RemoveStaleSocket(const Address& address) {
   struct stat info{};
   if (lstat(address.path.c_str(), &info) != 0) return absl::OkStatus();
@@ -209,6 +220,11 @@ void Listener::RemoveFiles() {
 
 absl::StatusOr<bool> Listener::Restore() {
   if (!address_.is_unix()) return false;
+  // Restoring a checkpoint makes the file anew.
+  if (!OwnsSocket()) {
+    std::string found = IdentityOf(address_.path);
+    if (LeadsToThisProcess(address_)) socket_identity_ = std::move(found);
+  }
   const bool in_place = OwnsSocket();
   absl::Status status;
   // No other folder is made: its owner and its mode may be what keeps others

@@ -11,6 +11,7 @@ import shutil
 import signal
 import socket
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -152,6 +153,9 @@ class Checkpoint(DeployTest):
     def test_copies_of_a_copy_share_nothing(self) -> None:
         self.serve()
         self.restore(self.dump_idle())
+        # Its sockets' files are new. It looks at them twice a second.
+        time.sleep(1.5)
+        self.assertIn("\nsiglane_sockets_lost 0\n", self.metrics())
         # One image from before the copy has noticed what it is, and one from after.
         unaware = self.dump_idle("--leave-running")
         copy = self.spend("copy")
