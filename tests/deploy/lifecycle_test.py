@@ -59,6 +59,7 @@ class Lifecycle(DeployTest):
     def boot(self) -> tuple[Server, list[str]]:
         """Runs the root's systemd, with no network but its own loopback."""
         nspawn = ["systemd-nspawn", "--boot", "--private-network", "--register=no"]
+        nspawn.append("--system-call-filter=@memlock")  # It forbids mlock by default.
         machine = self.start([*nspawn, "--keep-unit", "-D", str(self.root)])
 
         def find_init() -> str:
