@@ -24,10 +24,10 @@ class StoredFiles(DeployTest):
 
     def test_the_settings_policy_and_keys_open_whole(self) -> None:
         for release in NAMES:
-            listed = run(*StoredServer(self, release).client, SIGLANE, "keys", "--json")
-            then = (RELEASES / release / "keys.jsonl").read_text().splitlines()
-            for old, new in zip(then, listed.splitlines(), strict=True):
-                self.assertLessEqual(json.loads(old).items(), json.loads(new).items())
+            server = StoredServer(self, release)
+            listed = run(*server.client, SIGLANE, "keys", "--json")
+            for old, new in zip(server.keys, listed.splitlines(), strict=True):
+                self.assertLessEqual(old.items(), json.loads(new).items())
 
     def test_a_provider_stub_signs(self) -> None:
         provider = ["-provider-path", str(BUILD / "lib/ossl-modules")]

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from deploy.harness import BUILD, DeployTest, run
 
+from . import key_files
+
 RELEASES = Path(__file__).parent / "releases"
 
 
@@ -16,6 +18,7 @@ class StoredServer:
     ) -> None:
         self.folder = test.folder / release
         shutil.copytree(RELEASES / release / "stored", self.folder)
+        self.keys = key_files.write(self.folder)
         # One certificate is the server's, the client's and their authority.
         cert, key = self.folder / "server.crt", self.folder / "server.key"
         run(
