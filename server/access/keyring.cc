@@ -88,19 +88,23 @@ void Keyring::WithdrawGrants(uint64_t request) {
   LogInfo("the reload is slow; grants that the policy has lost are withdrawn");
 }
 
+bool Keyring::HasAnswered(uint64_t request) const {
+  const std::lock_guard lock(change_mutex_);
+  return answered_ >= request;
+}
+
 bool Keyring::partly_reloaded() const {
   const std::lock_guard lock(change_mutex_);
-  return partly_reloaded_;
+  return std::max(listed_ids_.request, newer_policy_.request) > loaded_;
 }
 
 void Keyring::Commit(State state, std::unique_lock<std::mutex>& lock) {
-  const bool fewer_keys = listed_ids_.request > loaded_;
-  const bool fewer_grants = newer_policy_.request > loaded_;
-  if (fewer_keys) state.keys = state.keys.LimitedTo(listed_ids_.contents);
-  if (fewer_grants) {
+  if (listed_ids_.request > loaded_) {
+    state.keys = state.keys.LimitedTo(listed_ids_.contents);
+  }
+  if (newer_policy_.request > loaded_) {
     state.policy = state.policy.LimitedBy(newer_policy_.contents);
   }
-  partly_reloaded_ = fewer_keys || fewer_grants;
 
   const std::shared_ptr<const State> before = Current();
   const auto now = std::make_shared<const State>(std::move(state));

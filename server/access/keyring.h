@@ -45,7 +45,9 @@ class Keyring {
   // Neither reads what the other does. Each for one thread at a time.
   void WithdrawKeys(uint64_t request);
   void WithdrawGrants(uint64_t request);
-  // Whether they have had a say since the last good Load.
+  // Whether a Load for that request, or a later one, has ended.
+  bool HasAnswered(uint64_t request) const;
+  // Whether a withdrawal has had a say since the last good Load.
   bool partly_reloaded() const;
 
   // For any thread. A key is wiped when the last of its holders lets go.
@@ -80,7 +82,6 @@ class Keyring {
   uint64_t answered_ = 0;  // and of the last one, good or bad.
   Reading<std::set<std::string>> listed_ids_;
   Reading<Policy> newer_policy_;
-  bool partly_reloaded_ = false;
 
   // Apart, since every call takes it.
   mutable std::mutex mutex_;

@@ -35,7 +35,6 @@ void Reloader::Reload(const std::stop_token& stop) {
   const uint64_t request = requests_;
   NotifyReloading();
   const absl::Status status = keyring_.Load(request, stop);
-  answered_ = request;
   if (stop.stop_requested()) return;
   if (status.ok()) on_new_keys_();
   const std::string outcome =
@@ -55,7 +54,8 @@ void Reloader::Reload(const std::stop_token& stop) {
 BackgroundTask::Function Reloader::IfSlow(void (Keyring::*withdraw)(uint64_t)) {
   return [this, withdraw](const std::stop_token& stop) {
     const uint64_t request = requests_;
-    if (Pause(stop, std::chrono::milliseconds(500)) && answered_ < request) {
+    if (Pause(stop, std::chrono::milliseconds(500)) &&
+        !keyring_.HasAnswered(request)) {
       (keyring_.*withdraw)(requests_);
     }
   };

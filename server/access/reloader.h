@@ -36,7 +36,6 @@ class Reloader {
   Keyring& keyring_;
   const std::function<void()> on_new_keys_;
   std::atomic<uint64_t> requests_ = 0;
-  std::atomic<uint64_t> answered_ = 0;
   std::atomic<uint64_t> succeeded_ = 0;
   std::atomic<uint64_t> failed_ = 0;
   std::atomic<bool> last_succeeded_ = true;
