@@ -36,7 +36,7 @@ Failure NoAnswerInTime(const std::string& server) {
 Failure Refusal(const std::string& server, int grpc_code,
                 std::string_view detail) {
   const std::string who = "the server at " + server;
-  const std::string why = detail.empty() ? "" : ": " + OneLine(detail);
+  const std::string why = detail.empty() ? "" : ": " + EscapeControls(detail);
   // Abseil's codes have the same numbers.
   switch (const auto code = static_cast<absl::StatusCode>(grpc_code)) {
     case absl::StatusCode::kCancelled:  // By a server that is stopping.
@@ -52,8 +52,6 @@ Failure Refusal(const std::string& server, int grpc_code,
                            absl::StatusCodeToString(code), ")", why)};
   }
 }
-
-std::string OneLine(std::string_view text) { return EscapeControls(text); }
 
 Clock::duration Backoff(unsigned failures) {
   const std::chrono::microseconds most(

@@ -25,10 +25,6 @@ Failure NoAnswerInTime(const std::string& server);
 Failure Refusal(const std::string& server, int grpc_code,
                 std::string_view detail);
 
-// Control and direction characters are escaped; quotes and the server's own
-// escapes stay.
-std::string OneLine(std::string_view text);
-
 // Doubles from 10 ms to a second. Up to half is taken off at random, so that
 // clients that were turned away together do not come back together.
 Clock::duration Backoff(unsigned failures);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "base/escape.h"
 
 namespace siglane::client {
 namespace {
@@ -84,7 +85,7 @@ void Fleet::Open(Replica& replica, Time now) {
                          "no server at " + replica.endpoint.name};
     } else if (!folder.ok()) {
       replica.failure = {SIGLANE_DENIED,
-                         OneLine(std::string(folder.message()))};
+                         EscapeControls(std::string(folder.message()))};
     }
     if (!folder.ok()) return;
   }
@@ -254,7 +255,7 @@ Failure Fleet::WhyUnreachable() const {
 
 std::string Fleet::Names() const {
   return absl::StrJoin(targets_, ",", [](std::string* out, const auto& target) {
-    *out += OneLine(target.address.ToString());
+    *out += EscapeControls(target.address.ToString());
   });
 }
 

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "base/escape.h"
 
 // Later versions of c-ares deprecate calls whose successors 1.18 lacks.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -16,7 +17,7 @@ namespace {
 
 Endpoint MakeEndpoint(const Address& address, const void* socket_address,
                       socklen_t size) {
-  Endpoint endpoint = {address, OneLine(address.ToString()), {}, size};
+  Endpoint endpoint = {address, EscapeControls(address.ToString()), {}, size};
   std::memcpy(&endpoint.socket_address, socket_address, size);
   return endpoint;
 }
@@ -114,9 +115,9 @@ Time Lookup::Tend(Time now) {
 }
 
 Failure Lookup::failure() const {
-  return {SIGLANE_UNAVAILABLE,
-          absl::StrCat("cannot look up the server ", OneLine(address_.host),
-                       " (", ares_strerror(status_), ")")};
+  return {SIGLANE_UNAVAILABLE, absl::StrCat("cannot look up the server ",
+                                            EscapeControls(address_.host), " (",
+                                            ares_strerror(status_), ")")};
 }
 
 }  // namespace siglane::client

@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/escape.h"
 #include "client/lib/failure.h"
 
 namespace siglane::client {
@@ -44,7 +45,7 @@ class Options {
 
   absl::Status Finish() {
     for (const auto& [name, value] : values_) {
-      Refuse("there is no option \"" + OneLine(name) + "\"");
+      Refuse("there is no option \"" + EscapeControls(name) + "\"");
     }
     return status_;
   }

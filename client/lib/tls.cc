@@ -13,6 +13,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
+#include "base/escape.h"
 #include "base/tidy_pem.h"
 #include "client/lib/failure.h"
 
@@ -105,8 +106,8 @@ absl::Status UseFile(SSL_CTX* context, absl::Status (*use)(SSL_CTX*, BIO*),
   ERR_clear_error();
   if (status.ok()) return status;
   return absl::InvalidArgumentError(
-      absl::StrCat(option, ": cannot use ", OneLine(file), " as ", expected,
-                   " (", status.message(), ")"));
+      absl::StrCat(option, ": cannot use ", EscapeControls(file), " as ",
+                   expected, " (", status.message(), ")"));
 }
 
 std::string VersionOf(const TlsFiles& files) {

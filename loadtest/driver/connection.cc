@@ -6,6 +6,7 @@
 #include <grpcpp/support/channel_arguments.h>
 #include <grpcpp/support/status.h>
 
+#include "base/escape.h"
 #include "base/status_macros.h"
 #include "client/lib/failure.h"
 #include "client/lib/tls.h"
@@ -86,7 +87,7 @@ absl::StatusOr<std::vector<Connection>> Connection::Open(
 }
 
 std::string Connection::Explain(const grpc::Status& status) const {
-  const std::string where = client::OneLine(address.ToString());
+  const std::string where = EscapeControls(address.ToString());
   std::string detail = status.error_message();
   if (status.error_code() != grpc::StatusCode::UNAVAILABLE ||
       channel->GetState(false) == GRPC_CHANNEL_READY) {
@@ -96,7 +97,7 @@ std::string Connection::Explain(const grpc::Status& status) const {
   if (const size_t last = detail.rfind(": "); last != std::string::npos) {
     detail.erase(0, last + 2);
   }
-  return "no server answers at " + where + " (" + client::OneLine(detail) + ")";
+  return "no server answers at " + where + " (" + EscapeControls(detail) + ")";
 }
 
 }  // namespace siglane::loadtest
