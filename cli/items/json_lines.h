@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/line_splitter.h"
 #include "cli/items/items.h"
-#include "crypto/line_splitter.h"
 
 namespace siglane::cli {
 

@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/escape.h"
+#include "base/line_splitter.h"
 #include "base/unpacked_file.h"
-#include "crypto/line_splitter.h"
 
 namespace siglane::loadtest {
 

@@ -1,4 +1,4 @@
-#include "crypto/line_splitter.h"
+#include "base/line_splitter.h"
 
 #include <utility>
 
