@@ -11,5 +11,6 @@ if(SIGLANE_CHECKED)
 endif()
 # Merging these would mix the back ends' instruction sets, or let the compiler
 # see through the functions that wipe and hide values.
-file(GLOB apart CONFIGURE_DEPENDS p256/*.cc x25519/*.cc secret/*.cc modular_inverse.cc)
+file(GLOB apart CONFIGURE_DEPENDS backends/adx.cc backends/ifma.cc backends/portable.cc
+     x25519/*.cc secret/*.cc field/*.cc)
 set_source_files_properties(${apart} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

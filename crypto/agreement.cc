@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "crypto/p256/constants.h"
-#include "crypto/p256/kernels.h"
+#include "crypto/backends/kernels.h"
+#include "crypto/curves/p256.h"
 #include "crypto/secret/secret_memory.h"
 #include "crypto/x25519/kernels.h"
 

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "crypto/backend.h"
-#include "crypto/p256/kernels.h"
+#include "crypto/backends/kernels.h"
 #include "crypto/secret/secret_memory.h"
 #include "crypto/x25519/kernels.h"
 

@@ -10,10 +10,10 @@
 
 #include "absl/status/statusor.h"
 #include "crypto/bytes.h"
-#include "crypto/integer.h"
-#include "crypto/private_key.h"
-#include "crypto/public_key.h"
-#include "crypto/secret_scalar.h"
+#include "crypto/field/integer.h"
+#include "crypto/keys/private_key.h"
+#include "crypto/keys/public_key.h"
+#include "crypto/secret/secret_scalar.h"
 
 namespace siglane {
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <cstdlib>
 
+#include "crypto/backends/kernels.h"
+#include "crypto/curves/p256.h"
 #include "crypto/huge_pages.h"
-#include "crypto/p256/constants.h"
-#include "crypto/p256/kernels.h"
 #include "crypto/secret/secret_memory.h"
 
 namespace siglane {

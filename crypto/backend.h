@@ -13,8 +13,8 @@
 #include "absl/types/span.h"
 #include "crypto/ec/types.h"
 #include "crypto/hash.h"
-#include "crypto/private_key.h"
-#include "crypto/public_key.h"
+#include "crypto/keys/private_key.h"
+#include "crypto/keys/public_key.h"
 #include "crypto/signature.h"
 
 namespace siglane {

@@ -12,8 +12,8 @@
 #include "absl/status/statusor.h"
 #include "crypto/agreement_key.h"
 #include "crypto/bytes.h"
-#include "crypto/private_key.h"
-#include "crypto/public_key.h"
+#include "crypto/keys/private_key.h"
+#include "crypto/keys/public_key.h"
 
 namespace siglane {
 

@@ -2,10 +2,10 @@
 
 #include <memory>
 
+#include "crypto/backends/kernels.h"
+#include "crypto/curves/p256.h"
+#include "crypto/field/modular_inverse.h"
 #include "crypto/huge_pages.h"
-#include "crypto/modular_inverse.h"
-#include "crypto/p256/constants.h"
-#include "crypto/p256/kernels.h"
 
 namespace siglane {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "crypto/p256/constants.h"
+#include "crypto/curves/p256.h"
 
 namespace siglane {
 namespace {

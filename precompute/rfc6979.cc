@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include "crypto/p256/constants.h"
+#include "crypto/curves/p256.h"
 
 namespace siglane {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "crypto/bytes.h"
+#include "crypto/field/integer.h"
 #include "crypto/hash.h"
-#include "crypto/integer.h"
-#include "crypto/private_key.h"
+#include "crypto/keys/private_key.h"
 
 namespace siglane {
 

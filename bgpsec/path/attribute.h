@@ -10,7 +10,7 @@
 
 #include "bgpsec/wire.h"
 #include "crypto/bytes.h"
-#include "crypto/public_key.h"
+#include "crypto/keys/public_key.h"
 
 namespace siglane::bgpsec {
 

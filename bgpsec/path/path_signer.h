@@ -12,7 +12,7 @@
 #include "bgpsec/path/attribute.h"
 #include "bgpsec/path/route.h"
 #include "crypto/hash.h"
-#include "crypto/private_key.h"
+#include "crypto/keys/private_key.h"
 #include "crypto/signature.h"
 
 namespace siglane {

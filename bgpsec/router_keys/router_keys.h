@@ -16,7 +16,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "crypto/bytes.h"
-#include "crypto/public_key.h"
+#include "crypto/keys/public_key.h"
 
 namespace siglane::bgpsec {
 

@@ -12,7 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "bgpsec/path/attribute.h"
-#include "crypto/public_key.h"
+#include "crypto/keys/public_key.h"
 #include "proto/limits.h"
 
 namespace siglane::srx {

@@ -17,7 +17,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "crypto/integer.h"
+#include "crypto/field/integer.h"
 
 namespace siglane::ec {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "crypto/integer.h"
-#include "crypto/modular_inverse.h"
+#include "crypto/field/integer.h"
+#include "crypto/field/modular_inverse.h"
 
 namespace siglane::ec {
 namespace {

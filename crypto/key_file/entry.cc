@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "crypto/key_file/text.h"
-#include "crypto/public_key.h"
+#include "crypto/keys/public_key.h"
 
 namespace siglane::key_file {
 namespace {

@@ -1,4 +1,4 @@
-#include "crypto/prelude.h"
+#include "crypto/backends/prelude.h"
 
 #if defined(__x86_64__)
 

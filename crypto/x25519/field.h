@@ -9,8 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "crypto/checked.h"
-#include "crypto/integer.h"
+#include "crypto/field/checked.h"
+#include "crypto/field/integer.h"
 
 namespace siglane::x25519 {
 namespace {

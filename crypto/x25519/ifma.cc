@@ -1,9 +1,9 @@
-#include "crypto/prelude.h"
+#include "crypto/backends/prelude.h"
 
 #if defined(__x86_64__)
 
 SIGLANE_BEGIN_TARGET(SIGLANE_IFMA_FEATURES)
-#include "crypto/lanes/ifma.h"
+#include "crypto/isa/ifma.h"
 #include "crypto/x25519/make_kernels.h"
 #include "crypto/x25519/words_lanes.h"
 

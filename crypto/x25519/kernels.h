@@ -7,7 +7,7 @@
 #include "absl/types/span.h"
 #include "crypto/ec/arena.h"
 #include "crypto/ec/types.h"
-#include "crypto/integer.h"
+#include "crypto/field/integer.h"
 
 namespace siglane::x25519 {
 

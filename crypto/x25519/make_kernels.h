@@ -1,5 +1,5 @@
-// Instantiates X25519 for one back end. Include it after crypto/prelude.h,
-// inside the back end's target region.
+// Instantiates X25519 for one back end. Include it after
+// crypto/backends/prelude.h, inside the back end's target region.
 
 #pragma once
 

@@ -1,12 +1,12 @@
 // The words of field.h for eight residues. `L` supplies the instructions:
-// crypto/lanes/ifma.h, or plain C++ in the tests.
+// crypto/isa/ifma.h, or plain C++ in the tests.
 
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include "crypto/lanes/vectors.h"
+#include "crypto/isa/vectors.h"
 #include "crypto/x25519/field.h"
 
 namespace siglane::x25519 {

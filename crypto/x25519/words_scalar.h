@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "crypto/integer.h"
+#include "crypto/field/integer.h"
 #include "crypto/secret/constant_time.h"
 #include "crypto/x25519/field.h"
 

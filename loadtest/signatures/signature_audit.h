@@ -3,7 +3,7 @@
 #pragma once
 
 #include "absl/types/span.h"
-#include "crypto/public_key.h"
+#include "crypto/keys/public_key.h"
 #include "loadtest/driver/workload.h"
 #include "loadtest/measure/corpus.h"
 

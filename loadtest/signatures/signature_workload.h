@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "crypto/public_key.h"
+#include "crypto/keys/public_key.h"
 #include "loadtest/driver/connection.h"
 #include "loadtest/driver/driver.h"
 #include "loadtest/driver/workload.h"

@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "bgpsec/router_keys/router_keys.h"
-#include "crypto/private_key.h"
+#include "crypto/keys/private_key.h"
 #include "loadtest/measure/corpus.h"
 #include "loadtest/table/as_paths.h"
 

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/types/span.h"
-#include "crypto/integer.h"
-#include "crypto/private_key.h"
+#include "crypto/field/integer.h"
+#include "crypto/keys/private_key.h"
 #include "crypto/secret/secret_memory.h"
 
 namespace siglane {

@@ -8,7 +8,7 @@
 #include <chrono>
 #include <cstring>
 
-#include "crypto/p256/constants.h"
+#include "crypto/curves/p256.h"
 #include "crypto/secret/secret_memory.h"
 #include "precompute/guards/platform.h"
 

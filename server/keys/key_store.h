@@ -14,7 +14,7 @@
 #include "absl/status/statusor.h"
 #include "base/file_stamp.h"
 #include "crypto/agreement_key.h"
-#include "crypto/private_key.h"
+#include "crypto/keys/private_key.h"
 #include "server/keys/key_binding.h"
 
 namespace siglane::server {

@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "crypto/public_key.h"
+#include "crypto/keys/public_key.h"
 
 namespace siglane::server {
 

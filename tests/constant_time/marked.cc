@@ -16,8 +16,8 @@
 #include <vector>
 
 #include "crypto/agreement.h"
+#include "crypto/backends/kernels.h"
 #include "crypto/key_file/text.h"
-#include "crypto/p256/kernels.h"
 #include "precompute/signing_engine.h"
 #include "tests/crypto/emulated_lanes.h"
 

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "crypto/agreement.h"
+#include "crypto/curves/p256.h"
 #include "crypto/huge_pages.h"
-#include "crypto/p256/constants.h"
 #include "precompute/rfc6979.h"
 
 namespace siglane::test {

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "crypto/p256/constants.h"
+#include "crypto/curves/p256.h"
 #include "crypto/secret/secret_memory.h"
 #include "tests/constant_time/operations.h"
 #include "tests/constant_time/tracer.h"

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
+#include "crypto/backends/kernels.h"
 #include "crypto/huge_pages.h"
-#include "crypto/p256/kernels.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
 #include "tests/support/files.h"

@@ -6,9 +6,9 @@
 #include <map>
 #include <vector>
 
+#include "crypto/backends/kernels.h"
+#include "crypto/field/modular_inverse.h"
 #include "crypto/huge_pages.h"
-#include "crypto/modular_inverse.h"
-#include "crypto/p256/kernels.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
 

@@ -6,9 +6,9 @@
 
 #include <gtest/gtest.h>
 
-#include "crypto/p256/constants.h"
-#include "crypto/p256/field_5x52.h"
-#include "crypto/p256/words_portable.h"
+#include "crypto/curves/p256.h"
+#include "crypto/field/lanes_52.h"
+#include "crypto/isa/portable.h"
 #include "crypto/x25519/words_scalar.h"
 
 namespace siglane {

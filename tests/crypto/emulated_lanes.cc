@@ -3,8 +3,8 @@
 
 #include "tests/crypto/emulated_lanes.h"
 
-#include "crypto/p256/field_5x52.h"
-#include "crypto/p256/make_kernels.h"
+#include "crypto/backends/make_kernels.h"
+#include "crypto/field/lanes_52.h"
 #include "crypto/x25519/make_kernels.h"
 #include "crypto/x25519/words_lanes.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "crypto/p256/kernels.h"
+#include "crypto/backends/kernels.h"
 
 namespace siglane::p256 {
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "crypto/backend.h"
-#include "crypto/p256/constants.h"
+#include "crypto/curves/p256.h"
 
 namespace siglane {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "crypto/prelude.h"
+#include "crypto/backends/prelude.h"
 
 using Wide [[gnu::vector_size(64)]] = uint64_t;
 

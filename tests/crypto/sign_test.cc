@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
+#include "crypto/backends/kernels.h"
+#include "crypto/backends/self_test.h"
 #include "crypto/huge_pages.h"
-#include "crypto/p256/kernels.h"
-#include "crypto/p256/words_portable.h"
-#include "crypto/self_test.h"
+#include "crypto/isa/portable.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
 #include "tests/support/files.h"

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "crypto/p256/kernels.h"
+#include "crypto/backends/kernels.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
 #include "tests/support/openssl_key.h"

@@ -54,7 +54,7 @@ endif()
 # minutes to compile. They keep ASan, the checks of UBSan that bear on limbs, and
 # the coverage of their branches.
 if(SIGLANE_FUZZ)
-  file(GLOB kernels "${PROJECT_SOURCE_DIR}/crypto/p256/*.cc" "${PROJECT_SOURCE_DIR}/crypto/x25519/*.cc"
+  file(GLOB kernels "${PROJECT_SOURCE_DIR}/crypto/backends/*.cc" "${PROJECT_SOURCE_DIR}/crypto/x25519/*.cc"
        "${PROJECT_SOURCE_DIR}/tests/crypto/emulated_*.cc")
   set_property(SOURCE ${kernels} TARGET_DIRECTORY siglane_crypto siglane_emulated_lanes
     APPEND PROPERTY COMPILE_OPTIONS

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "crypto/agreement.h"
+#include "crypto/backends/kernels.h"
 #include "crypto/huge_pages.h"
-#include "crypto/p256/kernels.h"
 #include "tests/crypto/emulated_lanes.h"
 #include "tests/crypto/oracle.h"
 #include "tests/fuzz/fuzz.h"

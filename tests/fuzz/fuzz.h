@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "crypto/bytes.h"
-#include "crypto/integer.h"
+#include "crypto/field/integer.h"
 
 namespace siglane::fuzz {
 

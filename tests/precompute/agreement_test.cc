@@ -7,7 +7,7 @@
 #include <set>
 #include <thread>
 
-#include "crypto/p256/kernels.h"
+#include "crypto/backends/kernels.h"
 #include "tests/precompute/engines.h"
 
 namespace siglane::test {

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "crypto/p256/kernels.h"
+#include "crypto/backends/kernels.h"
 #include "precompute/tables/table_policy.h"
 #include "precompute/tables/verifier.h"
 #include "tests/crypto/backends.h"

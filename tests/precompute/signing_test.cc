@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "crypto/p256/kernels.h"
+#include "crypto/backends/kernels.h"
 #include "precompute/pool/scalar_generator.h"
 #include "precompute/rfc6979.h"
 #include "precompute/signing_engine.h"

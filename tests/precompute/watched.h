@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "crypto/p256/kernels.h"
+#include "crypto/backends/kernels.h"
 #include "tests/precompute/engines.h"
 
 namespace siglane::test {

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "crypto/public_key.h"
+#include "crypto/keys/public_key.h"
 
 namespace siglane::test {
 

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "crypto/checked.h"
-#include "crypto/integer.h"
+#include "crypto/field/checked.h"
+#include "crypto/field/integer.h"
 #include "crypto/secret/constant_time.h"
 
 namespace siglane::p256 {

@@ -9,8 +9,8 @@
 #include "absl/types/span.h"
 #include "crypto/ec/arena.h"
 #include "crypto/ec/types.h"
+#include "crypto/field/integer.h"
 #include "crypto/hash.h"
-#include "crypto/integer.h"
 #include "crypto/signature.h"
 #include "crypto/x25519/kernels.h"
 

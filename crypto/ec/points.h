@@ -2,8 +2,8 @@
 
 #pragma once
 
+#include "crypto/backends/prelude.h"
 #include "crypto/ec/group.h"
-#include "crypto/prelude.h"
 
 namespace siglane::p256 {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "crypto/integer.h"
+#include "crypto/field/integer.h"
 
 namespace siglane {
 

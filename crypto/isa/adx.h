@@ -9,9 +9,9 @@
 
 #include <cstdint>
 
-#include "crypto/integer.h"
-#include "crypto/p256/constants.h"
-#include "crypto/p256/field_4x64.h"
+#include "crypto/curves/p256.h"
+#include "crypto/field/integer.h"
+#include "crypto/field/words.h"
 
 namespace siglane::p256 {
 namespace {

@@ -7,8 +7,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "crypto/backend.h"
-#include "crypto/p256/kernels.h"
-#include "crypto/self_test.h"
+#include "crypto/backends/kernels.h"
+#include "crypto/backends/self_test.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>

@@ -1,11 +1,11 @@
-#include "crypto/prelude.h"
+#include "crypto/backends/prelude.h"
 
 #if defined(__x86_64__)
 
 SIGLANE_BEGIN_TARGET(SIGLANE_IFMA_FEATURES)
-#include "crypto/lanes/ifma.h"
-#include "crypto/p256/field_5x52.h"
-#include "crypto/p256/make_kernels.h"
+#include "crypto/backends/make_kernels.h"
+#include "crypto/field/lanes_52.h"
+#include "crypto/isa/ifma.h"
 
 namespace siglane::p256 {
 

@@ -5,9 +5,9 @@
 
 #include <cstddef>
 
+#include "crypto/backends/prelude.h"
 #include "crypto/ec/group.h"
 #include "crypto/ec/public_mul.h"
-#include "crypto/prelude.h"
 
 namespace siglane::p256 {
 namespace {

@@ -19,14 +19,14 @@
 #include <utility>
 
 #include "absl/types/span.h"
-#include "crypto/checked.h"
+#include "crypto/backends/generator_table.h"
+#include "crypto/backends/kernels.h"
+#include "crypto/curves/p256.h"
 #include "crypto/ec/arena.h"
 #include "crypto/ec/types.h"
-#include "crypto/integer.h"
-#include "crypto/modular_inverse.h"
-#include "crypto/p256/constants.h"
-#include "crypto/p256/generator_table.h"
-#include "crypto/p256/kernels.h"
+#include "crypto/field/checked.h"
+#include "crypto/field/integer.h"
+#include "crypto/field/modular_inverse.h"
 #include "crypto/secret/constant_time.h"
 #include "crypto/x25519/kernels.h"
 

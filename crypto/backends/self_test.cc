@@ -1,4 +1,4 @@
-#include "crypto/self_test.h"
+#include "crypto/backends/self_test.h"
 
 #include <algorithm>
 #include <array>
@@ -8,8 +8,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "crypto/agreement.h"
+#include "crypto/backends/kernels.h"
 #include "crypto/huge_pages.h"
-#include "crypto/p256/kernels.h"
 
 namespace siglane {
 namespace {

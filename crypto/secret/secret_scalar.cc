@@ -1,4 +1,4 @@
-#include "crypto/secret_scalar.h"
+#include "crypto/secret/secret_scalar.h"
 
 #include <openssl/rand.h>
 

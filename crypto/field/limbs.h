@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "crypto/integer.h"
-#include "crypto/lanes/vectors.h"
+#include "crypto/field/integer.h"
+#include "crypto/isa/vectors.h"
 
 namespace siglane::p256 {
 namespace {

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "crypto/integer.h"
+#include "crypto/field/integer.h"
 
 namespace siglane::p256 {
 

@@ -8,7 +8,7 @@
 // For 256-bit inputs 590 steps are known to reach g = 0 and f = +-gcd. Beside
 // them run d and e, with d*a = f and e*a = g mod m.
 
-#include "crypto/modular_inverse.h"
+#include "crypto/field/modular_inverse.h"
 
 #include <cstdint>
 

@@ -1,6 +1,6 @@
-#include "crypto/p256/generator_table.h"
+#include "crypto/backends/generator_table.h"
 
-#include "crypto/p256/constants.h"
+#include "crypto/curves/p256.h"
 
 namespace siglane::p256 {
 

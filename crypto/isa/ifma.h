@@ -7,8 +7,8 @@
 
 #include <cstdint>
 
-#include "crypto/integer.h"
-#include "crypto/lanes/vectors.h"
+#include "crypto/field/integer.h"
+#include "crypto/isa/vectors.h"
 
 namespace siglane {
 namespace {

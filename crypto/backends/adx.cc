@@ -1,10 +1,10 @@
-#include "crypto/prelude.h"
+#include "crypto/backends/prelude.h"
 
 #if defined(__x86_64__)
 
 SIGLANE_BEGIN_TARGET(SIGLANE_ADX_FEATURES)
-#include "crypto/p256/make_kernels.h"
-#include "crypto/p256/words_adx.h"
+#include "crypto/backends/make_kernels.h"
+#include "crypto/isa/adx.h"
 
 namespace siglane::p256 {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "crypto/bytes.h"
-#include "crypto/integer.h"
+#include "crypto/field/integer.h"
 
 namespace siglane {
 

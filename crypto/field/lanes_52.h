@@ -1,5 +1,5 @@
 // Eight residues in five vectors of 52-bit limbs, R = 2^260. `L` supplies the
-// instructions: crypto/lanes/ifma.h, or plain C++ in the tests.
+// instructions: crypto/isa/ifma.h, or plain C++ in the tests.
 //
 // Reduction is lazy and the bounds are types, so an overflow is a compile
 // error. docs/architecture.md derives them.
@@ -10,9 +10,9 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include "crypto/checked.h"
-#include "crypto/integer.h"
-#include "crypto/p256/limbs_5x52.h"
+#include "crypto/field/checked.h"
+#include "crypto/field/integer.h"
+#include "crypto/field/limbs.h"
 
 namespace siglane::p256 {
 namespace {

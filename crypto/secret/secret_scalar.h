@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "crypto/integer.h"
+#include "crypto/field/integer.h"
 #include "crypto/secret/secret_memory.h"
 
 namespace siglane {

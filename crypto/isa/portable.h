@@ -4,9 +4,9 @@
 
 #include <cstdint>
 
-#include "crypto/integer.h"
-#include "crypto/p256/constants.h"
-#include "crypto/p256/field_4x64.h"
+#include "crypto/curves/p256.h"
+#include "crypto/field/integer.h"
+#include "crypto/field/words.h"
 #include "crypto/secret/constant_time.h"
 
 namespace siglane::p256 {

@@ -1,15 +1,15 @@
 // As in hash.cc: SHA1() would look the algorithm up on every call.
 #define OPENSSL_SUPPRESS_DEPRECATED
 
-#include "crypto/public_key.h"
+#include "crypto/keys/public_key.h"
 
 #include <openssl/sha.h>
 
 #include <algorithm>
 
 #include "crypto/backend.h"
-#include "crypto/p256/constants.h"
-#include "crypto/p256/kernels.h"
+#include "crypto/backends/kernels.h"
+#include "crypto/curves/p256.h"
 
 namespace siglane {
 namespace {

@@ -1,9 +1,9 @@
-#include "crypto/private_key.h"
+#include "crypto/keys/private_key.h"
 
 #include <utility>
 
 #include "crypto/backend.h"
-#include "crypto/p256/constants.h"
+#include "crypto/curves/p256.h"
 #include "crypto/secret/secret_memory.h"
 
 namespace siglane {

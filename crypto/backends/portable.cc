@@ -1,5 +1,6 @@
-#include "crypto/p256/make_kernels.h"
-#include "crypto/p256/words_portable.h"
+#include "crypto/isa/portable.h"
+
+#include "crypto/backends/make_kernels.h"
 
 namespace siglane::p256 {
 

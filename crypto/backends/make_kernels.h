@@ -5,13 +5,13 @@
 
 #include <cstddef>
 
+#include "crypto/backends/prelude.h"
+#include "crypto/backends/probes.h"
+#include "crypto/ec/points.h"
 #include "crypto/ec/secret_mul.h"
 #include "crypto/ec/sign.h"
 #include "crypto/ec/tables.h"
 #include "crypto/ec/verify.h"
-#include "crypto/p256/points.h"
-#include "crypto/p256/probes.h"
-#include "crypto/prelude.h"
 
 namespace siglane::p256 {
 namespace {

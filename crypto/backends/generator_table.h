@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "crypto/backends/kernels.h"
 #include "crypto/huge_pages.h"
-#include "crypto/p256/kernels.h"
 
 namespace siglane::p256 {
 
