@@ -36,4 +36,10 @@ inline std::string EscapeControls(std::string_view text) {
   return escaped;
 }
 
+// For a message: in quotes, all in ASCII, and cut short after `limit` bytes.
+inline std::string Quoted(std::string_view text, size_t limit = 256) {
+  return '"' + absl::CHexEscape(std::string(text.substr(0, limit))) +
+         (text.size() > limit ? "\"..." : "\"");
+}
+
 }  // namespace siglane

@@ -8,4 +8,4 @@ list(REMOVE_ITEM sources ${codec})
 add_library(siglane_bgpsec STATIC ${sources})
 target_link_libraries(siglane_bgpsec
   PUBLIC siglane_bgpsec_path siglane_precompute absl::flat_hash_map
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json)

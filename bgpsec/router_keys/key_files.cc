@@ -9,10 +9,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/escape.h"
 #include "base/status_macros.h"
 #include "bgpsec/asn.h"
 #include "bgpsec/router_keys/json_reader.h"
-#include "bgpsec/text.h"
 
 namespace siglane::bgpsec {
 namespace {

@@ -3,7 +3,7 @@
 #include <iterator>
 
 #include "absl/strings/str_cat.h"
-#include "bgpsec/text.h"
+#include "base/escape.h"
 
 namespace siglane::bgpsec::rtr {
 namespace {

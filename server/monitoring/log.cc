@@ -12,7 +12,6 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/escape.h"
 #include "server/background/send_queue.h"
@@ -116,13 +115,6 @@ void LogLastError(const char* message) {
            log_format == LogFormat::kJson ? "%s\"%s\"}\n" : "%s%s\n",
            LineStart("error").data(), message);
   WriteToStandardError(line);
-}
-
-std::string Quoted(std::string_view text) {
-  constexpr size_t kLongest = 256;
-  return absl::StrCat("\"",
-                      absl::CHexEscape(std::string(text.substr(0, kLongest))),
-                      text.size() > kLongest ? "\"..." : "\"");
 }
 
 std::string JsonQuoted(std::string_view text) {

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/escape.h"
+
 namespace siglane::server {
 
 enum class LogFormat { kText, kJson };
@@ -26,9 +28,6 @@ void LogWarning(std::string_view message);
 void LogError(std::string_view message);
 // Past the queue, and without allocating. `message` needs no escaping.
 void LogLastError(const char* message);
-
-// A user's text for a message: in quotes, escaped, and cut short if long.
-std::string Quoted(std::string_view text);
 
 // A JSON string, all in ASCII. Bytes that are not UTF-8 become U+FFFD.
 std::string JsonQuoted(std::string_view text);
