@@ -187,6 +187,11 @@ void Server::StartHttp() {
                                    "text/plain; version=0.0.4; charset=utf-8"}
                     : HttpResponse{503, "starting\n"};
   };
+  pages["/status"] = [this] {
+    return started_
+               ? HttpResponse{200, metrics_.ScrapeAsJson(), "application/json"}
+               : HttpResponse{503, "starting\n"};
+  };
   pages["/healthz"] = [] { return HttpResponse{200, "ok\n"}; };
   pages["/readyz"] = [this] {
     return health_.IsServing(Health::kWholeServer).value_or(false)

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <memory>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <thread>
 
@@ -21,12 +22,13 @@ namespace siglane::cli::status {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
+using nlohmann::json;
+using std::chrono::milliseconds;
 
 struct StatusFlags {
   std::optional<std::string> metrics;
-  Seconds interval{1};
-  Seconds timeout{5};
+  milliseconds interval{1000};
+  milliseconds timeout{5000};
   bool quiet = false;
 };
 
@@ -64,16 +66,18 @@ absl::Status UnexpectedAnswer(const HttpPage& page, const char* path) {
       absl::StrCat("it answers ", path, " with status ", page.status));
 }
 
-absl::StatusOr<bool> IsReady(const Address& address, Seconds timeout) {
+absl::StatusOr<bool> IsReady(const Address& address, milliseconds timeout) {
   ASSIGN_OR_RETURN(const HttpPage page, HttpGet(address, "/readyz", timeout));
   if (page.status == 200 || page.status == 503) return page.status == 200;
   return UnexpectedAnswer(page, "/readyz");
 }
 
-absl::StatusOr<Scrape> ReadMetrics(const Address& address, Seconds timeout) {
-  ASSIGN_OR_RETURN(const HttpPage page, HttpGet(address, "/metrics", timeout));
-  if (page.status != 200) return UnexpectedAnswer(page, "/metrics");
-  return Scrape::Parse(page.body);
+absl::StatusOr<json> ReadStatus(const Address& address, milliseconds timeout) {
+  ASSIGN_OR_RETURN(const HttpPage page, HttpGet(address, "/status", timeout));
+  if (page.status != 200) return UnexpectedAnswer(page, "/status");
+  json status = json::parse(page.body);
+  if (status.contains("siglane_build_info")) return status;
+  return absl::UnavailableError("its page is not a Siglane server's");
 }
 
 absl::StatusOr<ExitCode> Probe(const Address& address,
@@ -86,12 +90,12 @@ absl::StatusOr<ExitCode> Probe(const Address& address,
 }
 
 absl::StatusOr<ExitCode> Report(const Address& address,
-                                const StatusFlags& flags) {
-  ASSIGN_OR_RETURN(const Scrape before, ReadMetrics(address, flags.timeout));
+                                const StatusFlags& flags) try {
+  ASSIGN_OR_RETURN(const json before, ReadStatus(address, flags.timeout));
   const Clock::time_point start = Clock::now();
   std::this_thread::sleep_for(flags.interval);
-  ASSIGN_OR_RETURN(const Scrape now, ReadMetrics(address, flags.timeout));
-  const Seconds between = Clock::now() - start;
+  ASSIGN_OR_RETURN(const json now, ReadStatus(address, flags.timeout));
+  const std::chrono::duration<double> between = Clock::now() - start;
   ASSIGN_OR_RETURN(const bool ready, IsReady(address, flags.timeout));
 
   const std::vector<std::string> problems = FindProblems(now);
@@ -108,6 +112,9 @@ absl::StatusOr<ExitCode> Report(const Address& address,
   }
   if (!ready) return kUnavailable;
   return problems.empty() ? kSuccess : kNotValid;
+} catch (const json::exception& error) {
+  return absl::UnavailableError(absl::StrCat(
+      "its page is unreadable: ", absl::ClippedSubstr(error.what(), 0, 200)));
 }
 
 ExitCode RunStatus(const StatusFlags& flags) {
@@ -122,13 +129,14 @@ ExitCode RunStatus(const StatusFlags& flags) {
   return kUnavailable;
 }
 
-CLI::Option* DeclareSeconds(CLI::App& app, const char* flag, Seconds& value,
-                            const char* help) {
+CLI::Option* DeclareSeconds(CLI::App& app, const char* flag,
+                            milliseconds& value, const char* help) {
   const auto set = [flag, &value](double seconds) {
     if (!(seconds >= 0.01 && seconds <= 3600)) {
       throw CLI::ValidationError(flag, "expected 0.01 to 3600 seconds");
     }
-    value = Seconds(seconds);
+    value =
+        std::chrono::ceil<milliseconds>(std::chrono::duration<double>(seconds));
   };
   return app.add_option_function<double>(flag, set, help)->type_name("SECONDS");
 }

@@ -1,139 +1,75 @@
-// Plain sockets under Beast's parser: Asio's I/O would triple the time that
-// this file takes to compile.
-
 #include "cli/status/status_http.h"
 
-#include <netdb.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
-
-#include <boost/beast/http/parser.hpp>
+#include <boost/asio/connect.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <cerrno>
-#include <system_error>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/owned_descriptor.h"
 
 namespace siglane::cli::status {
-namespace {
-
-namespace http = boost::beast::http;
-using Clock = std::chrono::steady_clock;
-
-constexpr size_t kMaxBodySize = size_t{4} << 20;
-
-absl::Status SystemError(int code) {
-  const bool late = code == EAGAIN || code == EINPROGRESS;
-  return absl::UnavailableError(
-      std::generic_category().message(late ? ETIMEDOUT : code));
-}
-
-// One request and its answer, within a deadline.
-class Exchange {
- public:
-  explicit Exchange(Clock::time_point deadline) : deadline_(deadline) {}
-
-  absl::Status Connect(const Address& address) {
-    if (address.is_unix()) {
-      sockaddr_un local{.sun_family = AF_UNIX};
-      address.path.copy(local.sun_path, sizeof(local.sun_path) - 1);
-      return ConnectTo(reinterpret_cast<sockaddr*>(&local), sizeof(local));
-    }
-    const addrinfo hints{.ai_socktype = SOCK_STREAM};
-    addrinfo* found = nullptr;
-    const int error =
-        getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(),
-                    &hints, &found);
-    if (error != 0) return absl::UnavailableError(gai_strerror(error));
-    absl::Status status;
-    for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
-      status = ConnectTo(each->ai_addr, each->ai_addrlen);
-      if (status.ok()) break;
-    }
-    freeaddrinfo(found);
-    return status;
-  }
-
-  // A request is far smaller than a socket's buffer, so it leaves whole.
-  absl::Status Send(const std::string& request) const {
-    const bool sent =
-        Limit(SO_SNDTIMEO) &&
-        send(socket_.get(), request.data(), request.size(), MSG_NOSIGNAL) >= 0;
-    return sent ? absl::OkStatus() : SystemError(errno);
-  }
-
-  absl::StatusOr<HttpPage> Receive() const {
-    http::response_parser<http::string_body> parser;
-    parser.eager(true);
-    parser.body_limit(kMaxBodySize);
-    std::string unparsed;
-    while (!parser.is_done()) {
-      char buffer[16384];
-      const ssize_t size = Limit(SO_RCVTIMEO)
-                               ? recv(socket_.get(), buffer, sizeof(buffer), 0)
-                               : -1;
-      if (size < 0 && errno == EINTR) continue;
-      if (size < 0) return SystemError(errno);
-      if (size == 0 && !parser.got_some()) {
-        return absl::UnavailableError("it hung up without an answer");
-      }
-      boost::system::error_code error;
-      unparsed.append(buffer, size);
-      if (size == 0) {
-        parser.put_eof(error);
-      } else {
-        unparsed.erase(0, parser.put(boost::asio::buffer(unparsed), error));
-      }
-      if (unparsed.size() > kMaxBodySize) error = http::error::body_limit;
-      if (error && error != http::error::need_more) {
-        return absl::UnavailableError("its answer is not a page of HTTP/1: " +
-                                      error.message());
-      }
-    }
-    return HttpPage{parser.get().result_int(), std::move(parser.get().body())};
-  }
-
- private:
-  absl::Status ConnectTo(const sockaddr* address, socklen_t size) {
-    socket_ = OwnedDescriptor(
-        socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const bool connected = socket_ && Limit(SO_SNDTIMEO) &&
-                           connect(socket_.get(), address, size) == 0;
-    return connected ? absl::OkStatus() : SystemError(errno);
-  }
-
-  // Gives the next operation the time that is left. Sets errno if it fails.
-  bool Limit(int option) const {
-    const auto left = std::chrono::duration_cast<std::chrono::microseconds>(
-                          deadline_ - Clock::now())
-                          .count();
-    const timeval time{left / 1'000'000, left % 1'000'000};
-    errno = ETIMEDOUT;
-    return left > 0 && setsockopt(socket_.get(), SOL_SOCKET, option, &time,
-                                  sizeof(time)) == 0;
-  }
-
-  const Clock::time_point deadline_;
-  OwnedDescriptor socket_;
-};
-
-}  // namespace
 
 absl::StatusOr<HttpPage> HttpGet(const Address& address,
                                  const std::string& path,
-                                 std::chrono::duration<double> timeout) {
-  Exchange exchange(Clock::now() + std::chrono::ceil<Clock::duration>(timeout));
-  absl::Status status = exchange.Connect(address);
-  if (!status.ok()) return status;
-  status = exchange.Send(
+                                 std::chrono::milliseconds timeout) {
+  namespace asio = boost::asio;
+  namespace http = boost::beast::http;
+  constexpr size_t kMaxBodySize = size_t{4} << 20;
+
+  asio::io_context io;
+  boost::system::error_code error;
+  std::vector<asio::generic::stream_protocol::endpoint> endpoints;
+  if (address.is_unix()) {
+    endpoints.emplace_back(
+        asio::local::stream_protocol::endpoint(address.path));
+  } else {
+    for (const auto& found : asio::ip::tcp::resolver(io).resolve(
+             address.host, std::to_string(address.port), error)) {
+      endpoints.emplace_back(found.endpoint());
+    }
+  }
+  if (error) return absl::UnavailableError(error.message());
+
+  // Only Asio's asynchronous operations can be given a deadline.
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  const auto note = [&](auto result, const auto&) { error = result; };
+  const auto await = [&] {
+    error = asio::error::timed_out;
+    io.restart();
+    io.run_until(deadline);
+  };
+  asio::generic::stream_protocol::socket socket(io);
+  asio::async_connect(socket, endpoints, note);
+  await();
+  // A request is far smaller than a socket's buffer, so this does not block.
+  const std::string request =
       absl::StrCat("GET ", path, " HTTP/1.1\r\nHost: ",
                    address.is_unix() ? "localhost" : address.ToString(),
-                   "\r\nConnection: close\r\n\r\n"));
-  if (!status.ok()) return status;
-  return exchange.Receive();
+                   "\r\nConnection: close\r\n\r\n");
+  if (!error) asio::write(socket, asio::buffer(request), error);
+  if (error) return absl::UnavailableError(error.message());
+
+  boost::beast::flat_buffer buffer(kMaxBodySize);
+  http::response_parser<http::string_body> parser;
+  parser.body_limit(kMaxBodySize);
+  // In steps, as Beast 1.74's async_read ignores a length over the limit.
+  while (!error && !parser.is_done()) {
+    http::async_read_some(socket, buffer, parser, note);
+    await();
+  }
+  if (!error) return HttpPage{parser.get().result_int(), parser.get().body()};
+  if (error == http::error::end_of_stream) {
+    return absl::UnavailableError("it hung up without an answer");
+  }
+  return absl::UnavailableError(
+      error.category() == boost::system::system_category()
+          ? error.message()
+          : "its answer is not a page of HTTP/1: " + error.message());
 }
 
 }  // namespace siglane::cli::status

@@ -19,6 +19,6 @@ struct HttpPage {
 // host name. Every error is UNAVAILABLE, and gives only the cause.
 absl::StatusOr<HttpPage> HttpGet(const Address& address,
                                  const std::string& path,
-                                 std::chrono::duration<double> timeout);
+                                 std::chrono::milliseconds timeout);
 
 }  // namespace siglane::cli::status

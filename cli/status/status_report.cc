@@ -3,59 +3,64 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
-#include <optional>
-#include <utility>
+#include <nlohmann/json.hpp>
+#include <set>
 
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/escape.h"
 
 namespace siglane::cli::status {
 namespace {
 
-// Takes `name="value"` from the front of `text`.
-bool ConsumeLabel(absl::string_view& text, Scrape::Labels& labels) {
-  const size_t equals = text.find("=\"");
-  if (equals == absl::string_view::npos) return false;
-  std::string& value = labels[std::string(text.substr(0, equals))];
-  for (size_t i = equals + 2; i < text.size(); ++i) {
-    if (text[i] == '"') {
-      text.remove_prefix(i + 1);
-      return true;
-    }
-    const bool escaped = text[i] == '\\' && i + 1 < text.size();
-    if (escaped) ++i;
-    value += escaped && text[i] == 'n' ? '\n' : text[i];
-  }
-  return false;
+using nlohmann::json;
+
+// None if the server does not have that metric.
+const json& SeriesOf(const json& page, const std::string& name) {
+  static const json none = json::array();
+  return page.contains(name) ? page[name] : none;
 }
 
-// `text` is what follows the metric's name.
-std::optional<Scrape::Sample> ParseSample(absl::string_view text) {
-  Scrape::Sample sample;
-  if (absl::ConsumePrefix(&text, "{")) {
-    while (!absl::ConsumePrefix(&text, "}")) {
-      if (!ConsumeLabel(text, sample.labels)) return std::nullopt;
-      absl::ConsumePrefix(&text, ",");
-    }
-  }
-  if (!absl::SimpleAtod(text, &sample.value)) return std::nullopt;
-  return sample;
+double ValueOf(const json& series) {
+  const json& value = series.at("value");
+  return value.is_null() ? std::nan("") : value.get<double>();
 }
 
 // Safe to print.
-std::string LabelOf(const Scrape::Sample& sample, const char* name) {
-  const auto label = sample.labels.find(name);
-  return label == sample.labels.end() ? "?" : EscapeControls(label->second);
+std::string LabelOf(const json& series, const char* name) {
+  return EscapeControls(series.value(name, "?"));
 }
 
-std::string Info(const Scrape& scrape, const char* metric, const char* label) {
-  const std::vector<Scrape::Sample> found = scrape.Find(metric);
-  return found.empty() ? "?" : LabelOf(found[0], label);
+// An empty `method` or `result` stands for any.
+double Sum(const json& page, const std::string& name,
+           const std::string& method = "", const std::string& result = "") {
+  double sum = 0;
+  for (const json& series : SeriesOf(page, name)) {
+    if ((method.empty() || LabelOf(series, "method") == method) &&
+        (result.empty() || LabelOf(series, "result") == result)) {
+      sum += ValueOf(series);
+    }
+  }
+  return sum;
+}
+
+// The method's calls so far, by each bound on their duration.
+std::map<double, double> Durations(const json& page,
+                                   const std::string& method) {
+  std::map<double, double> calls;
+  for (const json& series : SeriesOf(page, "siglane_call_duration_seconds")) {
+    if (LabelOf(series, "method") != method) continue;
+    for (const json& bucket : series.at("buckets")) {
+      const json& bound = bucket.at(0);
+      calls[bound.is_null() ? INFINITY : bound.get<double>()] = bucket.at(1);
+    }
+  }
+  return calls;
+}
+
+std::string Info(const json& page, const char* metric, const char* label) {
+  const json& found = SeriesOf(page, metric);
+  return found.empty() ? "?" : LabelOf(found.front(), label);
 }
 
 std::string Count(double value) {
@@ -85,67 +90,64 @@ std::string Time(double seconds) {
 
 // What changed between two readings.
 struct Window {
-  double Increase(const std::string& name,
-                  const Scrape::Labels& labels = {}) const {
-    return now.Sum(name, labels) - before.Sum(name, labels);
+  // These two take the arguments of Sum.
+  double Increase(const auto&... series) const {
+    return Sum(now, series...) - Sum(before, series...);
   }
-  double Rate(const std::string& name,
-              const Scrape::Labels& labels = {}) const {
-    return Increase(name, labels) / seconds;
+  double Rate(const auto&... series) const {
+    return Increase(series...) / seconds;
   }
 
-  // Of a window on one method. Interpolated within its bucket, as Prometheus
-  // does. NaN without calls.
-  double Latency(double quantile) const {
-    constexpr char kBuckets[] = "siglane_call_duration_seconds_bucket";
-    const double rank = quantile * Increase(kBuckets, {{"le", "+Inf"}});
-    std::map<std::string, Scrape> earlier = before.SplitBy("le");
+  // Interpolated within its bucket, as Prometheus does. NaN without calls.
+  double Latency(const std::string& method, double quantile) const {
+    std::map<double, double> buckets = Durations(now, method);
+    for (const auto& [bound, calls] : Durations(before, method)) {
+      buckets[bound] -= calls;
+    }
+    const double rank = quantile * buckets[INFINITY];
+    if (rank <= 0) return std::nan("");
     double lower = 0;
     double below = 0;
-    for (const auto& bucket : now.Find(kBuckets)) {
-      double upper = 0;
-      if (rank <= 0 || !absl::SimpleAtod(LabelOf(bucket, "le"), &upper)) break;
-      if (std::isinf(upper)) return lower;
-      const double calls =
-          bucket.value - earlier[LabelOf(bucket, "le")].Sum(kBuckets);
+    for (const auto& [upper, calls] : buckets) {
+      if (std::isinf(upper)) break;
       if (calls >= rank) {
         return lower + (upper - lower) * (rank - below) / (calls - below);
       }
       lower = upper;
       below = calls;
     }
-    return std::nan("");
+    return lower;
   }
 
-  const Scrape& before;
-  const Scrape& now;
+  const json& before;
+  const json& now;
   double seconds;
 };
 
 std::string DescribeWorkers(const Window& window) {
-  const double workers = window.now.Sum("siglane_workers");
+  const double workers = Sum(window.now, "siglane_workers");
   return absl::StrCat(
       Count(workers), ", ",
       Percent(window.Rate("siglane_worker_busy_seconds_total"), workers),
       " busy; calls in flight: ",
-      Count(window.now.Sum("siglane_calls_in_flight")));
+      Count(Sum(window.now, "siglane_calls_in_flight")));
 }
 
 // `pool` is how its metrics' names begin.
 std::string DescribePool(const Window& window, const std::string& pool) {
-  const double capacity = window.now.Sum(pool + "_capacity");
+  const double capacity = Sum(window.now, pool + "_capacity");
   if (capacity == 0) return "not in use";
-  return absl::StrCat(Count(window.now.Sum(pool + "_depth")), " of ",
+  return absl::StrCat(Count(Sum(window.now, pool + "_depth")), " of ",
                       Count(capacity), " ready; short by ",
                       Count(window.Rate(pool + "_shortfall_total")),
                       " a second");
 }
 
-std::string DescribeGuards(const Scrape& now) {
+std::string DescribeGuards(const json& now) {
   std::string text;
-  for (const auto& guard : now.Find("siglane_nonce_guard_active")) {
+  for (const auto& guard : SeriesOf(now, "siglane_nonce_guard_active")) {
     absl::StrAppend(&text, text.empty() ? "" : ", ", LabelOf(guard, "guard"),
-                    guard.value == 0 ? " off" : " on");
+                    ValueOf(guard) == 0 ? " off" : " on");
   }
   return text.empty() ? "not in use" : text;
 }
@@ -153,29 +155,30 @@ std::string DescribeGuards(const Scrape& now) {
 std::string DescribeCache(const Window& window) {
   constexpr char kHits[] = "siglane_key_cache_hits_total";
   constexpr char kMisses[] = "siglane_key_cache_misses_total";
-  const Scrape& now = window.now;
+  const json& now = window.now;
   std::string text =
-      absl::StrCat(Mebibytes(now.Sum("siglane_key_cache_bytes")), " of ",
-                   Mebibytes(now.Sum("siglane_key_cache_capacity_bytes")),
-                   "; keys: ", Count(now.Sum("siglane_key_cache_keys")));
+      absl::StrCat(Mebibytes(Sum(now, "siglane_key_cache_bytes")), " of ",
+                   Mebibytes(Sum(now, "siglane_key_cache_capacity_bytes")),
+                   "; keys: ", Count(Sum(now, "siglane_key_cache_keys")));
   const double recent = window.Increase(kHits) + window.Increase(kMisses);
-  const double ever = now.Sum(kHits) + now.Sum(kMisses);
+  const double ever = Sum(now, kHits) + Sum(now, kMisses);
   if (recent > 0) {
     absl::StrAppend(&text, "; hits: ", Percent(window.Increase(kHits), recent));
   } else if (ever > 0) {
     absl::StrAppend(&text,
-                    "; hits since start: ", Percent(now.Sum(kHits), ever));
+                    "; hits since start: ", Percent(Sum(now, kHits), ever));
   }
   return text;
 }
 
-std::string DescribeRouterKeys(const Scrape& now) {
-  if (now.Find("siglane_router_keys_available").empty()) return "no source";
-  if (now.Sum("siglane_router_keys_available") == 0) return "unavailable";
-  std::string text = Count(now.Sum("siglane_router_keys"));
-  for (const auto& age : now.Find("siglane_router_keys_age_seconds")) {
-    absl::StrAppend(&text, "; ", LabelOf(age, "source"), " ", Time(age.value),
-                    " old");
+std::string DescribeRouterKeys(const json& now) {
+  if (SeriesOf(now, "siglane_router_keys_available").empty())
+    return "no source";
+  if (Sum(now, "siglane_router_keys_available") == 0) return "unavailable";
+  std::string text = Count(Sum(now, "siglane_router_keys"));
+  for (const auto& age : SeriesOf(now, "siglane_router_keys_age_seconds")) {
+    absl::StrAppend(&text, "; ", LabelOf(age, "source"), " ",
+                    Time(ValueOf(age)), " old");
   }
   return text;
 }
@@ -184,17 +187,18 @@ std::string DescribeRouterKeys(const Scrape& now) {
 std::string DescribeCalls(const Window& window) {
   constexpr char kCalls[] = "siglane_calls_total";
   constexpr char kRow[] = "%-16s %13s %8s %10s %8s %9s %9s\n";
-  std::map<std::string, Scrape> before = window.before.SplitBy("method");
+  std::set<std::string> methods;
+  for (const json& series : SeriesOf(window.now, kCalls)) {
+    if (ValueOf(series) > 0) methods.insert(LabelOf(series, "method"));
+  }
   std::string rows;
-  for (const auto& [method, now] : window.now.SplitBy("method")) {
-    if (now.Sum(kCalls) == 0) continue;
-    const Window own{before[method], now, window.seconds};
-    const double calls = own.Rate(kCalls);
-    absl::StrAppendFormat(&rows, kRow, EscapeControls(method),
-                          Count(now.Sum(kCalls)), Count(calls),
-                          Count(own.Rate("siglane_items_total")),
-                          Count(calls - own.Rate(kCalls, {{"result", "ok"}})),
-                          Time(own.Latency(0.5)), Time(own.Latency(0.99)));
+  for (const std::string& method : methods) {
+    const double calls = window.Rate(kCalls, method);
+    absl::StrAppendFormat(
+        &rows, kRow, method, Count(Sum(window.now, kCalls, method)),
+        Count(calls), Count(window.Rate("siglane_items_total", method)),
+        Count(calls - window.Rate(kCalls, method, "ok")),
+        Time(window.Latency(method, 0.5)), Time(window.Latency(method, 0.99)));
   }
   if (rows.empty()) return "No calls yet.\n";
   return absl::StrFormat(kRow, "METHOD", "CALLS", "CALLS/S", "ITEMS/S",
@@ -204,58 +208,12 @@ std::string DescribeCalls(const Window& window) {
 
 }  // namespace
 
-absl::StatusOr<Scrape> Scrape::Parse(const std::string& page) {
-  Scrape scrape;
-  for (const absl::string_view line : absl::StrSplit(page, '\n')) {
-    if (!absl::StartsWith(line, "siglane_")) continue;
-    const absl::string_view name = line.substr(0, line.find_first_of("{ "));
-    std::optional<Sample> sample = ParseSample(line.substr(name.size()));
-    if (!sample) {
-      return absl::UnavailableError("its page has an unreadable line: " +
-                                    std::string(line.substr(0, 100)));
-    }
-    scrape.samples_.emplace(name, *std::move(sample));
-  }
-  if (scrape.Find("siglane_build_info").empty()) {
-    return absl::UnavailableError("its page is not a Siglane server's");
-  }
-  return scrape;
-}
-
-std::vector<Scrape::Sample> Scrape::Find(const std::string& name,
-                                         const Labels& labels) const {
-  std::vector<Sample> found;
-  for (auto [each, end] = samples_.equal_range(name); each != end; ++each) {
-    const Labels& has = each->second.labels;
-    if (std::includes(has.begin(), has.end(), labels.begin(), labels.end())) {
-      found.push_back(each->second);
-    }
-  }
-  return found;
-}
-
-std::map<std::string, Scrape> Scrape::SplitBy(const std::string& label) const {
-  std::map<std::string, Scrape> parts;
-  for (const auto& [name, sample] : samples_) {
-    const auto value = sample.labels.find(label);
-    if (value == sample.labels.end()) continue;
-    parts[value->second].samples_.emplace(name, sample);
-  }
-  return parts;
-}
-
-double Scrape::Sum(const std::string& name, const Labels& labels) const {
-  double sum = 0;
-  for (const Sample& sample : Find(name, labels)) sum += sample.value;
-  return sum;
-}
-
-std::string DescribeServer(const Scrape& before, const Scrape& now,
+std::string DescribeServer(const json& before, const json& now,
                            double seconds) {
   // After a restart, the counters have begun again from zero.
-  const double uptime = now.Sum("siglane_uptime_seconds");
-  const bool restarted = uptime < before.Sum("siglane_uptime_seconds");
-  const Scrape nothing;
+  const double uptime = Sum(now, "siglane_uptime_seconds");
+  const bool restarted = uptime < Sum(before, "siglane_uptime_seconds");
+  const json nothing;
   const Window window{restarted ? nothing : before, now, seconds};
 
   const std::pair<const char*, std::string> rows[] = {
@@ -263,9 +221,9 @@ std::string DescribeServer(const Scrape& before, const Scrape& now,
                                ", up ", Time(uptime))},
       {"Back end", Info(now, "siglane_backend_info", "backend")},
       {"Workers", DescribeWorkers(window)},
-      {"Memory", Mebibytes(now.Sum("siglane_resident_memory_bytes"))},
-      {"Signing keys", Count(now.Sum("siglane_signing_keys"))},
-      {"Agreement keys", Count(now.Sum("siglane_agreement_keys"))},
+      {"Memory", Mebibytes(Sum(now, "siglane_resident_memory_bytes"))},
+      {"Signing keys", Count(Sum(now, "siglane_signing_keys"))},
+      {"Agreement keys", Count(Sum(now, "siglane_agreement_keys"))},
       {"Nonce pool", DescribePool(window, "siglane_nonce_pool")},
       {"Ephemeral pool", DescribePool(window, "siglane_ephemeral_pool")},
       {"Guards", DescribeGuards(now)},
@@ -279,11 +237,11 @@ std::string DescribeServer(const Scrape& before, const Scrape& now,
   return absl::StrCat(text, "\n", DescribeCalls(window));
 }
 
-std::vector<std::string> FindProblems(const Scrape& now) {
+std::vector<std::string> FindProblems(const json& now) {
   std::vector<std::string> problems;
   // Each of these gauges is absent where it does not apply.
   const auto below = [&](const char* gauge, double least, const char* problem) {
-    if (!now.Find(gauge).empty() && now.Sum(gauge) < least) {
+    if (!SeriesOf(now, gauge).empty() && Sum(now, gauge) < least) {
       problems.emplace_back(problem);
     }
   };
@@ -295,16 +253,17 @@ std::vector<std::string> FindProblems(const Scrape& now) {
         "the TLS certificate has expired");
   below("siglane_router_keys_available", 1,
         "no router keys, so paths cannot be validated");
-  for (const auto& cache : now.Find("siglane_rtr_synchronised")) {
-    if (cache.value == 0) {
+  for (const auto& cache : SeriesOf(now, "siglane_rtr_synchronised")) {
+    if (ValueOf(cache) == 0) {
       problems.push_back("not synchronised with the RTR cache " +
                          LabelOf(cache, "cache"));
     }
   }
-  if (now.Sum("siglane_sockets_lost") > 0) {
+  if (Sum(now, "siglane_sockets_lost") > 0) {
     problems.emplace_back("a Unix socket's path no longer leads to the server");
   }
-  if (const double faults = now.Sum("siglane_nonce_faults_total"); faults > 0) {
+  if (const double faults = Sum(now, "siglane_nonce_faults_total");
+      faults > 0) {
     problems.push_back(
         "nonces that failed a check, which suggests faulty "
         "hardware: " +

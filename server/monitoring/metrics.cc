@@ -6,6 +6,7 @@
 #include <prometheus/text_serializer.h>
 
 #include <chrono>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -82,6 +83,8 @@ struct Metrics::State {
         .first->second.series.emplace_back(labels, std::move(read));
   }
 
+  std::vector<prometheus::MetricFamily> Collect() const;
+
   prometheus::Registry registry;
   prometheus::Family<prometheus::Counter>& calls =
       prometheus::BuildCounter()
@@ -151,11 +154,11 @@ void Metrics::AddCounter(const std::string& name, const std::string& help,
   state_->AddPolled(name, help, MetricType::Counter, std::move(read), labels);
 }
 
-std::string Metrics::Scrape() const {
-  std::vector<prometheus::MetricFamily> families = state_->registry.Collect();
-  for (const auto& [name, polled] : state_->polled) {
-    families.push_back({name, polled.help, polled.type, {}});
-    for (const auto& [labels, read] : polled.series) {
+std::vector<prometheus::MetricFamily> Metrics::State::Collect() const {
+  std::vector<prometheus::MetricFamily> families = registry.Collect();
+  for (const auto& [name, family] : polled) {
+    families.push_back({name, family.help, family.type, {}});
+    for (const auto& [labels, read] : family.series) {
       prometheus::ClientMetric& metric = families.back().metric.emplace_back();
       for (const auto& [label, value] : labels) {
         metric.label.push_back({label, value});
@@ -164,7 +167,29 @@ std::string Metrics::Scrape() const {
       metric.gauge.value = metric.counter.value = read();
     }
   }
-  return prometheus::TextSerializer().Serialize(families);
+  return families;
+}
+
+std::string Metrics::Scrape() const {
+  return prometheus::TextSerializer().Serialize(state_->Collect());
+}
+
+std::string Metrics::ScrapeAsJson() const {
+  nlohmann::json page;
+  for (const prometheus::MetricFamily& family : state_->Collect()) {
+    for (const prometheus::ClientMetric& metric : family.metric) {
+      nlohmann::json& series = page[family.name].emplace_back();
+      for (const auto& label : metric.label) series[label.name] = label.value;
+      for (const auto& bucket : metric.histogram.bucket) {
+        series["buckets"].push_back(
+            {bucket.upper_bound, bucket.cumulative_count});
+      }
+      if (family.type != MetricType::Histogram) {
+        series["value"] = metric.counter.value;
+      }
+    }
+  }
+  return page.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace siglane::server

@@ -1,4 +1,4 @@
-// Everything that /metrics shows. Only this file's source knows Prometheus.
+// What /metrics and /status show. Only this file's source knows Prometheus.
 
 #pragma once
 
@@ -60,6 +60,8 @@ class Metrics {
 
   // In Prometheus's text format.
   std::string Scrape() const;
+  // A list of series under each name, as docs/monitoring.md describes it.
+  std::string ScrapeAsJson() const;
 
  private:
   struct State;

@@ -164,8 +164,14 @@ Outcome StatusOf(std::vector<std::string> answers,
 constexpr char kOk[] = "HTTP/1.1 200 OK\r\n\r\n";
 constexpr char kDraining[] = "HTTP/1.1 503 Service Unavailable\r\n\r\n";
 
-std::string Page(const std::string& lines) {
-  return absl::StrCat(kOk, "siglane_build_info{version=\"1\"} 1\n", lines);
+// `members` each begin with a comma.
+std::string Page(const std::string& members) {
+  return absl::StrCat(kOk, R"({"siglane_build_info":[{"version":"1"}])",
+                      members, "}");
+}
+
+std::string Member(const char* name, double value, const char* labels = "") {
+  return absl::StrCat(",\"", name, "\":[{", labels, "\"value\":", value, "}]");
 }
 
 TEST(Status, DescribesARealServer) {
@@ -195,14 +201,15 @@ TEST(Status, DescribesARealServer) {
 
 TEST(Status, FiguresAreOfTheIntervalAlone) {
   const auto page = [](int uptime, int fast, int slow, int hits, int misses) {
-    const char* bucket = "\nsiglane_call_duration_seconds_bucket{method=\"M\"";
-    return Page(
-        absl::StrCat("siglane_uptime_seconds ", uptime,
-                     "\nsiglane_calls_total{method=\"M\",result=\"ok\"} ",
-                     fast + slow, bucket, ",le=\"0.001\"} ", fast, bucket,
-                     ",le=\"0.003\"} ", fast + slow, bucket, ",le=\"+Inf\"} ",
-                     fast + slow, "\nsiglane_key_cache_hits_total ", hits,
-                     "\nsiglane_key_cache_misses_total ", misses, "\n"));
+    return Page(absl::StrCat(
+        Member("siglane_uptime_seconds", uptime),
+        Member("siglane_calls_total", fast + slow,
+               R"("method":"M","result":"ok",)"),
+        Member("siglane_key_cache_hits_total", hits),
+        Member("siglane_key_cache_misses_total", misses),
+        R"(,"siglane_call_duration_seconds":[{"method":"M","buckets":)",
+        "[[0.001,", fast, "],[0.003,", fast + slow, "],[null,", fast + slow,
+        "]]}]"));
   };
   // The second pair has a restart between its readings.
   for (const std::string& later :
@@ -214,11 +221,13 @@ TEST(Status, FiguresAreOfTheIntervalAlone) {
 }
 
 TEST(Status, ExitCodeTellsReadyFromDegradedFromDraining) {
-  for (const char* trouble :
-       {"siglane_router_keys_available 0", "siglane_nonce_faults_total 1",
-        "siglane_audit_writable 0", "siglane_last_reload_successful 0",
-        "siglane_tls_certificate_expiry_timestamp_seconds 1.5e+09",
-        "siglane_rtr_synchronised{cache=\"\x1b[2J\\\"\"} 0"}) {
+  for (const std::string& trouble :
+       {Member("siglane_router_keys_available", 0),
+        Member("siglane_nonce_faults_total", 1),
+        Member("siglane_audit_writable", 0),
+        Member("siglane_last_reload_successful", 0),
+        Member("siglane_tls_certificate_expiry_timestamp_seconds", 1.5e9),
+        Member("siglane_rtr_synchronised", 0, R"("cache":"\u001b[2J\"",)")}) {
     const Outcome status = StatusOf({Page(trouble), Page(trouble), kOk});
     EXPECT_EQ(status.exit_code, 1) << trouble << status.err;
     EXPECT_THAT(status.out, HasSubstr("ready, but degraded\nProblem "));
@@ -251,15 +260,21 @@ TEST(Status, NamesWhatIsWrongWithAnAddressOrAnAnswer) {
       {"SSH-2.0-x\r\n\r\n", "not a page of HTTP/1"},
       {"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut", "partial message"},
       {kOk + std::string(5 << 20, 'x'), "body limit"},
+      {"HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\nx", "body limit"},
       {"HTTP/1.1 404 Not Found\r\n\r\n", "status 404"},
-      {absl::StrCat(kOk, "go_goroutines 7\n"), "not a Siglane server's"},
-      {Page("siglane_workers{a=\"b 1\n"), "unreadable line"},
+      {absl::StrCat(kOk, R"({"goroutines":7})"), "not a Siglane server's"},
+      {Page(R"(,"siglane_workers":[{"a":"b)"), "unreadable"},
+      {absl::StrCat(kOk, std::string(1 << 20, '[')), "unreadable"},
   };
   for (const auto& [answer, cause] : answers) {
     const Outcome status = StatusOf({answer});
     EXPECT_EQ(status.exit_code, 3) << cause;
     EXPECT_THAT(status.err, HasSubstr(cause));
   }
+
+  const std::string misshapen = Page(R"(,"siglane_workers":7)");
+  EXPECT_THAT(StatusOf({misshapen, misshapen, kOk}).err,
+              HasSubstr("unreadable"));
 
   const TempFolder empty;
   const std::string nobody = "--metrics=unix:" + (empty / "http").string();
