@@ -10,7 +10,15 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from .server import Json, MeasurementError, Server, report_of, serve, wait_until
+from .server import (
+    Json,
+    MeasurementError,
+    Server,
+    cpu_seconds,
+    report_of,
+    serve,
+    wait_until,
+)
 
 BENCH = "build/bin/siglane_bench"
 KEY_CACHE_MIB = 512
@@ -146,11 +154,11 @@ def flood(effort: Effort) -> Json:
         # Short enough to end before the flood does, which is checked.
         seconds = calls * batch_seconds / 3
 
-        idle = server.cpu_seconds()
+        idle = cpu_seconds(server.pid)
         with server.background_load(**largest, concurrency=4, calls=calls) as flooder:
             wait_until(
                 lambda: (
-                    server.cpu_seconds() > idle + 0.05 or flooder.poll() is not None
+                    cpu_seconds(server.pid) > idle + 0.05 or flooder.poll() is not None
                 ),
                 "the flood to begin",
             )

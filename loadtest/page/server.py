@@ -3,6 +3,7 @@
 import json
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -28,7 +29,7 @@ def as_flags(options: Json) -> list[str]:
     ]
 
 
-def wait_until(condition: Callable[[], bool], what: str) -> None:
+def wait_until(condition: Callable[[], object], what: str) -> None:
     deadline = time.monotonic() + 300
     while not condition():
         if time.monotonic() > deadline:
@@ -45,6 +46,27 @@ def running(command: list[str], **options: Any) -> Iterator["subprocess.Popen[by
             process.terminate()
 
 
+@contextmanager
+def logged(
+    command: list[str], log: Path, **options: Any
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """A process whose log explains a failure."""
+    with (
+        log.open("wb") as output,
+        running(command, stdout=output, stderr=output, **options) as process,
+    ):
+        try:
+            yield process
+        except (MeasurementError, OSError):
+            print(f"{log.name}: {log.read_text()[-2000:]}", file=sys.stderr)
+            raise
+
+
+def cpu_seconds(*pids: int) -> float:
+    # What clock_getcpuclockid gives on Linux; Python does not wrap it.
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+
+
 def report_of(load: "subprocess.Popen[bytes]") -> Json:
     output, _ = load.communicate()
     if load.returncode != 0:
@@ -57,7 +79,7 @@ def report_of(load: "subprocess.Popen[bytes]") -> Json:
 class Server:
     pid: int
     address: str
-    metrics_path: str
+    folder: Path  # Its key is keys/key.pem here.
     start_seconds: float
 
     @contextmanager
@@ -72,19 +94,15 @@ class Server:
         with self.background_load(**options) as process:
             return report_of(process)
 
-    def cpu_seconds(self) -> float:
-        # What clock_getcpuclockid gives on Linux; Python does not wrap it.
-        return time.clock_gettime(~self.pid << 3 | 2)
-
     def busy_share(self, seconds: float) -> float:
-        before = self.cpu_seconds()
+        before = cpu_seconds(self.pid)
         time.sleep(seconds)
-        return (self.cpu_seconds() - before) / seconds
+        return (cpu_seconds(self.pid) - before) / seconds
 
-    def gauge(self, name: str) -> float:
+    def metric(self, name: str) -> float:
         with socket.socket(socket.AF_UNIX) as client:
             client.settimeout(30)
-            client.connect(self.metrics_path)
+            client.connect(f"{self.folder}/metrics")
             client.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
             for line in client.makefile():
                 if line.startswith(name + " "):
@@ -94,11 +112,11 @@ class Server:
     def wait_for_pool(self) -> None:
         """Waits until the server's fillers have nothing left to do."""
         # A worker holds some nonces, so the pool is never quite full.
-        nearly = 0.75 * self.gauge("siglane_nonce_pool_capacity")
+        nearly = 0.75 * self.metric("siglane_nonce_pool_capacity")
         wait_until(
             lambda: (
                 self.busy_share(0.1) < 0.1
-                and self.gauge("siglane_nonce_pool_depth") >= nearly
+                and self.metric("siglane_nonce_pool_depth") >= nearly
             ),
             "the nonce pool to fill",
         )
@@ -109,41 +127,38 @@ class Server:
 
 
 @contextmanager
-def serve(**options: Any) -> Iterator[Server]:
+def serve(siglane: str = SIGLANE, /, **options: Any) -> Iterator[Server]:
     """Runs a server with one new key, on sockets in a folder of its own."""
     # Not $TMPDIR, which may be too long for a socket's path.
     with tempfile.TemporaryDirectory(prefix="siglane.", dir="/tmp") as name:
         folder = Path(name)
         keys, path, log = folder / "keys", folder / "socket", folder / "log"
-        address, metrics = f"unix:{path}", f"{folder}/metrics"
+        address = f"unix:{path}"
         keys.mkdir()
         subprocess.run(
-            [SIGLANE, "keygen", keys / "key.pem"], check=True, stdout=subprocess.DEVNULL
+            [siglane, "keygen", keys / "key.pem"], check=True, stdout=subprocess.DEVNULL
         )
         flags = as_flags(
             {
                 "keys": keys,
                 "listen": address,
-                "metrics_listen": f"unix:{metrics}",
+                "metrics_listen": f"unix:{folder}/metrics",
                 "allow_unlocked_memory": True,
                 **options,
             }
         )
         began = time.monotonic()
-        with (
-            log.open("wb") as output,
-            running([SIGLANE, "serve", *flags], stdout=output, stderr=output) as child,
-        ):
+        with logged([siglane, "serve", *flags], log) as child:
 
             def answers() -> bool:
                 if child.poll() is not None:
-                    raise MeasurementError(f"the server stopped: {log.read_text()}")
+                    raise MeasurementError("the server stopped")
                 if not path.exists():
                     return False
-                call = [SIGLANE, "keys", "--server", address]
+                call = [siglane, "keys", "--server", address]
                 return not subprocess.run(
                     call, check=False, capture_output=True
                 ).returncode
 
             wait_until(answers, "the server to start")
-            yield Server(child.pid, address, metrics, time.monotonic() - began)
+            yield Server(child.pid, address, folder, time.monotonic() - began)

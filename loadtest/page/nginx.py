@@ -10,19 +10,17 @@ import argparse
 import json
 import multiprocessing
 import os
-import re
 import socket
 import ssl
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-import urllib.request
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from .server import MeasurementError, cpu_seconds, logged, serve, wait_until
 
 VERSIONS = {"1.3": ssl.TLSVersion.TLSv1_3, "1.2": ssl.TLSVersion.TLSv1_2}
 SIGNED = 'siglane_items_total{method="SignBatch",result="ok"}'
@@ -63,48 +61,9 @@ timeout-ms = 30000
 """
 
 
-class MeasurementError(Exception):
-    """The figures could not be taken as the method requires."""
-
-
-def wait_until(condition: Callable[[], object], what: str) -> None:
-    deadline = time.monotonic() + 60
-    while not condition():
-        if time.monotonic() > deadline:
-            raise MeasurementError(f"gave up waiting for {what}")
-        time.sleep(0.05)
-
-
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
-
-
-def cpu_seconds(pids: list[int]) -> float:
-    """User and system time of all threads, from each process's CPU clock."""
-    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
-
-
-@contextmanager
-def running(
-    command: list[str], cpus: set[int], log: Path, **variables: str
-) -> Iterator["subprocess.Popen[bytes]"]:
-    """A process, with only the given environment, whose log explains a failure."""
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            command,
-            stderr=output,
-            env=variables,
-            preexec_fn=lambda: os.sched_setaffinity(0, cpus),
-        )
-    try:
-        yield process
-    except (MeasurementError, OSError):
-        print(f"{log.name}: {log.read_text()[-2000:]}", file=sys.stderr)
-        raise
-    finally:
-        process.terminate()
-        process.wait()
 
 
 def client_context(version: str) -> ssl.SSLContext:
@@ -149,25 +108,6 @@ class Nginx:
 
 
 @dataclass
-class Service:
-    pid: int
-    metrics_port: int
-
-    def metric(self, series: str) -> float:
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://127.0.0.1:{self.metrics_port}/metrics") as page:
-            text = page.read().decode()
-        found = re.search(f"^{re.escape(series)} (.*)$", text, re.MULTILINE)
-        return float(found[1]) if found else 0.0
-
-    def wait_for_full_pool(self) -> None:
-        full = self.metric("siglane_nonce_pool_capacity") - POOL_BLOCK
-        wait_until(
-            lambda: self.metric("siglane_nonce_pool_depth") >= full, "a full pool"
-        )
-
-
-@dataclass
 class Turns:
     """The seconds that each turn of one side took."""
 
@@ -179,53 +119,45 @@ class Bench:
     def __init__(self, options: argparse.Namespace, stack: ExitStack) -> None:
         self.options = options
         self.stack = stack
-        # Not $TMPDIR, which may be too long for a socket's path.
-        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
-        self.cpus = allowed = os.sched_getaffinity(0)
-        if not options.unpinned and len(allowed) > 1:
-            self.cpus = {min(allowed)}
-            os.sched_setaffinity(0, allowed - self.cpus)
         # The system's openssl.cnf may prefer other groups or ciphers. The clients
         # are spawned, since this process has already read it.
         os.environ["OPENSSL_CONF"] = os.devnull
-        self.clients = stack.enter_context(
-            multiprocessing.get_context("spawn").Pool(options.clients)
-        )
-        self.service = self.start_service()
-        self.local = self.start_nginx("local", "keys/web.pem", os.devnull)
+        # A child starts on the CPUs that this process has then.
+        allowed = os.sched_getaffinity(0)
+        shared = allowed if options.unpinned else {min(allowed)}
+        os.sched_setaffinity(0, shared)
+        siglane = str(options.build.resolve() / "bin/siglane")
+        flags = {"cpus": "none"} if options.unpinned else {}
+        self.service = stack.enter_context(serve(siglane, workers=1, **flags))
+        self.folder = self.service.folder
+        self.write_files(siglane)
+        self.local = self.start_nginx("local", "keys/key.pem", os.devnull)
         self.remote = self.start_nginx(
             "provider", "web.stub", str(self.folder / "openssl.cnf")
+        )
+        os.sched_setaffinity(0, allowed - shared or allowed)
+        self.clients = stack.enter_context(
+            multiprocessing.get_context("spawn").Pool(options.clients)
         )
 
     def run(self, *command: str) -> str:
         return subprocess.check_output(command, cwd=self.folder, text=True)
 
-    def start_service(self) -> Service:
-        build = self.options.build.resolve()
-        siglane = str(build / "bin/siglane")
-        server = f"unix:{self.folder}/socket"
-        (self.folder / "keys").mkdir()
-        self.run(siglane, "keygen", "keys/web.pem")
-        certificate = "openssl req -x509 -key keys/web.pem -subj /CN=localhost"
-        (self.folder / "web.crt").write_text(self.run(*certificate.split()))
+    def write_files(self, siglane: str) -> None:
+        module = self.options.build.resolve() / "lib/ossl-modules/siglane.so"
+        server = self.service.address
+        certificate = "openssl req -x509 -key keys/key.pem -subj /CN=localhost"
+        for name, text in {
+            "web.crt": self.run(*certificate.split()),
+            "web.stub": self.run(siglane, "keys", "--stub", f"--server={server}"),
+            "openssl.cnf": OPENSSL_CONF.format(module=module, server=server),
+        }.items():
+            (self.folder / name).write_text(text)
 
-        port = free_port()
-        log = self.folder / "service.log"
-        command = [siglane, "serve", f"--keys={self.folder}/keys", "--workers=1"]
-        command += [f"--listen={server}", f"--metrics-listen=127.0.0.1:{port}"]
-        command += ["--allow-unlocked-memory"]
-        command += ["--cpus=none"] if self.options.unpinned else []
-        process = self.stack.enter_context(running(command, self.cpus, log))
-        wait_until(lambda: "serving on" in log.read_text(), "the service")
-
-        stub = self.run(siglane, "keys", "web", "--stub", f"--server={server}")
-        (self.folder / "web.stub").write_text(stub)
-        (self.folder / "openssl.cnf").write_text(
-            OPENSSL_CONF.format(
-                module=build / "lib/ossl-modules/siglane.so", server=server
-            )
-        )
-        return Service(process.pid, port)
+    def wait_for_full_pool(self) -> None:
+        metric = self.service.metric
+        full = metric("siglane_nonce_pool_capacity") - POOL_BLOCK
+        wait_until(lambda: metric("siglane_nonce_pool_depth") >= full, "a full pool")
 
     def start_nginx(self, name: str, key: str, openssl_conf: str) -> Nginx:
         port = free_port()
@@ -236,19 +168,19 @@ class Bench:
         command += ["-p", str(self.folder)]
         log = self.folder / f"{name}.log"
         master = self.stack.enter_context(
-            running(command, self.cpus, log, OPENSSL_CONF=openssl_conf)
+            logged(command, log, env={"OPENSSL_CONF": openssl_conf})
         ).pid
         workers = Path(f"/proc/{master}/task/{master}/children")
         wait_until(workers.read_text, "nginx's worker")
         return Nginx(port, [master, *map(int, workers.read_text().split())])
 
     def turn(self, nginx: Nginx, version: str, each: int, turns: Turns) -> None:
-        cpu, wall = cpu_seconds(nginx.pids), time.monotonic()
+        cpu, wall = cpu_seconds(*nginx.pids), time.monotonic()
         self.clients.starmap(
             shake_hands, [(nginx.port, version, each)] * self.options.clients, 1
         )
         turns.wall.append(time.monotonic() - wall)
-        turns.nginx.append(cpu_seconds(nginx.pids) - cpu)
+        turns.nginx.append(cpu_seconds(*nginx.pids) - cpu)
 
     def measure(self, version: str) -> dict[str, float]:
         each = max(1, self.options.handshakes // self.options.clients)
@@ -256,18 +188,18 @@ class Bench:
         for nginx in (self.local, self.remote):
             self.clients.apply(check_negotiation, (nginx.port, version))
             self.turn(nginx, version, min(each, 50), Turns())
-        self.service.wait_for_full_pool()
+        self.wait_for_full_pool()
         signed = self.service.metric(SIGNED)
 
         local, remote = Turns(), Turns()
         sides = [(self.local, local), (self.remote, remote)]
-        service = -cpu_seconds([self.service.pid])
+        service = -cpu_seconds(self.service.pid)
         for _ in range(self.options.turns):
             for nginx, turns in sides:
                 self.turn(nginx, version, each, turns)
             sides.reverse()
-        self.service.wait_for_full_pool()
-        service += cpu_seconds([self.service.pid])
+        self.wait_for_full_pool()
+        service += cpu_seconds(self.service.pid)
         if self.service.metric(SIGNED) - signed != count:
             raise MeasurementError("the service did not sign once a handshake")
 
