@@ -70,4 +70,14 @@ inline absl::StatusOr<std::vector<Client::Key>> ListKeys(Client& client) try {
   return ToStatus(error.status(), error.what());
 }
 
+// ListKeys leaves out the keys that a caller may not use, so one who gives up
+// there leaves no trace in the server's audit log. This asks to use the key.
+// The item is empty, and nothing is signed or derived even if that is allowed.
+inline absl::Status AttemptKey(Client& client, const std::string& id,
+                               uint32_t purpose) {
+  return ToStatus(purpose == SIGLANE_FOR_AGREEMENT
+                      ? *client.Call(siglane_derive_item{id.c_str()})
+                      : *client.Call(siglane_sign_item{id.c_str()}));
+}
+
 }  // namespace siglane::client

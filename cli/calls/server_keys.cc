@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/messages.h"
-#include "client/key_attempt.h"
 
 namespace siglane::cli {
 

@@ -2,12 +2,12 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <new>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -184,10 +184,11 @@ Link::~Link() {
 // Until the connection is made, sending only says to try again, or why it
 // failed.
 void Link::Connect(const Endpoint& endpoint) {
-  socket_ = socket(endpoint.socket_address.ss_family,
-                   SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (socket_ < 0 ||
-      (connect(socket_,
+  socket_ =
+      OwnedDescriptor(socket(endpoint.socket_address.ss_family,
+                             SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket_ ||
+      (connect(socket_.get(),
                reinterpret_cast<const sockaddr*>(&endpoint.socket_address),
                endpoint.socket_address_size) != 0 &&
        errno != EINPROGRESS)) {
@@ -195,9 +196,9 @@ void Link::Connect(const Endpoint& endpoint) {
   }
   if (!endpoint.address.is_unix()) {
     const int on = 1;
-    setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
   }
-  poller_.Watch(socket_, /*writing=*/false, *this);
+  poller_.Watch(socket_.get(), /*writing=*/false, *this);
   Flush();
 }
 
@@ -248,10 +249,10 @@ void Link::End(Call& call, Failure failure) {
 void Link::Close(Failure failure) {
   if (std::exchange(state_, State::kClosed) == State::kClosed) return;
   failure_ = std::move(failure);
-  if (socket_ >= 0 && !poller_.disowned()) {
-    poller_.Forget(socket_);
-    close(socket_);
-  }
+  // In a new child, the poller has closed it already.
+  if (poller_.disowned()) std::ignore = socket_.Release();
+  poller_.Forget(socket_.get());
+  socket_ = {};
   while (!calls_.empty()) {
     Call& call = *calls_.front();
     End(call, failure_);
@@ -275,7 +276,7 @@ void Link::OnReady(int, Time now) {
 
 void Link::Receive() {
   for (int i = 0; i < kMaxReads && state_ != State::kClosed; ++i) {
-    const ssize_t size = recv(socket_, input_.data(), input_.size(), 0);
+    const ssize_t size = recv(socket_.get(), input_.data(), input_.size(), 0);
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) return;
     if (size < 0 && errno != ECONNRESET) return Lose(std::strerror(errno));
     if (size <= 0) {
@@ -332,7 +333,7 @@ void Link::Flush() {
       TakeFrames();
       if (output_.empty() || state_ == State::kClosed) break;
     }
-    const ssize_t size = send(socket_, &output_[output_sent_],
+    const ssize_t size = send(socket_.get(), &output_[output_sent_],
                               output_.size() - output_sent_, MSG_NOSIGNAL);
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) break;
     if (size < 0) {
@@ -350,7 +351,7 @@ void Link::Flush() {
                                              : "it hung up");
   }
   if (std::exchange(awaits_room_, blocked) != blocked) {
-    poller_.Watch(socket_, blocked, *this);
+    poller_.Watch(socket_.get(), blocked, *this);
   }
 }
 

@@ -72,7 +72,7 @@ class Link final : Watcher {
   std::vector<Call*>& ended_;
   const std::string name_;
   const std::string authority_;
-  int socket_ = -1;
+  OwnedDescriptor socket_;
   std::unique_ptr<TlsSession> tls_;
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
 

@@ -13,48 +13,37 @@
 namespace siglane::client {
 namespace {
 
-bool Control(int set, int operation, int descriptor, bool writing = false) {
+bool Control(const OwnedDescriptor& set, int operation, int descriptor,
+             bool writing = false) {
   epoll_event event = {.events = writing ? EPOLLIN | EPOLLOUT : EPOLLIN,
                        .data = {.fd = descriptor}};
-  return epoll_ctl(set, operation, descriptor, &event) == 0;
+  return epoll_ctl(set.get(), operation, descriptor, &event) == 0;
 }
 
-void Close(int& descriptor) {
-  if (descriptor >= 0) close(std::exchange(descriptor, -1));
-}
-
-template <class... Descriptors>
-[[noreturn]] void CloseAndThrow(Descriptors&... descriptors) {
-  (Close(descriptors), ...);
-  throw std::runtime_error("cannot poll");
+void Require(bool done) {
+  if (!done) throw std::runtime_error("cannot poll");
 }
 
 }  // namespace
 
-Poller::~Poller() {
-  for (int* own : {&set_, &timer_, &public_set_, &announcement_}) Close(*own);
-}
-
 void Poller::Open() {
-  if (set_ >= 0) return;
+  if (set_) return;
   disowned_ = false;
   watchers_.clear();
   armed_ = Time::max();
-  set_ = epoll_create1(EPOLL_CLOEXEC);
-  if (set_ < 0) CloseAndThrow();
-  timer_ = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-  if (timer_ < 0 || !Control(set_, EPOLL_CTL_ADD, timer_) ||
-      (public_set_ >= 0 && !Control(public_set_, EPOLL_CTL_ADD, set_))) {
-    CloseAndThrow(set_, timer_);
-  }
+  OwnedDescriptor set(epoll_create1(EPOLL_CLOEXEC));
+  OwnedDescriptor timer(
+      timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+  Require(Control(set, EPOLL_CTL_ADD, timer.get()) &&
+          (!public_set_ || Control(public_set_, EPOLL_CTL_ADD, set.get())));
+  set_ = std::move(set);
+  timer_ = std::move(timer);
 }
 
 void Poller::Watch(int descriptor, bool writing, Watcher& watcher) {
   const bool added = watchers_.insert_or_assign(descriptor, &watcher).second;
-  if (!Control(set_, added ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, descriptor,
-               writing)) {
-    CloseAndThrow();
-  }
+  Require(Control(set_, added ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, descriptor,
+                  writing));
 }
 
 void Poller::Forget(int descriptor) {
@@ -70,22 +59,22 @@ void Poller::WakeBy(Time time) {
       1, std::chrono::nanoseconds(time.time_since_epoch()).count());
   const itimerspec setting = {
       .it_value = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000}};
-  timerfd_settime(timer_, TFD_TIMER_ABSTIME, &setting, nullptr);
+  timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
 }
 
 void Poller::Wait(bool block, Events& events) const noexcept {
-  events.count =
-      epoll_wait(set_, events.list.data(), events.list.size(), block ? -1 : 0);
+  events.count = epoll_wait(set_.get(), events.list.data(), events.list.size(),
+                            block ? -1 : 0);
   events.failed = events.count < 0 && errno != EINTR;
 }
 
 void Poller::Deliver(const Events& events, Time now) {
-  if (events.failed) CloseAndThrow();
+  Require(!events.failed);
   for (int i = 0; i < events.count; ++i) {
     const int descriptor = events.list[i].data.fd;
-    if (descriptor == timer_) {
+    if (descriptor == timer_.get()) {
       uint64_t ticks = 0;
-      if (read(timer_, &ticks, sizeof(ticks)) > 0) armed_ = Time::max();
+      if (read(descriptor, &ticks, sizeof(ticks)) > 0) armed_ = Time::max();
     } else if (const auto found = watchers_.find(descriptor);
                found != watchers_.end()) {
       found->second->OnReady(descriptor, now);
@@ -93,40 +82,38 @@ void Poller::Deliver(const Events& events, Time now) {
   }
 }
 
-bool Poller::MakePublicSet() {
-  public_set_ = epoll_create1(EPOLL_CLOEXEC);
-  announcement_ = eventfd(announced_, EFD_CLOEXEC | EFD_NONBLOCK);
-  return Control(public_set_, EPOLL_CTL_ADD, announcement_);
+OwnedDescriptor Poller::NewPublicSet() {
+  OwnedDescriptor set(epoll_create1(EPOLL_CLOEXEC));
+  announcement_ =
+      OwnedDescriptor(eventfd(announced_, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!Control(set, EPOLL_CTL_ADD, announcement_.get())) announcement_ = {};
+  return set;
 }
 
 int Poller::PublicDescriptor() {
-  if (public_set_ < 0 &&
-      !(MakePublicSet() && Control(public_set_, EPOLL_CTL_ADD, set_))) {
-    CloseAndThrow(public_set_, announcement_);
+  if (!public_set_) {
+    OwnedDescriptor set = NewPublicSet();
+    Require(announcement_ && Control(set, EPOLL_CTL_ADD, set_.get()));
+    public_set_ = std::move(set);
   }
-  return public_set_;
+  return public_set_.get();
 }
 
 void Poller::Announce(bool results) {
-  if (std::exchange(announced_, results) == results || announcement_ < 0) {
-    return;
-  }
+  if (std::exchange(announced_, results) == results || !announcement_) return;
   eventfd_t count = 0;
-  results ? eventfd_write(announcement_, 1)
-          : eventfd_read(announcement_, &count);
+  results ? eventfd_write(announcement_.get(), 1)
+          : eventfd_read(announcement_.get(), &count);
 }
 
 void Poller::Disown() {
   if (!std::exchange(disowned_, true)) {
     for (const auto& [descriptor, watcher] : watchers_) close(descriptor);
   }
-  for (int* own : {&set_, &timer_, &announcement_}) Close(*own);
-  if (public_set_ < 0) return;
-  const int number = public_set_;
+  for (OwnedDescriptor* own : {&set_, &timer_, &announcement_}) *own = {};
+  if (!public_set_) return;
   announced_ = true;
-  MakePublicSet();
-  dup3(public_set_, number, O_CLOEXEC);
-  close(std::exchange(public_set_, number));
+  dup3(NewPublicSet().get(), public_set_.get(), O_CLOEXEC);
 }
 
 }  // namespace siglane::client

@@ -7,6 +7,7 @@
 #include <array>
 #include <map>
 
+#include "base/owned_descriptor.h"
 #include "client/lib/failure.h"
 
 namespace siglane::client {
@@ -29,11 +30,6 @@ class Poller {
     int count = 0;
     bool failed = false;
   };
-
-  Poller() = default;
-  Poller(const Poller&) = delete;
-  Poller& operator=(const Poller&) = delete;
-  ~Poller();
 
   // Before anything but Announce.
   void Open();
@@ -60,17 +56,18 @@ class Poller {
   bool disowned() const { return disowned_; }
 
  private:
-  bool MakePublicSet();
+  // With a new `announcement_` in it, which is none if that fails.
+  OwnedDescriptor NewPublicSet();
 
-  int set_ = -1;
-  int timer_ = -1;
+  OwnedDescriptor set_;
+  OwnedDescriptor timer_;
   Time armed_ = Time::max();
   std::map<int, Watcher*> watchers_;
   bool disowned_ = false;
 
   // A set of its own, since threads that Wait must not wake for these results.
-  int public_set_ = -1;
-  int announcement_ = -1;
+  OwnedDescriptor public_set_;
+  OwnedDescriptor announcement_;
   bool announced_ = false;
 };
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/escape.h"
-#include "client/lib/failure.h"
+#include "base/status_macros.h"
 
 namespace siglane::client {
 namespace {
@@ -100,7 +100,7 @@ absl::StatusOr<Settings> Settings::Parse(const char* const* options) {
   if (!wait.empty() && wait != "yes" && wait != "no") {
     given.Refuse("wait-for-restart: expected yes or no");
   }
-  if (absl::Status status = given.Finish(); !status.ok()) return status;
+  RETURN_IF_ERROR(given.Finish());
   return settings;
 }
 

@@ -101,8 +101,7 @@ void SharedQueue::HandOut() noexcept {
   poller_.Announce(!ready_.empty());
 }
 
-bool SharedQueue::Run(absl::FunctionRef<void()> work) noexcept {
-  bool done = false;
+void SharedQueue::Run(absl::FunctionRef<void()> work) noexcept {
   try {
     if (poller_.disowned()) RecoverFromFork();
     poller_.Open();
@@ -110,13 +109,11 @@ bool SharedQueue::Run(absl::FunctionRef<void()> work) noexcept {
       queue_.emplace(settings_, tls_ ? &*tls_ : nullptr, poller_, finished_);
     }
     work();
-    done = true;
   } catch (const std::exception&) {
     if (queue_) queue_->Abandon(SIGLANE_NO_RESOURCES);
     queue_.reset();
   }
   HandOut();
-  return done;
 }
 
 // Only the leader reads, or it could sleep on with its results taken.

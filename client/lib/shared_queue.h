@@ -39,9 +39,8 @@ class SharedQueue {
   friend class ForkHandlers;
 
   // With the lock held. Runs `work` on an open queue, and hands out the
-  // results. If resources run out, every pending item fails and it returns
-  // false.
-  bool Run(absl::FunctionRef<void()> work) noexcept;
+  // results. If resources run out, every pending item fails.
+  void Run(absl::FunctionRef<void()> work) noexcept;
   void Poll();
   void RecoverFromFork();
   void HandOut() noexcept;

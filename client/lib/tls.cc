@@ -4,7 +4,6 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstring>
@@ -15,7 +14,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/escape.h"
 #include "base/tidy_pem.h"
-#include "client/lib/failure.h"
 
 namespace siglane::client {
 namespace {
@@ -110,16 +108,9 @@ absl::Status UseFile(SSL_CTX* context, absl::Status (*use)(SSL_CTX*, BIO*),
                    expected, " (", status.message(), ")"));
 }
 
-std::string VersionOf(const TlsFiles& files) {
-  std::string version;
-  for (const std::string* file :
-       {&files.server_ca, &files.client_cert, &files.client_key}) {
-    struct stat info{};
-    stat(file->c_str(), &info);
-    absl::StrAppend(&version, info.st_ino, " ", info.st_ctim.tv_sec, " ",
-                    info.st_ctim.tv_nsec, " ");
-  }
-  return version;
+std::vector<FileStamp> StampsOf(const TlsFiles& files) {
+  return {FileStamp::Of(files.server_ca), FileStamp::Of(files.client_cert),
+          FileStamp::Of(files.client_key)};
 }
 
 }  // namespace
@@ -215,7 +206,7 @@ absl::StatusOr<TlsContext> TlsContext::Load(const TlsFiles& files) {
   ERR_clear_error();
   TlsContext loaded;
   loaded.files_ = files;
-  loaded.version_ = VersionOf(files);
+  loaded.stamps_ = StampsOf(files);
   loaded.context_.reset(SSL_CTX_new_ex(Library(), nullptr, TLS_client_method()),
                         SSL_CTX_free);
   SSL_CTX* context = loaded.context_.get();
@@ -251,7 +242,7 @@ absl::StatusOr<TlsContext> TlsContext::Load(const TlsFiles& files) {
 }
 
 std::unique_ptr<TlsSession> TlsContext::NewSession(const std::string& host) {
-  if (VersionOf(files_) != version_) {
+  if (StampsOf(files_) != stamps_) {
     if (auto fresh = Load(files_); fresh.ok()) *this = *std::move(fresh);
   }
   return std::make_unique<TlsSession>(

@@ -7,9 +7,11 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/file_stamp.h"
 #include "base/wiped_string.h"
 #include "client/lib/settings.h"
 
@@ -53,7 +55,7 @@ class TlsContext {
 
  private:
   TlsFiles files_;
-  std::string version_;
+  std::vector<FileStamp> stamps_;
   std::shared_ptr<SSL_CTX> context_;
 };
 

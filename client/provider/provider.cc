@@ -9,7 +9,6 @@
 #include <cstdarg>
 #include <cstring>
 
-#include "base/escape.h"
 #include "client/provider/builtin.h"
 
 namespace siglane::provider {
@@ -46,10 +45,6 @@ const OSSL_ITEM* ReasonTexts() {
       Text(Reason::kUnsupported, "not possible with this key"),
       {}};
   return texts;
-}
-
-std::string Quoted(std::string_view text) {
-  return '"' + EscapeControls(text) + '"';
 }
 
 int Deliver(const char* structure, const char* form, const void* bytes,

@@ -7,7 +7,6 @@
 #include <memory>
 #include <source_location>
 #include <string>
-#include <string_view>
 
 namespace siglane::provider {
 
@@ -27,9 +26,6 @@ enum class Reason {
 };
 
 const OSSL_ITEM* ReasonTexts();
-
-// In quotes, with anything unprintable escaped.
-std::string Quoted(std::string_view text);
 
 // Hands OpenSSL an EC key, as the DER of a `structure` or as a reference:
 // `form` is OSSL_OBJECT_PARAM_DATA or OSSL_OBJECT_PARAM_REFERENCE.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <new>
 
+#include "base/escape.h"
 #include "client/provider/builtin.h"
 
 namespace siglane::provider {
@@ -51,15 +52,10 @@ int SetAlgorithm(OSSL_PARAM* param, int algorithm) {
 }  // namespace
 
 RemoteSigning::RemoteSigning(const Key& key)
-    : provider_(key.provider),
-      key_(key.remote),
-      message_(nullptr, EVP_MD_CTX_free) {}
+    : provider_(key.provider), key_(key.remote) {}
 
 RemoteSigning::RemoteSigning(const RemoteSigning& other)
-    : provider_(other.provider_),
-      key_(other.key_),
-      hash_(other.hash_),
-      message_(nullptr, EVP_MD_CTX_free) {
+    : provider_(other.provider_), key_(other.key_), hash_(other.hash_) {
   if (other.message_ == nullptr) return;
   message_.reset(EVP_MD_CTX_new());
   if (message_ == nullptr ||
@@ -68,8 +64,9 @@ RemoteSigning::RemoteSigning(const RemoteSigning& other)
   }
 }
 
-int RemoteSigning::SignDigest(std::string_view digest, uint8_t* signature,
-                              size_t* size, size_t room) const {
+int RemoteSigning::SignDigest(uint8_t* signature, size_t* size, size_t room,
+                              const uint8_t* bytes, size_t count) const {
+  const std::string_view digest(reinterpret_cast<const char*>(bytes), count);
   if (signature == nullptr) {
     *size = kMaxSignatureBytes;
     return 1;
@@ -98,8 +95,7 @@ int RemoteSigning::FinishMessage(uint8_t* signature, size_t* size,
     if (message == nullptr) return Refuse("no message has been started");
     if (!EVP_DigestFinal_ex(message.get(), digest, &digest_size)) return 0;
   }
-  return SignDigest({reinterpret_cast<char*>(digest), digest_size}, signature,
-                    size, room);
+  return SignDigest(signature, size, room, digest, digest_size);
 }
 
 int RemoteSigning::StartMessage(const char* hash) {

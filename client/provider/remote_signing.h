@@ -4,11 +4,11 @@
 #pragma once
 
 #include <openssl/core.h>
-#include <openssl/types.h>
+#include <openssl/evp.h>
 
 #include <cstdint>
 #include <memory>
-#include <string_view>
+#include <string>
 
 #include "client/provider/key.h"
 
@@ -21,8 +21,8 @@ class RemoteSigning {
   RemoteSigning& operator=(const RemoteSigning&) = delete;
 
   // Without a `signature`, these two only set `size` to the most it can be.
-  int SignDigest(std::string_view digest, uint8_t* signature, size_t* size,
-                 size_t room) const;
+  int SignDigest(uint8_t* signature, size_t* size, size_t room,
+                 const uint8_t* bytes, size_t count) const;
   int FinishMessage(uint8_t* signature, size_t* size, size_t room);
 
   // Without a `hash`, the one in use, or else SHA-256.
@@ -39,7 +39,8 @@ class RemoteSigning {
   const Provider& provider_;
   std::shared_ptr<const RemoteKey> key_;
   std::shared_ptr<EVP_MD> hash_;  // Null if a digest may have any length.
-  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> message_;
+  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> message_{nullptr,
+                                                              EVP_MD_CTX_free};
 };
 
 }  // namespace siglane::provider

@@ -3,13 +3,13 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <siglane/client.h>
-#include <sys/stat.h>
 
 #include <cstdlib>
 #include <mutex>
 
-#include "absl/strings/str_cat.h"
-#include "client/key_attempt.h"
+#include "base/escape.h"
+#include "base/file_stamp.h"
+#include "client/call_options.h"
 #include "client/provider/builtin.h"
 
 namespace siglane::provider {
@@ -31,32 +31,24 @@ constexpr Setting kSettings[] = {
     // Short, since an event loop such as nginx's stands still meanwhile.
     {"timeout-ms", "SIGLANE_TIMEOUT_MS", false, "2000"}};
 
-// Changes when the file is written or replaced.
-std::string FileVersion(const std::string& path) {
-  struct stat info{};
-  if (stat(path.c_str(), &info) != 0) return "";
-  return absl::StrCat(info.st_dev, ":", info.st_ino, ":", info.st_ctim.tv_sec,
-                      ".", info.st_ctim.tv_nsec);
-}
-
 // Keys share a client, and so its connections and batches, for as long as the
 // settings and their files stay the same. Throws ClientError.
 std::shared_ptr<Client> SharedClient(const Provider& provider) {
   Client::Options options = {{"wait-for-restart", "no"}};
-  std::vector<std::string> identity;
+  std::vector<std::pair<std::string, FileStamp>> identity;
   for (const Setting& setting : kSettings) {
     const char* variable = secure_getenv(setting.variable);
     std::string value = variable == nullptr ? "" : variable;
     if (value.empty()) value = provider.Configured(setting.name);
     if (value.empty()) value = setting.fallback;
-    identity.push_back(value);
-    if (setting.is_file) identity.push_back(FileVersion(value));
+    identity.emplace_back(value,
+                          setting.is_file ? FileStamp::Of(value) : FileStamp());
     options.emplace_back(setting.name, value);
   }
 
   struct Latest {
     std::mutex mutex;
-    std::vector<std::string> identity;
+    std::vector<std::pair<std::string, FileStamp>> identity;
     std::shared_ptr<Client> client;
   };
   // Never freed: OpenSSL may have shut down before static objects are.

@@ -47,6 +47,19 @@ struct Operation {
   std::optional<RemoteSigning> remote;
 };
 
+template <class Entry, auto kRemote, class... Arguments>
+int CallChosenSide(void* context, Arguments... arguments) {
+  auto& remote = As<Operation>(context).remote;
+  return remote ? (*remote.*kRemote)(arguments...)
+                : Entry::template Forward<Operation>(context, arguments...);
+}
+
+// For an operation that has started: `kRemote`, or the built-in counterpart.
+template <class Entry, auto kRemote>
+OSSL_DISPATCH RemoteOrBuiltin() {
+  return Entry::template Is<CallChosenSide<Entry, kRemote>>();
+}
+
 void* NewOperation(void* provider, const char* /*properties*/) {
   return new Operation(As<Provider>(provider));
 }
@@ -72,17 +85,6 @@ int StartSigning(void* context, void* key, const OSSL_PARAM* params) {
              context, key, params);
 }
 
-int Sign(void* context, uint8_t* signature, size_t* size, size_t room,
-         const uint8_t* digest, size_t digest_size) {
-  if (const auto& remote = As<Operation>(context).remote) {
-    return remote->SignDigest(
-        {reinterpret_cast<const char*>(digest), digest_size}, signature, size,
-        room);
-  }
-  return SIGNATURE_FUNCTION(SIGN, sign)::Forward<Operation>(
-      context, signature, size, room, digest, digest_size);
-}
-
 int StartSigningMessage(void* context, const char* hash, void* key,
                         const OSSL_PARAM* params) {
   Operation& operation = As<Operation>(context);
@@ -93,25 +95,6 @@ int StartSigningMessage(void* context, const char* hash, void* key,
   return operation.UseBuiltin() &&
          SIGNATURE_FUNCTION(DIGEST_SIGN_INIT, digest_sign_init)::CallBuiltin(
              operation.inner, hash, Inner<Key>(key), params);
-}
-
-int AddToMessage(void* context, const uint8_t* bytes, size_t size) {
-  if (auto& remote = As<Operation>(context).remote) {
-    return remote->AddToMessage(bytes, size);
-  }
-  return SIGNATURE_FUNCTION(
-      DIGEST_SIGN_UPDATE, digest_sign_update)::Forward<Operation>(context,
-                                                                  bytes, size);
-}
-
-int FinishMessage(void* context, uint8_t* signature, size_t* size,
-                  size_t room) {
-  if (auto& remote = As<Operation>(context).remote) {
-    return remote->FinishMessage(signature, size, room);
-  }
-  return SIGNATURE_FUNCTION(
-      DIGEST_SIGN_FINAL,
-      digest_sign_final)::Forward<Operation>(context, signature, size, room);
 }
 
 int StartVerifying(void* context, void* key, const OSSL_PARAM* params) {
@@ -130,22 +113,6 @@ int StartVerifyingMessage(void* context, const char* hash, void* key,
                                               Inner<Key>(key), params);
 }
 
-int GetOperationParams(void* context, OSSL_PARAM* params) {
-  if (const auto& remote = As<Operation>(context).remote) {
-    return remote->GetParams(params);
-  }
-  return SIGNATURE_FUNCTION(GET_CTX_PARAMS, get_ctx_params)::Forward<Operation>(
-      context, params);
-}
-
-int SetOperationParams(void* context, const OSSL_PARAM* params) {
-  if (auto& remote = As<Operation>(context).remote) {
-    return remote->SetParams(params);
-  }
-  return SIGNATURE_FUNCTION(SET_CTX_PARAMS, set_ctx_params)::Forward<Operation>(
-      context, params);
-}
-
 }  // namespace
 
 const OSSL_DISPATCH* SignatureFunctions() {
@@ -154,13 +121,15 @@ const OSSL_DISPATCH* SignatureFunctions() {
       SIGNATURE_FUNCTION(DUPCTX, dupctx)::Is<DuplicateOperation>(),
       SIGNATURE_FUNCTION(FREECTX, freectx)::Is<Delete<Operation>>(),
       SIGNATURE_FUNCTION(SIGN_INIT, sign_init)::Is<StartSigning>(),
-      SIGNATURE_FUNCTION(SIGN, sign)::Is<Sign>(),
+      RemoteOrBuiltin<SIGNATURE_FUNCTION(SIGN, sign),
+                      &RemoteSigning::SignDigest>(),
       SIGNATURE_FUNCTION(DIGEST_SIGN_INIT,
                          digest_sign_init)::Is<StartSigningMessage>(),
-      SIGNATURE_FUNCTION(DIGEST_SIGN_UPDATE,
-                         digest_sign_update)::Is<AddToMessage>(),
-      SIGNATURE_FUNCTION(DIGEST_SIGN_FINAL,
-                         digest_sign_final)::Is<FinishMessage>(),
+      RemoteOrBuiltin<SIGNATURE_FUNCTION(DIGEST_SIGN_UPDATE,
+                                         digest_sign_update),
+                      &RemoteSigning::AddToMessage>(),
+      RemoteOrBuiltin<SIGNATURE_FUNCTION(DIGEST_SIGN_FINAL, digest_sign_final),
+                      &RemoteSigning::FinishMessage>(),
       SIGNATURE_FUNCTION(VERIFY_INIT, verify_init)::Is<StartVerifying>(),
       SIGNATURE_FUNCTION(VERIFY, verify)::Forwarded<Operation>(),
       SIGNATURE_FUNCTION(DIGEST_VERIFY_INIT,
@@ -169,12 +138,12 @@ const OSSL_DISPATCH* SignatureFunctions() {
                          digest_verify_update)::Forwarded<Operation>(),
       SIGNATURE_FUNCTION(DIGEST_VERIFY_FINAL,
                          digest_verify_final)::Forwarded<Operation>(),
-      SIGNATURE_FUNCTION(GET_CTX_PARAMS,
-                         get_ctx_params)::Is<GetOperationParams>(),
+      RemoteOrBuiltin<SIGNATURE_FUNCTION(GET_CTX_PARAMS, get_ctx_params),
+                      &RemoteSigning::GetParams>(),
       SIGNATURE_FUNCTION(GETTABLE_CTX_PARAMS,
                          gettable_ctx_params)::Forwarded<Operation, Provider>(),
-      SIGNATURE_FUNCTION(SET_CTX_PARAMS,
-                         set_ctx_params)::Is<SetOperationParams>(),
+      RemoteOrBuiltin<SIGNATURE_FUNCTION(SET_CTX_PARAMS, set_ctx_params),
+                      &RemoteSigning::SetParams>(),
       SIGNATURE_FUNCTION(SETTABLE_CTX_PARAMS,
                          settable_ctx_params)::Forwarded<Operation, Provider>(),
       kEndOfFunctions};

@@ -8,6 +8,7 @@
 #include <charconv>
 #include <optional>
 
+#include "base/escape.h"
 #include "client/provider/dispatch.h"
 #include "client/provider/provider.h"
 #include "client/provider/service.h"

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "bgpsec/path/hashed_octets.h"
-#include "client/key_attempt.h"
 #include "client/srx/log.h"
 #include "crypto/hash.h"
 
