@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "tests/bgpsec/oracle.h"
-#include "tests/support/process.h"
+#include "tests/support/server_process.h"
 
 namespace siglane::bgpsec {
 namespace {
@@ -117,7 +117,7 @@ class BgpsecCommandTest : public testing::Test {
             absl::StrCat(R"(explain() { "$0" bgpsec explain )", judge_,
                          R"( "$@"; }; validate() { "$0" bgpsec validate )",
                          judge_, R"( "$@"; }; )", script),
-            SIGLANE_BINARY};
+            test::SiglaneBinary()};
   }
   Outcome Run(const string& script, const string& input = "") {
     return test::RunProgram(Shell(script), {.input = input});
@@ -146,18 +146,12 @@ class BgpsecJudgeTest : public BgpsecCommandTest,
   void Start() {
     if (!GetParam()) return;
     judge_ = "";
-    server_.reset();
-    server_.emplace(
-        Shell(R"(exec "$0" serve --router-keys keys.json --workers 1 )"
-              "--cpus none --metrics-listen none"));
-    ASSERT_TRUE(test::Eventually([this] {
-      return !server_->running() ||
-             server_->err().find("serving on") != string::npos;
-    }));
-    ASSERT_TRUE(server_->running()) << server_->err();
+    server_.emplace(test::SmallServer(
+        {}, {"--router-keys", folder_ / "keys.json", "--listen",
+             "unix:" + (folder_ / "siglane.sock").string()}));
   }
 
-  std::optional<test::Process> server_;
+  std::optional<test::StartedServer> server_;
 };
 
 INSTANTIATE_TEST_SUITE_P(Judges, BgpsecJudgeTest, testing::Bool(),

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
-#include "tests/client/keyed_server.h"
+#include "tests/support/server_process.h"
 
 namespace siglane::test {
 
@@ -41,14 +41,15 @@ class CommandTest : public testing::Test {
  protected:
   // In the test's folder, where the default socket is that of server_.
   std::vector<std::string> Shell(const std::string& command) {
+    const TempFolder& runtime = server_ ? server_->folder() : folder_;
     return {"env",
             "-u",
             "SIGLANE_SERVER",
-            "XDG_RUNTIME_DIR=" + server_.runtime_folder(),
+            "XDG_RUNTIME_DIR=" + runtime.path().string(),
             "sh",
             "-c",
             R"(cd "$1" || exit; siglane() { "$0" "$@"; }; )" + command,
-            SIGLANE_BINARY,
+            SiglaneBinary(),
             folder_.path()};
   }
   Outcome Run(const std::string& command, const std::string& input = "") {
@@ -63,14 +64,13 @@ class CommandTest : public testing::Test {
   }
 
   const TempFolder folder_;
-  KeyedServer server_;
+  std::optional<StartedServer> server_;
 };
 
 class ServedCommandTest : public CommandTest {
  protected:
   ServedCommandTest() {
-    server_.SetKey("main", key_);
-    server_.Start();
+    server_.emplace(SmallServer({{"main", key_}}));
     WriteFile(folder_ / "key.pem", key_.PrivatePem());
     WriteFile(folder_ / "data", std::string(300'000, 'x') + "end");
   }

@@ -82,7 +82,7 @@ TEST_F(CommandTest, KeygenWritesARouterCertificateRequest) {
 
 TEST_F(CommandTest, SaysWhyNoServerIsUsed) {
   ExpectFailure(Run("siglane keys"), 3,
-                "no server answers at " + server_.address());
+                "no server answers at " + server_->listening_on());
   ExpectFailure(Run("SIGLANE_SERVER=unix:x siglane keys"), 3, "unix:x");
   ExpectFailure(Run("SIGLANE_SERVER=unix:x siglane keys --server unix:y"), 3,
                 "unix:y");
@@ -125,8 +125,8 @@ TEST_F(ServedCommandTest, KeysListsAndExports) {
   EXPECT_EQ(Succeed("siglane keys --pem"),
             Succeed("openssl pkey -in key.pem -pubout"));
 
-  server_.SetKey("next", OpenSslKey());
-  server_.Start();
+  server_->setup().keys["next"] = OpenSslKey();
+  server_->Restart();
   ExpectFailure(Run("siglane sign data"), 2,
                 "name one of the server's keys: main, next");
   ExpectFailure(Run("siglane keys other"), 2, "no key \"other\"");
@@ -304,8 +304,8 @@ TEST_F(ServedCommandTest, AnswersEachLineOfAPipeAndFollowsANewKey) {
     ASSERT_TRUE(Eventually([&] {
       return std::ranges::count(signer.out(), '\n') == count;
     })) << signer.err();
-    server_.SetKey("main", next);
-    server_.Start();
+    server_->setup().keys["main"] = next;
+    server_->Restart();
   }
   close(pipe);
   EXPECT_EQ(signer.Wait(), 0);
@@ -326,7 +326,7 @@ class DeriveCommandTest : public CommandTest {
         for c in x p; do openssl pkey -in $c.key -pubout -out $c.pub; done)");
     agreeing_.emplace(
         ServerSetup{.flags = {"--keys", folder_ / "keys", "--agreement-key",
-                              "p", "--listen", server_.address()}});
+                              "p", "--listen", server_->listening_on()}});
   }
 
   string PeersSecret(const string& curve, const string& ours) {

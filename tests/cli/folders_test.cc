@@ -85,8 +85,8 @@ TEST_F(FolderTest, ASignatureFileIsCalledWhatItIs) {
 }
 
 TEST_F(FolderTest, AnyKeyOfASetVerifies) {
-  server_.SetKey("next", OpenSslKey());
-  server_.Start();
+  server_->setup().keys["next"] = OpenSslKey();
+  server_->Restart();
   Succeed(
       "siglane sign --key next d/b; siglane keys --json > all; siglane keys "
       "--json next > one");

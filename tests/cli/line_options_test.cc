@@ -67,8 +67,8 @@ TEST_F(LineOptionsTest, ALineChoosesTheKeyThatTheFlagsLeaveOpen) {
               ElementsAre(HasSubstr("next"), "", ""));
 
   const OpenSslKey next;
-  server_.SetKey("next", next);
-  server_.Start();
+  server_->setup().keys["next"] = next;
+  server_->Restart();
   EXPECT_THAT(Results("sign", lines, "public_key"),
               ElementsAre(absl::Base64Escape(next.Spki()),
                           absl::Base64Escape(key_.Spki()), ""));

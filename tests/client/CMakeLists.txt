@@ -1,21 +1,6 @@
-add_library(siglane_test_keyed_server STATIC keyed_server.cc)
-target_link_libraries(siglane_test_keyed_server PUBLIC siglane_test_support)
-target_compile_definitions(siglane_test_keyed_server
-                           PUBLIC SIGLANE_BINARY="$<TARGET_FILE:siglane>")
-
-# The driver links neither the plugin nor gRPC, just as a daemon does not.
-add_library(siglane_test_srx_driver STATIC srx_driver.cc)
-target_link_libraries(siglane_test_srx_driver
-                      PUBLIC siglane_test_keyed_server ${CMAKE_DL_LIBS})
-target_compile_definitions(siglane_test_srx_driver
-                           PUBLIC SIGLANE_SRX_PLUGIN="$<TARGET_FILE:siglane_srx>")
-
-siglane_test(srx_test SOURCES srx_test.cc
-             LIBRARIES siglane_test_srx_driver nlohmann_json::nlohmann_json)
-add_dependencies(srx_test siglane siglane_srx)
-
-add_executable(srx_cost srx_cost.cc)
-target_link_libraries(srx_cost PRIVATE siglane_test_srx_driver)
+add_executable(srx_cost EXCLUDE_FROM_ALL srx_cost.cc srx_driver.cc)
+target_link_libraries(srx_cost PRIVATE siglane_test_support ${CMAKE_DL_LIBS})
+target_compile_definitions(srx_cost PRIVATE SIGLANE_SRX_PLUGIN="$<TARGET_FILE:siglane_srx>")
 add_dependencies(srx_cost siglane siglane_srx)
 
 siglane_test(client_mock_test
@@ -23,11 +8,11 @@ siglane_test(client_mock_test
                      sending_test.cc
              LIBRARIES siglane_client siglane_proto)
 
-siglane_test(client_library_test SOURCES library_test.cc
-             LIBRARIES siglane::client siglane_test_keyed_server)
+siglane_test(client_library_test SOURCES library_fork_test.cc library_test.cc library_tls_test.cc
+             LIBRARIES siglane::client)
 add_dependencies(client_library_test siglane)
 
-add_executable(library_rate library_rate.cc)
+add_executable(library_rate EXCLUDE_FROM_ALL library_rate.cc)
 # A benchmark, unlike the tests around it.
 target_compile_options(library_rate PRIVATE -O2)
 target_link_libraries(library_rate PRIVATE siglane::client siglane_measure

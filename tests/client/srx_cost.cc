@@ -8,8 +8,8 @@
 #include <stdexcept>
 #include <vector>
 
-#include "tests/client/keyed_server.h"
 #include "tests/client/srx_driver.h"
+#include "tests/support/server_process.h"
 
 namespace siglane::test {
 namespace {
@@ -42,10 +42,8 @@ void Compare(const char* name, const std::function<bool()>& plugin,
 
 void Run() {
   const Router self{.asn = 64500};
-  KeyedServer server;
-  server.SetKey("self", self.key);
-  server.Start();
-  setenv("SIGLANE_SERVER", server.address().c_str(), 1);
+  const StartedServer server(SmallServer({{"self", self.key}}));
+  setenv("SIGLANE_SERVER", server.listening_on().c_str(), 1);
   const std::string digest = OpenSslHash("SHA256", "route");
   const std::string signature = self.key.SignDigest(digest);
   const Route prefix(1, 8, "\x0A");

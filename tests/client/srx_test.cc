@@ -12,8 +12,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
-#include "tests/client/keyed_server.h"
 #include "tests/client/srx_driver.h"
+#include "tests/support/server_process.h"
 
 namespace siglane::test {
 namespace {
@@ -43,9 +43,7 @@ uint32_t Register(const Router& router, uint8_t source = 1) {
 class SrxTest : public testing::Test {
  protected:
   SrxTest() {
-    server_.SetKey("router", self_.key);
-    server_.Start();
-    setenv("SIGLANE_SERVER", server_.address().c_str(), 1);
+    setenv("SIGLANE_SERVER", server_.listening_on().c_str(), 1);
     EXPECT_EQ(CallSrx<int>("init", nullptr, 4, nullptr), 1);
     Register(origin_);
     Register(neighbour_);
@@ -91,7 +89,7 @@ class SrxTest : public testing::Test {
   const Route received_ =
       prefix_.SentBy(origin_, neighbour_.asn).SentBy(neighbour_, self_.asn);
   const TempFolder vault_;
-  KeyedServer server_;
+  StartedServer server_{SmallServer({{"router", self_.key}})};
 };
 
 TEST(SrxLibraryTest, ExportsTheInterfaceAndNothingElse) {
@@ -313,7 +311,7 @@ TEST_F(SrxTest, ReportsAnUnreachableServerOnceAndRecovers) {
       testing::internal::GetCapturedStderr(),
       testing::MatchesRegex("siglane srx: no server answers at [^\n]*\n"));
 
-  server_.Start();
+  server_.Restart();
   EXPECT_EQ(Validate(received_), kFine);
   Signing call(self_, kPeer, received_.nlri, failed.data.messages[0]);
   ASSERT_EQ(Of(call), kFine);
@@ -331,9 +329,9 @@ TEST_F(SrxTest, OutlastsAServerThatHangs) {
 
 TEST_F(SrxTest, FollowsAnSkiWhenItsIdPassesToAnotherKey) {
   ASSERT_EQ(Originate(self_), kFine);
-  server_.SetKey("router", origin_.key);
-  server_.SetKey("old", self_.key);
-  server_.Start();
+  server_.setup().keys["router"] = origin_.key;
+  server_.setup().keys["old"] = self_.key;
+  server_.Restart();
   EXPECT_EQ(Originate(self_), kFine);
   EXPECT_EQ(Originate(origin_), kFine);
 }
@@ -381,11 +379,14 @@ TEST_F(SrxTest, ValidatesPublishedPaths) {
 
 TEST_F(SrxTest, AnAttemptOnAForbiddenKeyIsAudited) {
   const TempFolder files;
-  server_.SetKey("secret", origin_.key);
+  server_.setup().keys["secret"] = origin_.key;
   WriteFile(files / "policy",
-            "version = 1\n[[allow]]\nidentities = ['" + server_.address() +
+            "version = 1\n[[allow]]\nidentities = ['" + server_.listening_on() +
                 "']\nkeys = ['router']\nmethods = ['SignBatch']\n");
-  server_.Start({"--policy", files / "policy", "--audit-log", files / "audit"});
+  server_.setup() = SmallServer(
+      server_.setup().keys,
+      {"--policy", files / "policy", "--audit-log", files / "audit"});
+  server_.Restart();
   EXPECT_EQ(Originate(origin_), kNoKey);
   const string denial =
       R"("key":"ski/)" +

@@ -1,8 +1,6 @@
 siglane_test(loadtest_test
   SOURCES load_test.cc measure_test.cc table_test.cc
   LIBRARIES siglane_loadtest siglane_proto_stubs lzma nlohmann_json::nlohmann_json)
-target_compile_definitions(loadtest_test PRIVATE
-  SIGLANE_BINARY="$<TARGET_FILE:siglane>")
 add_dependencies(loadtest_test siglane)
 
 # Each row checks its own results. The full pool is left out, as a loaded

@@ -19,7 +19,7 @@
 #include "loadtest/signatures/signature_audit.h"
 #include "siglane/v1/signature.grpc.pb.h"
 #include "tests/support/openssl_key.h"
-#include "tests/support/process.h"
+#include "tests/support/server_process.h"
 
 namespace siglane::loadtest {
 namespace {
@@ -95,7 +95,7 @@ class LoadTest : public testing::Test {
   test::Outcome LoadWithoutServer(const std::string& flags) {
     std::vector<std::string> arguments = absl::StrSplit(flags, ' ');
     arguments.insert(arguments.begin(),
-                     {SIGLANE_BINARY, "load", "--server", address_});
+                     {test::SiglaneBinary(), "load", "--server", address_});
     return test::RunProgram(arguments);
   }
 

@@ -19,7 +19,7 @@
 #include "loadtest/table/table_workloads.h"
 #include "precompute/signing_engine.h"
 #include "siglane/v1/bgpsec.pb.h"
-#include "tests/support/process.h"
+#include "tests/support/server_process.h"
 
 namespace siglane::loadtest {
 namespace {
@@ -323,37 +323,26 @@ TEST_F(SignedTableTest, WrongSignedPathsAreCaught) {
 
 class TableReplayTest : public testing::Test {
  protected:
-  void SetUp() override {
-    std::filesystem::create_directory(folder_ / "keys");
-    ASSERT_EQ(test::RunProgram(
-                  {SIGLANE_BINARY, "keygen", folder_ / "keys/router.pem"})
-                  .exit_code,
-              0);
+  TableReplayTest() {
     test::WriteFile(key_file_, R"({"roas":[]})");
     // Without a pool, as a loaded machine starves its filler.
-    server_.emplace(std::vector<std::string>{
-        SIGLANE_BINARY, "serve", "--keys", folder_ / "keys", "--listen",
-        address_, "--metrics-listen", "none", "--allow-unlocked-memory",
-        "--nonces", "hedged", "--router-keys", key_file_});
-    ASSERT_TRUE(test::Eventually([&] {
-      return !server_->running() ||
-             test::RunProgram({SIGLANE_BINARY, "keys", "--server", address_})
-                     .exit_code == 0;
-    }));
-    ASSERT_TRUE(server_->running()) << server_->err();
+    server_.emplace(
+        test::ServerSetup{.keys = {{"router", test::OpenSslKey()}},
+                          .flags = {"--allow-unlocked-memory", "--nonces",
+                                    "hedged", "--router-keys", key_file_}});
   }
 
   test::Outcome Replay(std::vector<std::string> flags) {
     flags.insert(flags.begin(),
-                 {SIGLANE_BINARY, "load", "--table", "--server", address_,
-                  "--server-pid", std::to_string(server_->pid())});
+                 {test::SiglaneBinary(), "load", "--table", "--server",
+                  server_->listening_on(), "--server-pid",
+                  std::to_string(server_->process().pid())});
     return test::RunProgram(flags);
   }
 
   const test::TempFolder folder_;
-  const std::string address_ = "unix:" + (folder_ / "socket").string();
   const std::string key_file_ = folder_ / "router-keys.json";
-  std::optional<test::Process> server_;
+  std::optional<test::StartedServer> server_;
 };
 
 TEST_F(TableReplayTest, ReplaysTheModelAndThenAFile) {

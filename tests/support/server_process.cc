@@ -86,12 +86,31 @@ std::string SiglaneBinary() {
   return tests.parent_path().parent_path().parent_path() / "bin/siglane";
 }
 
-ServerProcess::ServerProcess(const ServerSetup& setup)
-    : process_(CommandLine(setup, folder_), Surroundings(setup, folder_)) {}
+ServerSetup SmallServer(std::map<std::string, OpenSslKey> keys,
+                        std::vector<std::string> flags) {
+  flags.insert(flags.end(), {"--workers", "1", "--cpus", "none",
+                             "--nonce-pool-size", "4096"});
+  return {std::move(keys), std::move(flags)};
+}
 
-StartedServer::StartedServer(const ServerSetup& setup) : ServerProcess(setup) {
+void ServerProcess::Launch(const ServerSetup& setup) {
+  Stop();
+  process_.emplace(CommandLine(setup, folder_), Surroundings(setup, folder_));
+}
+
+StartedServer::StartedServer(const ServerSetup& setup)
+    : ServerProcess(setup), setup_(setup) {
+  AwaitServing();
+}
+
+void StartedServer::Restart() {
+  Launch(setup_);
+  AwaitServing();
+}
+
+void StartedServer::AwaitServing() {
   const size_t listeners =
-      std::max<size_t>(1, std::ranges::count(setup.flags, "--listen"));
+      std::max<size_t>(1, std::ranges::count(setup_.flags, "--listen"));
   Eventually([&] {
     addresses_ = After("serving on ", log());
     return addresses_.size() >= listeners || !process().running();

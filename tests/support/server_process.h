@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,19 +28,29 @@ struct ServerSetup {
   std::vector<std::string> environment;  // NAME=value.
 };
 
+// With one worker and a small pool, where the server is not what is tested.
+ServerSetup SmallServer(std::map<std::string, OpenSslKey> keys,
+                        std::vector<std::string> flags = {});
+
 // A server that may be about to refuse to start. Killed with the object.
 class ServerProcess {
  public:
-  explicit ServerProcess(const ServerSetup& setup);
+  explicit ServerProcess(const ServerSetup& setup) { Launch(setup); }
 
   // Its keys are in keys/ here, as ID.pem.
   const TempFolder& folder() const { return folder_; }
-  Process& process() { return process_; }
-  std::string log() const { return process_.err(); }
+  // These two are for until it is stopped.
+  Process& process() { return *process_; }
+  std::string log() const { return process_->err(); }
+  // Kills it.
+  void Stop() { process_.reset(); }
+
+ protected:
+  void Launch(const ServerSetup& setup);
 
  private:
   TempFolder folder_;
-  Process process_;
+  std::optional<Process> process_;
 };
 
 struct HttpReply {
@@ -56,6 +67,11 @@ class StartedServer : public ServerProcess {
  public:
   // Returns once it is serving, or throws with its log.
   explicit StartedServer(const ServerSetup& setup = {});
+
+  // Kills it if it runs, and starts another with setup() in the same folder,
+  // and so on the same default socket.
+  void Restart();
+  ServerSetup& setup() { return setup_; }
 
   // As --server takes them, with the ports that were bound.
   const std::string& listening_on(size_t listener = 0) const {
@@ -74,6 +90,9 @@ class StartedServer : public ServerProcess {
   double Metric(const std::string& series) const;
 
  private:
+  void AwaitServing();
+
+  ServerSetup setup_;
   std::vector<std::string> addresses_;
   std::string metrics_address_;
 };
