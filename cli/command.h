@@ -5,6 +5,8 @@
 #include <functional>
 #include <vector>
 
+#include "absl/status/statusor.h"
+
 namespace CLI {
 class App;
 }
@@ -20,8 +22,8 @@ enum ExitCode : int {
 };
 
 // A command declares its flags on `app`, and returns what runs it once they are
-// parsed.
-using Action = std::function<ExitCode()>;
+// parsed. main prints an error, and takes the exit code from its code.
+using Action = std::function<absl::StatusOr<ExitCode>()>;
 
 struct Command {
   const char* name;

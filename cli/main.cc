@@ -73,7 +73,9 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? kSuccess : kBadInput;
   }
   for (const auto& [subcommand, action] : actions) {
-    if (subcommand->parsed()) return action();
+    if (!subcommand->parsed()) continue;
+    const absl::StatusOr<ExitCode> code = action();
+    return code.ok() ? *code : FailWith(code.status());
   }
   return kBadInput;
 }

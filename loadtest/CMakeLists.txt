@@ -7,6 +7,6 @@ file(GLOB sources CONFIGURE_DEPENDS driver/*.cc signatures/*.cc table/*.cc)
 add_library(siglane_loadtest STATIC ${sources})
 target_link_libraries(siglane_loadtest
   PUBLIC siglane_bgpsec siglane_client siglane_measure siglane_proto
-  PRIVATE siglane_files absl::str_format nlohmann_json::nlohmann_json)
+  PRIVATE siglane_files)
 
 add_subdirectory(bench)

@@ -34,8 +34,8 @@ struct ValidateFlags {
   bool json = false;
 };
 
-ExitCode ExplainRoute(const ExplainFlags& flags, Judge& judge);
-ExitCode ValidateDump(const ValidateFlags& flags, Judge& judge);
+absl::StatusOr<ExitCode> ExplainRoute(const ExplainFlags& flags, Judge& judge);
+absl::StatusOr<ExitCode> ValidateDump(const ValidateFlags& flags, Judge& judge);
 
 // A peer in the local AS is an internal one.
 inline void SettleInternal(bgpsec::ValidationOptions& session) {

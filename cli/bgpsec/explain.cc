@@ -150,24 +150,20 @@ void PrintJson(const bgpsec::Update& update,
 
 }  // namespace
 
-ExitCode ExplainRoute(const ExplainFlags& flags, Judge& judge) {
-  const absl::StatusOr<std::string> octets = ReadOctets(flags);
-  if (!octets.ok()) return FailWithBadInput(octets.status());
-  const absl::StatusOr<bgpsec::Update> update = FindRoutes(flags, *octets);
-  if (!update.ok()) return FailWithBadInput(update.status());
+absl::StatusOr<ExitCode> ExplainRoute(const ExplainFlags& flags, Judge& judge) {
+  ASSIGN_OR_RETURN(const std::string octets, ReadOctets(flags));
+  ASSIGN_OR_RETURN(const bgpsec::Update update, FindRoutes(flags, octets));
 
   // Several routes in one UPDATE are all unsigned or all malformed.
-  const bgpsec::Route& route = update->routes.front();
-  auto explanation = judge.Explain(SessionOf(flags.session, route), route);
-  if (!explanation.ok()) return FailWith(explanation.status());
-  if (!update->fault.empty()) explanation->result = kFaultyUpdate;
+  const bgpsec::Route& route = update.routes.front();
+  ASSIGN_OR_RETURN(bgpsec::Explanation explanation,
+                   judge.Explain(SessionOf(flags.session, route), route));
+  if (!update.fault.empty()) explanation.result = kFaultyUpdate;
 
-  (flags.json ? PrintJson : PrintText)(*update, *explanation);
-  if (const absl::Status status = FlushOutput(); !status.ok()) {
-    return FailWith(status);
-  }
-  return explanation->result.state == bgpsec::PathState::kValid ? kSuccess
-                                                                : kNotValid;
+  (flags.json ? PrintJson : PrintText)(update, explanation);
+  RETURN_IF_ERROR(FlushOutput());
+  return explanation.result.state == bgpsec::PathState::kValid ? kSuccess
+                                                               : kNotValid;
 }
 
 }  // namespace siglane::cli

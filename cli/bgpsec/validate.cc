@@ -72,7 +72,7 @@ class DumpValidation {
   DumpValidation(const ValidateFlags& flags, Judge& judge)
       : flags_(flags), judge_(judge) {}
 
-  ExitCode Run() {
+  absl::StatusOr<ExitCode> Run() {
     absl::Status failure = ReadAll();
     progress_.Clear();
     const absl::Status fault = InputFault();
@@ -81,8 +81,8 @@ class DumpValidation {
       WarnOfUnreadRecords();
     }
     failure.Update(FlushOutput());
-    if (!failure.ok()) return FailWith(failure);
-    if (!fault.ok()) return FailWithBadInput(InFile(flags_.file, fault));
+    RETURN_IF_ERROR(failure);
+    if (!fault.ok()) return InFile(flags_.file, fault);
     if (bad_records_ > 0) return kBadInput;
     return any_failed_ ? kNotValid : kSuccess;
   }
@@ -250,7 +250,8 @@ class DumpValidation {
 
 }  // namespace
 
-ExitCode ValidateDump(const ValidateFlags& flags, Judge& judge) {
+absl::StatusOr<ExitCode> ValidateDump(const ValidateFlags& flags,
+                                      Judge& judge) {
   return DumpValidation(flags, judge).Run();
 }
 

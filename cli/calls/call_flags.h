@@ -4,29 +4,19 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <chrono>
-#include <optional>
 #include <string>
 
+#include "cli/flags.h"
 #include "cli/items/items.h"
 #include "client/call_options.h"
 
 namespace siglane::cli {
 
-// An empty value, often an unset shell variable, must not pass for an absent
-// flag: verify would then trust each line's own key.
-inline std::string RefuseEmpty(const std::string& value) {
-  return value.empty() ? "the value is empty" : "";
-}
-
 // Where the server is, and how to reach it.
 inline void DeclareServerFlags(CLI::App& app, client::CallOptions& options) {
   const auto add = [&app](const char* flag, std::string& value,
                           const char* type, const char* help) {
-    app.add_option(flag, value, help)
-        ->type_name(type)
-        ->check(RefuseEmpty)
-        ->group("Server");
+    DeclareText(app, flag, type, value, help)->group("Server");
   };
   add("--server", options.address, "ADDR",
       "host:port or unix:PATH, or several with commas (default: "
@@ -45,33 +35,9 @@ inline void DeclareServerFlags(CLI::App& app, client::CallOptions& options) {
 inline void DeclareCallFlags(CLI::App& app, client::CallOptions& options) {
   options.wait_for_restart = true;
   DeclareServerFlags(app, options);
-  app.add_option_function<double>(
-         "--timeout",
-         [&options](double seconds) {
-           if (!(seconds >= 0.001 && seconds <= 86400)) {
-             throw CLI::ValidationError("--timeout",
-                                        "expected 0.001 to 86400 seconds");
-           }
-           options.timeout = std::chrono::ceil<std::chrono::milliseconds>(
-               std::chrono::duration<double>(seconds));
-         },
-         "The time for each item, with its retries (default: 30)")
-      ->type_name("SECONDS")
+  DeclareSeconds(app, "--timeout", options.timeout, 0.001, 86400,
+                 "The time for each item, with its retries (default: 30)")
       ->group("Server");
-}
-
-template <class Enum>
-void DeclareChoice(CLI::App& app, const char* flag, const std::string& choices,
-                   std::optional<Enum> (*parse)(std::string_view),
-                   std::optional<Enum>& choice) {
-  app.add_option_function<std::string>(
-         flag,
-         [=, &choice](const std::string& name) {
-           choice = parse(name);
-           if (!choice) throw CLI::ValidationError(flag, "expected " + choices);
-         },
-         choices)
-      ->type_name("NAME");
 }
 
 inline void DeclareItemFlags(CLI::App& app, ItemSource& source,
@@ -93,14 +59,13 @@ inline void DeclareItemFlags(CLI::App& app, ItemSource& source,
                      "Read items from JSON Lines instead; - is standard input")
           ->type_name("FILE")
           ->excludes(files);
-  app.add_option("--signature", signature_file, signature_help)
-      ->type_name("FILE")
-      ->check(RefuseEmpty)
+  DeclareText(app, "--signature", "FILE", signature_file, signature_help)
       ->excludes(lines);
-  DeclareChoice(app, "--hash", "sha224, sha256 (default), sha384 or sha512",
-                ParseHash, source.hash);
-  DeclareChoice(app, "--encoding", "der (default) or raw", ParseEncoding,
-                source.encoding);
+  const char* hashes = "sha224, sha256 (default), sha384 or sha512";
+  DeclareParsed(app, "--hash", "NAME", source.hash, ParseHash, hashes, hashes);
+  const char* encodings = "der (default) or raw";
+  DeclareParsed(app, "--encoding", "NAME", source.encoding, ParseEncoding,
+                encodings, encodings);
   app.callback([&source, &signature_file] {
     if (source.files.empty() && source.json_lines.empty()) {
       throw CLI::RequiredError("A file, or --jsonl,");

@@ -42,7 +42,7 @@ void PrintTable(const KeyList& keys) {
   }
 }
 
-void PrintJson(const KeyList& keys) {
+void PrintJsonLines(const KeyList& keys) {
   for (const Client::Key& key : keys) {
     absl::PrintF("{\"key_id\":%s%s%s%s%s}\n", JsonString(key.id),
                  JsonMember("curve", CurveName(key.curve)),
@@ -52,32 +52,25 @@ void PrintJson(const KeyList& keys) {
   }
 }
 
-absl::Status PrintStub(const std::string& id, Client& client) {
-  ASSIGN_OR_RETURN(const Client::Key key,
-                   FindServerKey(client, id, SIGLANE_FOR_SIGNING));
-  ASSIGN_OR_RETURN(const std::string pem,
-                   provider::StubPem(key.id, key.public_key));
-  absl::PrintF("%s", pem);
-  return FlushOutput();
-}
-
-absl::Status PrintKeys(const KeysFlags& flags, Client& client) {
-  if (flags.stub) return PrintStub(flags.id, client);
-  absl::StatusOr<KeyList> keys = KeyList();
-  if (flags.id.empty() && !flags.pem) {
-    keys = client::ListKeys(client);
-    if (!keys.ok()) return keys.status();
+absl::Status PrintKeys(const KeysFlags& flags) {
+  ASSIGN_OR_RETURN(Client client, client::Open(flags.call));
+  KeyList keys;
+  if (flags.id.empty() && !flags.pem && !flags.stub) {
+    ASSIGN_OR_RETURN(keys, client::ListKeys(client));
   } else {
-    ASSIGN_OR_RETURN(const Client::Key key, FindServerKey(client, flags.id, 0));
-    keys->push_back(key);
+    const uint32_t purpose = flags.stub ? SIGLANE_FOR_SIGNING : 0;
+    ASSIGN_OR_RETURN(keys.emplace_back(),
+                     FindServerKey(client, flags.id, purpose));
   }
 
-  if (flags.pem) {
-    absl::PrintF("%s", ToPem("PUBLIC KEY", keys->front().public_key));
-  } else if (flags.json) {
-    PrintJson(*keys);
+  if (flags.stub) {
+    ASSIGN_OR_RETURN(const std::string pem,
+                     provider::StubPem(keys[0].id, keys[0].public_key));
+    absl::PrintF("%s", pem);
+  } else if (flags.pem) {
+    absl::PrintF("%s", ToPem("PUBLIC KEY", keys[0].public_key));
   } else {
-    PrintTable(*keys);
+    (flags.json ? PrintJsonLines : PrintTable)(keys);
   }
   return FlushOutput();
 }
@@ -94,11 +87,9 @@ Action DeclareKeys(CLI::App& app) {
                "Write the file that stands for one key in the OpenSSL provider")
       ->excludes(as_json, pem);
   DeclareCallFlags(app, flags->call);
-  return [flags] {
-    return WithClient(flags->call, [&](Client& client) {
-      const absl::Status status = PrintKeys(*flags, client);
-      return status.ok() ? kSuccess : FailWith(status);
-    });
+  return [flags]() -> absl::StatusOr<ExitCode> {
+    RETURN_IF_ERROR(PrintKeys(*flags));
+    return kSuccess;
   };
 }
 

@@ -10,13 +10,12 @@
 #include "base/status_macros.h"
 #include "cli/calls/call_flags.h"
 #include "cli/command.h"
+#include "cli/load/report.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "crypto/secret/secret_memory.h"
-#include "loadtest/driver/report.h"
 #include "loadtest/driver/run.h"
 #include "loadtest/signatures/signature_workload.h"
-#include "loadtest/table/table_report.h"
 #include "proto/limits.h"
 
 namespace siglane::cli {
@@ -66,8 +65,9 @@ const std::map<std::string, Popularity>& Popularities() {
   return names;
 }
 
-absl::StatusOr<std::unique_ptr<loadtest::Workload>> Prepare(
-    const Flags& flags, const Connection& connection) {
+absl::StatusOr<loadtest::Report> Measure(
+    const Flags& flags, absl::Span<const Connection> connections,
+    const loadtest::RunOptions& options) {
   SignatureMix mix = {.batch_sizes = flags.batch_sizes,
                       .sign_percent = flags.sign_percent,
                       .popularity = Popularities().at(flags.popularity)};
@@ -78,14 +78,15 @@ absl::StatusOr<std::unique_ptr<loadtest::Workload>> Prepare(
   mix.keys = flags.key_count.value_or(mix.keys);
   if (flags.sign_percent > 0) {
     ASSIGN_OR_RETURN(mix.signing_key,
-                     loadtest::FindSigningKey(connection, flags.key,
+                     loadtest::FindSigningKey(connections[0], flags.key,
                                               Seconds(flags.timeout)));
   }
-  std::optional<Progress> progress;
-  return MakeSignatureWorkload(mix, [&](uint64_t done, uint64_t total) {
-    if (!progress) progress.emplace("preparing", "items", total);
-    progress->Update(done);
-  });
+  const auto on_progress = [&](uint64_t done, uint64_t total) {
+    options.on_progress("preparing", "items", done, total);
+  };
+  ASSIGN_OR_RETURN(const auto workload,
+                   MakeSignatureWorkload(mix, on_progress));
+  return RunLoad(connections, *workload, options);
 }
 
 absl::StatusOr<loadtest::RunOptions> RunOptionsOf(const Flags& flags,
@@ -108,22 +109,6 @@ absl::StatusOr<loadtest::RunOptions> RunOptionsOf(const Flags& flags,
   return options;
 }
 
-absl::StatusOr<loadtest::Report> Measure(
-    const Flags& flags, absl::Span<const Connection> connections,
-    loadtest::RunOptions options) {
-  ASSIGN_OR_RETURN(const auto workload, Prepare(flags, connections.front()));
-
-  Progress warming("warming up", "calls", flags.warmup_calls);
-  std::optional<Progress> timing;
-  options.on_warmup_progress = [&](uint64_t calls) { warming.Update(calls); };
-  options.drive.on_progress = [&](uint64_t calls) {
-    warming.Clear();
-    if (!timing) timing.emplace("measuring", "calls", flags.calls.value_or(0));
-    timing->Update(calls);
-  };
-  return RunLoad(connections, *workload, options);
-}
-
 absl::StatusOr<loadtest::TableReport> MeasureTable(
     const Flags& flags, absl::Span<const Connection> connections,
     const loadtest::RunOptions& options) {
@@ -138,20 +123,11 @@ absl::StatusOr<loadtest::TableReport> MeasureTable(
       const AsPaths paths,
       flags.paths ? AsPaths::Read(*flags.paths, flags.local_as, flags.routes)
                   : AsPaths::Model(flags.local_as, flags.routes, ases));
-
-  std::string shown;
-  std::optional<Progress> progress;
-  const auto show = [&](const std::string& activity, const char* unit,
-                        uint64_t done, uint64_t total) {
-    if (activity != shown) progress.emplace(shown = activity, unit, total);
-    progress->Update(done);
-  };
   return RunTable(connections, paths,
                   {.router_key_file = flags.router_keys,
                    .key_id = flags.key,
                    .batch_size = flags.batch_sizes[0],
-                   .run = options,
-                   .on_progress = show});
+                   .run = options});
 }
 
 ExitCode Refuse(const absl::Status& status) {
@@ -178,28 +154,34 @@ ExitCode Conclude(const std::string& text,
   return std::cout ? kSuccess : kFailure;
 }
 
-ExitCode Run(const Flags& flags) {
-  const auto connections = Connection::Open(flags.call, flags.connections);
-  if (!connections.ok()) return FailWith(connections.status());
-  const auto options = RunOptionsOf(flags, connections->size());
-  if (!options.ok()) return FailWith(options.status());
+absl::StatusOr<ExitCode> Run(const Flags& flags) {
+  ASSIGN_OR_RETURN(const auto connections,
+                   Connection::Open(flags.call, flags.connections));
+  ASSIGN_OR_RETURN(auto options, RunOptionsOf(flags, connections.size()));
   // No timed call should pay for connecting.
-  for (const Connection& connection : *connections) {
-    const absl::Status status =
-        AwaitConnection(connection, Seconds(flags.timeout));
-    if (!status.ok()) return FailWith(status);
+  for (const Connection& connection : connections) {
+    RETURN_IF_ERROR(AwaitConnection(connection, Seconds(flags.timeout)));
   }
   AllowUnlockedSecrets();  // This process has only throwaway keys.
 
+  std::string shown;
+  std::optional<Progress> progress;
+  options.on_progress = [&](const char* stage, const char* unit, uint64_t done,
+                            uint64_t total) {
+    if (stage != shown) progress.emplace(shown = stage, unit, total);
+    progress->Update(done);
+  };
   const auto format = [&](const auto& report) {
     return flags.json ? ReportJson(report) : ReportText(report);
   };
   if (flags.table) {
-    const auto report = MeasureTable(flags, *connections, *options);
+    const auto report = MeasureTable(flags, connections, options);
+    progress.reset();
     if (!report.ok()) return Refuse(report.status());
     return Conclude(format(*report), {&report->validation, &report->signing});
   }
-  const auto report = Measure(flags, *connections, *options);
+  const auto report = Measure(flags, connections, options);
+  progress.reset();
   if (!report.ok()) return Refuse(report.status());
   return Conclude(format(*report), {&*report});
 }

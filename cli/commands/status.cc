@@ -1,6 +1,5 @@
 // siglane status: how a server is doing, from its metrics address.
 
-#include <CLI/CLI.hpp>
 #include <chrono>
 #include <cstdlib>
 #include <memory>
@@ -13,16 +12,18 @@
 #include "base/escape.h"
 #include "base/status_macros.h"
 #include "cli/command.h"
+#include "cli/flags.h"
 #include "cli/messages.h"
-#include "cli/status/status_http.h"
 #include "cli/status/status_report.h"
 #include "server/config/options.h"
+#include "server/transport/http_client.h"
 
 namespace siglane::cli::status {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 using nlohmann::json;
+using server::HttpPage;
 using std::chrono::milliseconds;
 
 struct StatusFlags {
@@ -67,13 +68,15 @@ absl::Status UnexpectedAnswer(const HttpPage& page, const char* path) {
 }
 
 absl::StatusOr<bool> IsReady(const Address& address, milliseconds timeout) {
-  ASSIGN_OR_RETURN(const HttpPage page, HttpGet(address, "/readyz", timeout));
+  ASSIGN_OR_RETURN(const HttpPage page,
+                   server::HttpGet(address, "/readyz", timeout));
   if (page.status == 200 || page.status == 503) return page.status == 200;
   return UnexpectedAnswer(page, "/readyz");
 }
 
 absl::StatusOr<json> ReadStatus(const Address& address, milliseconds timeout) {
-  ASSIGN_OR_RETURN(const HttpPage page, HttpGet(address, "/status", timeout));
+  ASSIGN_OR_RETURN(const HttpPage page,
+                   server::HttpGet(address, "/status", timeout));
   if (page.status != 200) return UnexpectedAnswer(page, "/status");
   json status = json::parse(page.body);
   if (status.contains("siglane_build_info")) return status;
@@ -117,28 +120,15 @@ absl::StatusOr<ExitCode> Report(const Address& address,
       "its page is unreadable: ", absl::ClippedSubstr(error.what(), 0, 200)));
 }
 
-ExitCode RunStatus(const StatusFlags& flags) {
-  const absl::StatusOr<Address> address = ChooseAddress(flags);
-  if (!address.ok()) return FailWithBadInput(address.status());
+absl::StatusOr<ExitCode> RunStatus(const StatusFlags& flags) {
+  ASSIGN_OR_RETURN(const Address address, ChooseAddress(flags));
   const absl::StatusOr<ExitCode> code =
-      (flags.quiet ? Probe : Report)(*address, flags);
+      (flags.quiet ? Probe : Report)(address, flags);
   if (code.ok()) return *code;
   PrintError(absl::StrCat(
-      "no status from ", address->ToString(), " (", code.status().message(),
+      "no status from ", address.ToString(), " (", code.status().message(),
       "); start a server, or give its --metrics-listen address as --metrics"));
   return kUnavailable;
-}
-
-CLI::Option* DeclareSeconds(CLI::App& app, const char* flag,
-                            milliseconds& value, const char* help) {
-  const auto set = [flag, &value](double seconds) {
-    if (!(seconds >= 0.01 && seconds <= 3600)) {
-      throw CLI::ValidationError(flag, "expected 0.01 to 3600 seconds");
-    }
-    value =
-        std::chrono::ceil<milliseconds>(std::chrono::duration<double>(seconds));
-  };
-  return app.add_option_function<double>(flag, set, help)->type_name("SECONDS");
 }
 
 Action DeclareStatus(CLI::App& app) {
@@ -151,9 +141,9 @@ Action DeclareStatus(CLI::App& app) {
              server::Options().metrics_listen + ")")
       ->type_name("ADDR");
   CLI::Option* interval =
-      DeclareSeconds(app, "--interval", flags->interval,
+      DeclareSeconds(app, "--interval", flags->interval, 0.01, 3600,
                      "How long to measure the rates (default: 1)");
-  DeclareSeconds(app, "--timeout", flags->timeout,
+  DeclareSeconds(app, "--timeout", flags->timeout, 0.01, 3600,
                  "The time for each request (default: 5)");
   app.add_flag("-q,--quiet", flags->quiet,
                "Only ask whether the server takes calls, for a health check")

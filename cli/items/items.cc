@@ -107,13 +107,10 @@ absl::Status ReadLines(const ItemSource& source, const BatchHandler& handle) {
   for (bool more = true; more;) {
     const std::string_view piece = file.Read();
     more = !piece.empty();
-    absl::Status status;
     for (const LineSplitter::Line& line : splitter.Add(piece)) {
-      status = batcher.Add(ParseLine(line, source));
-      if (!status.ok()) return status;
+      RETURN_IF_ERROR(batcher.Add(ParseLine(line, source)));
     }
-    if (!more || file.ReadWouldWait()) status = batcher.Flush();
-    if (!status.ok()) return status;
+    if (!more || file.ReadWouldWait()) RETURN_IF_ERROR(batcher.Flush());
     progress.Update(batcher.count());
   }
   // Otherwise `false | siglane verify --jsonl -` would succeed.

@@ -68,16 +68,25 @@ class OpenSslSampler {
   std::jthread thread_;
 };
 
+absl::StatusOr<DriveResult> DriveStage(const char* stage,
+                                       absl::Span<const Connection> connections,
+                                       Workload& workload, DriveOptions drive,
+                                       const RunOptions& options) {
+  drive.on_progress = [&](uint64_t calls) {
+    options.on_progress(stage, "calls", calls, drive.calls.value_or(0));
+  };
+  return Drive(connections, workload, drive);
+}
+
 absl::Status WarmUp(absl::Span<const Connection> connections,
                     Workload& workload, const RunOptions& options) {
+  const DriveOptions drive = {.concurrency = std::min(options.drive.concurrency,
+                                                      4 * connections.size()),
+                              .calls = options.warmup_calls,
+                              .timeout = options.drive.timeout};
   ASSIGN_OR_RETURN(
       const DriveResult result,
-      Drive(connections, workload,
-            {.concurrency = std::min<size_t>(options.drive.concurrency,
-                                             4 * connections.size()),
-             .calls = options.warmup_calls,
-             .timeout = options.drive.timeout,
-             .on_progress = options.on_warmup_progress}));
+      DriveStage("warming up", connections, workload, drive, options));
   return result.failures.empty() ? absl::OkStatus()
                                  : absl::UnavailableError(result.first_failure);
 }
@@ -153,10 +162,8 @@ absl::StatusOr<Report> RunLoad(absl::Span<const Connection> connections,
                                Workload& workload, const RunOptions& options) {
   // Before the warm-up, as a pause after it would let the nonce pool refill.
   OpenSslSampler openssl;
-  absl::Status status;
-  if (options.time_openssl) status = openssl.Prepare();
-  if (status.ok()) status = WarmUp(connections, workload, options);
-  if (!status.ok()) return status;
+  if (options.time_openssl) RETURN_IF_ERROR(openssl.Prepare());
+  RETURN_IF_ERROR(WarmUp(connections, workload, options));
 
   bool rested = true;
   const auto server_cpu = [&] {
@@ -168,19 +175,19 @@ absl::StatusOr<Report> RunLoad(absl::Span<const Connection> connections,
   const std::optional<double> server_before = server_cpu();
   const double client_before = ClockSeconds(CLOCK_PROCESS_CPUTIME_ID);
   if (options.time_openssl) openssl.Start(options.server_clock);
-  absl::StatusOr<DriveResult> timed =
-      Drive(connections, workload, options.drive);
+  ASSIGN_OR_RETURN(DriveResult timed,
+                   DriveStage(options.timed_stage, connections, workload,
+                              options.drive, options));
   const std::optional<double> server_after = server_cpu();
-  if (status = openssl.Stop(); !status.ok()) return status;
+  RETURN_IF_ERROR(openssl.Stop());
   const double client_after =
       ClockSeconds(CLOCK_PROCESS_CPUTIME_ID) - openssl.cpu_seconds();
-  if (!timed.ok()) return timed.status();
-  if (timed->elapsed == Seconds::zero()) {
+  if (timed.elapsed == Seconds::zero()) {
     return absl::InvalidArgumentError(
         "no call was left to time; shorten the warm-up, or use more keys");
   }
 
-  Report report = {.timed = *std::move(timed),
+  Report report = {.timed = std::move(timed),
                    .client_cpu_seconds = client_after - client_before,
                    .server_rested = rested};
   if (server_before && server_after) {

@@ -43,7 +43,12 @@ struct RunOptions {
   DriveOptions drive;
   // Sent first, in a closed loop. They are checked, and not timed.
   uint64_t warmup_calls = 0;
-  std::function<void(uint64_t calls)> on_warmup_progress;
+
+  // Told how far each stage has come. A `total` of 0 is unknown.
+  std::function<void(const char* stage, const char* unit, uint64_t done,
+                     uint64_t total)>
+      on_progress;
+  const char* timed_stage = "measuring";
 
   std::optional<ProcessClock> server_clock;
   // Reads that clock only with the server at rest, which leaves out the nonces

@@ -11,10 +11,12 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/escape.h"
+#include "base/line_splitter.h"
 #include "base/status_macros.h"
+#include "base/unpacked_file.h"
 #include "bgpsec/path/attribute.h"
 #include "bgpsec/router_keys/router_keys.h"
-#include "loadtest/table/line_reader.h"
 
 namespace siglane::loadtest {
 namespace {
@@ -58,10 +60,8 @@ std::vector<uint32_t> DealHops(size_t ases, size_t hops,
 absl::StatusOr<AsPaths> AsPaths::Read(const std::string& file,
                                       uint32_t local_as, size_t max_routes) {
   AsPaths paths(local_as, max_routes);
-  absl::Status status = ReadLines(
-      file, [&](absl::string_view line) { return paths.AddLine(line); });
-  if (status.ok()) status = paths.Finish();
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(paths.AddFile(file));
+  RETURN_IF_ERROR(paths.Finish());
   return paths;
 }
 
@@ -96,6 +96,32 @@ absl::StatusOr<AsPaths> AsPaths::Model(uint32_t local_as, size_t routes,
   }
   RETURN_IF_ERROR(paths.Finish());
   return paths;
+}
+
+absl::Status AsPaths::AddFile(const std::string& file) {
+  constexpr size_t kMaxLineBytes = size_t{64} << 10;
+  constexpr size_t kMaxTextBytes = size_t{1} << 30;
+  const auto fault = [&](const auto&... cause) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(EscapeControls(file), ": ", cause...));
+  };
+  UnpackedFile in(file);
+  LineSplitter splitter(kMaxLineBytes);
+  for (size_t bytes = 0; bytes <= kMaxTextBytes;) {
+    const std::string_view piece = in.Read();
+    if (!in.status().ok()) return fault(in.status().message());
+    for (const LineSplitter::Line& line : splitter.Add(piece)) {
+      const absl::Status status =
+          line.too_long ? absl::InvalidArgumentError("the line is over 64 KiB")
+                        : AddLine(line.text);
+      if (!status.ok()) {
+        return fault("line ", line.number, ": ", status.message());
+      }
+    }
+    if (piece.empty()) return absl::OkStatus();
+    bytes += piece.size();
+  }
+  return fault("the text is over 1 GiB");
 }
 
 absl::Status AsPaths::AddLine(absl::string_view line) {

@@ -66,6 +66,8 @@ class AsPaths {
   AsPaths(uint32_t local_as, size_t max_routes)
       : local_as_(local_as), max_routes_(max_routes) {}
 
+  // Lines may have 64 KiB, and the whole text 1 GiB.
+  absl::Status AddFile(const std::string& file);
   absl::Status AddLine(absl::string_view line);
   // `path` has the nearest AS first, and its prepends.
   absl::Status Add(absl::Span<const uint32_t> path, size_t routes);

@@ -66,31 +66,25 @@ absl::StatusOr<TableReport> RunTable(absl::Span<const Connection> connections,
   ASSIGN_OR_RETURN(const uint64_t key_set_id,
                    HandOver(connections[0], keys, options, report));
 
-  absl::StatusOr<std::vector<RouteBatch>> batches = SignTable(
-      paths, keys, options.batch_size, [&](uint64_t done, uint64_t total) {
-        options.on_progress("preparing", "routes", done, total);
-      });
-  if (!batches.ok()) return batches.status();
-
-  const size_t calls = batches->size();
-  const auto pass = [&](const char* activity, Workload& workload) {
-    RunOptions run = options.run;
-    run.time_openssl = true;
-    run.from_rest_to_rest = true;
-    run.drive.on_progress = [&](uint64_t done) {
-      options.on_progress(activity, "calls", done, calls);
-    };
-    return RunLoad(connections, workload, run);
+  const auto on_progress = [&](uint64_t done, uint64_t total) {
+    options.run.on_progress("preparing", "routes", done, total);
   };
+  ASSIGN_OR_RETURN(std::vector<RouteBatch> batches,
+                   SignTable(paths, keys, options.batch_size, on_progress));
+
+  RunOptions run = options.run;
+  run.time_openssl = true;
+  run.from_rest_to_rest = true;
+  run.drive.calls = batches.size();
+  run.timed_stage = "validating";
   ASSIGN_OR_RETURN(
       report.validation,
-      pass("validating", *MakeTableValidation(*batches, key_set_id)));
-
-  ASSIGN_OR_RETURN(
-      report.signing,
-      pass("signing",
-           *MakeTableSigning(*std::move(batches), signing_key, paths.local_as(),
-                             TargetOf(paths.local_as()))));
+      RunLoad(connections, *MakeTableValidation(batches, key_set_id), run));
+  run.timed_stage = "signing";
+  const auto signing =
+      MakeTableSigning(std::move(batches), signing_key, paths.local_as(),
+                       TargetOf(paths.local_as()));
+  ASSIGN_OR_RETURN(report.signing, RunLoad(connections, *signing, run));
   return report;
 }
 

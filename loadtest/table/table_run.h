@@ -4,13 +4,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "loadtest/driver/connection.h"
 #include "loadtest/driver/run.h"
 #include "loadtest/table/as_paths.h"
 
@@ -22,9 +20,6 @@ struct TableOptions {
   size_t batch_size = 1024;
   // For each of the two passes, so without limits or a warm-up.
   RunOptions run;
-  std::function<void(const std::string& activity, const char* unit,
-                     uint64_t done, uint64_t total)>
-      on_progress = [](const std::string&, const char*, uint64_t, uint64_t) {};
 };
 
 // A pass's items are signatures.

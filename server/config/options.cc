@@ -142,8 +142,8 @@ const std::vector<OptionSpec>& AllOptions() {
              "Ask clients to reconnect after this long, so that they find new "
              "replicas (default: 0, never)"),
       Text("metrics-listen", "ADDR", &Options::metrics_listen,
-           "Where /metrics, /healthz and /readyz are: host:port, unix:PATH or "
-           "none (default: 127.0.0.1:7444)",
+           "Where /metrics, /status, /healthz and /readyz are: host:port, "
+           "unix:PATH or none (default: 127.0.0.1:7444)",
            Kind::kAddress),
       Switch("insecure", &TransportOptions::insecure,
              "Allow plain TCP with keys or beyond loopback, and grants to "

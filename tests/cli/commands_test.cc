@@ -81,8 +81,9 @@ TEST_F(CommandTest, KeygenWritesARouterCertificateRequest) {
 }
 
 TEST_F(CommandTest, SaysWhyNoServerIsUsed) {
-  ExpectFailure(Run("siglane keys"), 3,
-                "no server answers at " + server_->listening_on());
+  ExpectFailure(
+      Run("siglane keys"), 3,
+      "no server answers at unix:" + (folder_ / "siglane.sock").string());
   ExpectFailure(Run("SIGLANE_SERVER=unix:x siglane keys"), 3, "unix:x");
   ExpectFailure(Run("SIGLANE_SERVER=unix:x siglane keys --server unix:y"), 3,
                 "unix:y");
@@ -324,17 +325,14 @@ class DeriveCommandTest : public CommandTest {
         p() { openssl genpkey -algorithm EC -pkeyopt group:P-256 -out $1; }
         x keys/x.pem; x x.key; p keys/p.pem; p keys/signer.pem; p p.key
         for c in x p; do openssl pkey -in $c.key -pubout -out $c.pub; done)");
-    agreeing_.emplace(
-        ServerSetup{.flags = {"--keys", folder_ / "keys", "--agreement-key",
-                              "p", "--listen", server_->listening_on()}});
+    server_.emplace(ServerSetup{
+        .flags = {"--keys", folder_ / "keys", "--agreement-key", "p"}});
   }
 
   string PeersSecret(const string& curve, const string& ours) {
     return absl::BytesToHexString(Succeed("openssl pkeyutl -derive -inkey " +
                                           curve + ".key -peerkey " + ours));
   }
-
-  std::optional<StartedServer> agreeing_;
 };
 
 TEST_F(DeriveCommandTest, AgreesWithOpenSslOnBothCurves) {

@@ -1,12 +1,10 @@
 // siglane bgpsec: the flags of `explain` and `validate`.
 
-#include "cli/bgpsec/commands.h"
-
 #include <memory>
 
-#include "cli/as_flag.h"
+#include "base/status_macros.h"
+#include "cli/bgpsec/commands.h"
 #include "cli/calls/call_flags.h"
-#include "cli/messages.h"
 
 namespace siglane::cli {
 namespace {
@@ -36,11 +34,9 @@ void DeclarePeerFlags(CLI::App& app, bgpsec::ValidationOptions& session,
 void DeclareJudgeFlags(CLI::App& app, BgpsecFlags& flags) {
   const auto add_file = [&app](const char* flag, std::string& file,
                                const char* help) {
-    return app.add_option(flag, file, help)
-        ->type_name("FILE")
+    return DeclareText(app, flag, "FILE", file, help)
         ->check([](const std::string& name) {
-          return name == "-" ? "standard input is for the routes"
-                             : RefuseEmpty(name);
+          return name == "-" ? "standard input is for the routes" : "";
         });
   };
   DeclareCallFlags(app, flags.call);
@@ -57,21 +53,12 @@ void DeclareExplain(CLI::App& app, ExplainFlags& flags) {
       app.add_option("hex", flags.hex,
                      "An UPDATE or a BGPsec_PATH (default: standard input)")
           ->type_name("HEX");
-  app.add_option("--file", flags.file, "Read the hex from a file")
-      ->type_name("FILE")
-      ->check(RefuseEmpty)
+  DeclareText(app, "--file", "FILE", flags.file, "Read the hex from a file")
       ->excludes(hex);
-  app.add_option_function<std::string>(
-         "--prefix",
-         [&flags](const std::string& text) {
-           flags.prefix = bgpsec::Prefix::FromText(text);
-           if (flags.prefix) return;
-           throw CLI::ValidationError(
-               "--prefix",
-               "expected a form like 192.0.2.0/24 or 2001:db8::/32");
-         },
-         "The prefix, if the hex is an attribute")
-      ->type_name("PREFIX");
+  DeclareParsed(app, "--prefix", "PREFIX", flags.prefix,
+                bgpsec::Prefix::FromText,
+                "a form like 192.0.2.0/24 or 2001:db8::/32",
+                "The prefix, if the hex is an attribute");
   app.add_flag("--add-path", flags.add_path,
                "The UPDATE's prefixes have path identifiers");
   app.add_flag("--json", flags.json, "Print one JSON object");
@@ -83,10 +70,8 @@ void DeclareExplain(CLI::App& app, ExplainFlags& flags) {
 }
 
 void DeclareValidate(CLI::App& app, ValidateFlags& flags) {
-  app.add_option("file", flags.file,
-                 "The dump: plain, gzip, bzip2 or xz; - is standard input")
-      ->type_name("FILE")
-      ->check(RefuseEmpty)
+  DeclareText(app, "file", "FILE", flags.file,
+              "The dump: plain, gzip, bzip2 or xz; - is standard input")
       ->required();
   app.add_flag(
       "--add-path", flags.add_path,
@@ -113,14 +98,14 @@ Action DeclareBgpsec(CLI::App& app) {
   DeclareValidate(*validate, flags->validate);
   DeclareJudgeFlags(*validate, *flags);
 
-  return [flags, explain] {
-    const absl::StatusOr<std::unique_ptr<Judge>> judge =
+  return [flags, explain]() -> absl::StatusOr<ExitCode> {
+    ASSIGN_OR_RETURN(
+        const std::unique_ptr<Judge> judge,
         flags->router_keys_file.empty()
             ? MakeServerJudge(flags->call)
-            : MakeLocalJudge(flags->router_keys_file, flags->slurm_file);
-    if (!judge.ok()) return FailWith(judge.status());
-    return explain->parsed() ? ExplainRoute(flags->explain, **judge)
-                             : ValidateDump(flags->validate, **judge);
+            : MakeLocalJudge(flags->router_keys_file, flags->slurm_file));
+    return explain->parsed() ? ExplainRoute(flags->explain, *judge)
+                             : ValidateDump(flags->validate, *judge);
   };
 }
 

@@ -1,13 +1,17 @@
-#include "loadtest/driver/report.h"
+#include "cli/load/report.h"
 
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 
-namespace siglane::loadtest {
+namespace siglane::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
+using loadtest::KindResult;
+using loadtest::Report;
+using loadtest::TableReport;
 
 constexpr std::pair<const char*, double> kPercentiles[] = {
     {"p50", 50}, {"p90", 90}, {"p99", 99}, {"p99.9", 99.9}, {"max", 100}};
@@ -16,7 +20,7 @@ double Microseconds(const KindResult& kind, double percent) {
   return kind.latency.Percentile(percent).count() / 1e3;
 }
 
-std::string MethodName(const CallKind& kind) {
+std::string MethodName(const loadtest::CallKind& kind) {
   return kind.method.substr(kind.method.rfind('/') + 1);
 }
 
@@ -34,7 +38,7 @@ std::optional<double> VersusOpenSsl(const Report& report) {
   }
   double seconds = 0;
   for (const KindResult& kind : report.timed.kinds) {
-    seconds += kind.items * (kind.kind.operation == Operation::kSign
+    seconds += kind.items * (kind.kind.operation == loadtest::Operation::kSign
                                  ? report.openssl->sign
                                  : report.openssl->verify);
   }
@@ -62,10 +66,9 @@ void AppendCosts(const Report& report, std::string& text) {
   }
 }
 
-}  // namespace
-
+// The lines on checked results and failed calls.
 void AppendOutcome(const Report& report, std::string& text) {
-  const Checks& checks = report.checks;
+  const loadtest::Checks& checks = report.checks;
   if (checks.verdicts > 0) {
     absl::StrAppendFormat(&text,
                           "Checked:  %d verdicts, %d tampered items caught\n",
@@ -88,6 +91,76 @@ void AppendOutcome(const Report& report, std::string& text) {
         report.timed.unsent);
   }
 }
+
+Json ChecksAsJson(const loadtest::Checks& checks) {
+  return {{"verdicts", checks.verdicts},
+          {"tampered_caught", checks.tampered_caught},
+          {"signatures", checks.signatures},
+          {"signatures_by_openssl", checks.signatures_by_openssl},
+          {"wrong", checks.wrong}};
+}
+
+struct Pass {
+  uint64_t signatures() const { return report.timed.items(); }
+  double openssl_seconds() const { return signatures() * openssl_cost; }
+
+  std::optional<double> VersusOpenSsl(double other_seconds = 0) const {
+    if (!report.server_cpu_seconds) return std::nullopt;
+    return openssl_seconds() / (*report.server_cpu_seconds + other_seconds);
+  }
+
+  const Report& report;
+  double openssl_cost;
+};
+
+Pass ValidationPass(const TableReport& report) {
+  return {report.validation, report.validation.openssl->verify};
+}
+
+Pass SigningPass(const TableReport& report) {
+  return {report.signing, report.signing.openssl->sign};
+}
+
+std::optional<double> RatioWithKeyLoading(const TableReport& report) {
+  if (!report.key_loading_cpu_seconds) return std::nullopt;
+  return ValidationPass(report).VersusOpenSsl(*report.key_loading_cpu_seconds);
+}
+
+void AppendPass(const char* title, const Pass& pass, std::string& text) {
+  absl::StrAppendFormat(&text, "\n%-9s %d signatures in %.2f s\n", title,
+                        pass.signatures(), pass.report.timed.elapsed.count());
+  if (const auto server = pass.report.server_cpu_seconds) {
+    absl::StrAppendFormat(&text,
+                          "Server:   %.2f s of CPU, %.2f us a signature, %.2f "
+                          "times OpenSSL's rate%s\n",
+                          *server, *server * 1e6 / pass.signatures(),
+                          *pass.VersusOpenSsl(),
+                          pass.report.server_rested
+                              ? ""
+                              : " (unreliable: the server never came to rest)");
+  }
+  absl::StrAppendFormat(
+      &text, "OpenSSL:  would need %.2f s of CPU, %.2f us a signature\n",
+      pass.openssl_seconds(), pass.openssl_cost * 1e6);
+  AppendOutcome(pass.report, text);
+}
+
+Json PassAsJson(const Pass& pass) {
+  const Report& report = pass.report;
+  Json json = {{"signatures", pass.signatures()},
+               {"seconds", report.timed.elapsed.count()},
+               {"openssl_cpu_seconds", pass.openssl_seconds()}};
+  if (report.server_cpu_seconds) {
+    json["server_cpu_seconds"] = *report.server_cpu_seconds;
+    json["server_rested"] = report.server_rested;
+    json["vs_openssl"] = *pass.VersusOpenSsl();
+  }
+  json["failed_calls"] = report.timed.failures;
+  json["checks"] = ChecksAsJson(report.checks);
+  return json;
+}
+
+}  // namespace
 
 std::string ReportText(const Report& report) {
   const double seconds = report.timed.elapsed.count();
@@ -134,12 +207,7 @@ std::string ReportJson(const Report& report) {
   }
   json["failed_calls"] = report.timed.failures;
   json["unsent_calls"] = report.timed.unsent;
-  const Checks& checks = report.checks;
-  json["checks"] = {{"verdicts", checks.verdicts},
-                    {"tampered_caught", checks.tampered_caught},
-                    {"signatures", checks.signatures},
-                    {"signatures_by_openssl", checks.signatures_by_openssl},
-                    {"wrong", checks.wrong}};
+  json["checks"] = ChecksAsJson(report.checks);
   if (const auto client = PerItem(report, report.client_cpu_seconds)) {
     json["client_cpu_us_per_item"] = *client * 1e6;
   }
@@ -155,4 +223,41 @@ std::string ReportJson(const Report& report) {
   return json.dump(2) + '\n';
 }
 
-}  // namespace siglane::loadtest
+std::string ReportText(const TableReport& report) {
+  const loadtest::TableFacts& table = report.table;
+  std::string text = absl::StrFormat(
+      "Table:    %d routes (%d with a loop), %d hops, %d ASes\n"
+      "Left out: %s\n",
+      table.routes, table.looped_routes, table.hops, table.ases,
+      table.left_out.empty()
+          ? "no route"
+          : absl::StrJoin(table.left_out, ", ", absl::PairFormatter(" ")));
+  AppendPass("Validate:", ValidationPass(report), text);
+  if (const auto ratio = RatioWithKeyLoading(report)) {
+    absl::StrAppendFormat(&text,
+                          "Keys:     %.2f s more of CPU to load them; with "
+                          "that, %.2f times OpenSSL's rate\n",
+                          *report.key_loading_cpu_seconds, *ratio);
+  }
+  AppendPass("Sign:", SigningPass(report), text);
+  return text;
+}
+
+std::string ReportJson(const TableReport& report) {
+  const loadtest::TableFacts& table = report.table;
+  Json json = {{"routes", table.routes},
+               {"hops", table.hops},
+               {"ases", table.ases},
+               {"looped_routes", table.looped_routes},
+               {"routes_left_out", table.left_out},
+               {"validate", PassAsJson(ValidationPass(report))},
+               {"sign", PassAsJson(SigningPass(report))}};
+  if (const auto ratio = RatioWithKeyLoading(report)) {
+    json["validate"]["key_loading_cpu_seconds"] =
+        *report.key_loading_cpu_seconds;
+    json["validate"]["vs_openssl_with_key_loading"] = *ratio;
+  }
+  return json.dump(2) + '\n';
+}
+
+}  // namespace siglane::cli

@@ -1,4 +1,5 @@
-// Reading a page from a server's metrics address.
+// Reading a page from a server's metrics address, for `siglane status`. It lies
+// beside http_server.h so that Asio and Beast are compiled once.
 
 #pragma once
 
@@ -8,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "proto/address.h"
 
-namespace siglane::cli::status {
+namespace siglane::server {
 
 struct HttpPage {
   unsigned status = 0;
@@ -21,4 +22,4 @@ absl::StatusOr<HttpPage> HttpGet(const Address& address,
                                  const std::string& path,
                                  std::chrono::milliseconds timeout);
 
-}  // namespace siglane::cli::status
+}  // namespace siglane::server

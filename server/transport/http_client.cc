@@ -1,4 +1,4 @@
-#include "cli/status/status_http.h"
+#include "server/transport/http_client.h"
 
 #include <boost/asio/connect.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
@@ -12,7 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace siglane::cli::status {
+namespace siglane::server {
 
 absl::StatusOr<HttpPage> HttpGet(const Address& address,
                                  const std::string& path,
@@ -72,4 +72,4 @@ absl::StatusOr<HttpPage> HttpGet(const Address& address,
           : "its answer is not a page of HTTP/1: " + error.message());
 }
 
-}  // namespace siglane::cli::status
+}  // namespace siglane::server
