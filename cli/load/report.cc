@@ -147,17 +147,17 @@ void AppendPass(const char* title, const Pass& pass, std::string& text) {
 
 Json PassAsJson(const Pass& pass) {
   const Report& report = pass.report;
-  Json json = {{"signatures", pass.signatures()},
-               {"seconds", report.timed.elapsed.count()},
-               {"openssl_cpu_seconds", pass.openssl_seconds()}};
+  Json object = {{"signatures", pass.signatures()},
+                 {"seconds", report.timed.elapsed.count()},
+                 {"openssl_cpu_seconds", pass.openssl_seconds()}};
   if (report.server_cpu_seconds) {
-    json["server_cpu_seconds"] = *report.server_cpu_seconds;
-    json["server_rested"] = report.server_rested;
-    json["vs_openssl"] = *pass.VersusOpenSsl();
+    object["server_cpu_seconds"] = *report.server_cpu_seconds;
+    object["server_rested"] = report.server_rested;
+    object["vs_openssl"] = *pass.VersusOpenSsl();
   }
-  json["failed_calls"] = report.timed.failures;
-  json["checks"] = ChecksAsJson(report.checks);
-  return json;
+  object["failed_calls"] = report.timed.failures;
+  object["checks"] = ChecksAsJson(report.checks);
+  return object;
 }
 
 }  // namespace
@@ -188,10 +188,10 @@ std::string ReportText(const Report& report) {
 
 std::string ReportJson(const Report& report) {
   const double seconds = report.timed.elapsed.count();
-  Json json = {{"seconds", seconds},
-               {"items", report.timed.items()},
-               {"items_per_second", report.timed.items() / seconds},
-               {"methods", Json::array()}};
+  Json object = {{"seconds", seconds},
+                 {"items", report.timed.items()},
+                 {"items_per_second", report.timed.items() / seconds},
+                 {"methods", Json::array()}};
   for (const KindResult& kind : report.timed.kinds) {
     Json latency;
     if (kind.latency.count() > 0) {
@@ -199,28 +199,28 @@ std::string ReportJson(const Report& report) {
         latency[name] = Microseconds(kind, percent);
       }
     }
-    json["methods"].push_back({{"method", MethodName(kind.kind)},
-                               {"batch_size", kind.kind.batch_size},
-                               {"calls", kind.latency.count()},
-                               {"items", kind.items},
-                               {"latency_us", latency}});
+    object["methods"].push_back({{"method", MethodName(kind.kind)},
+                                 {"batch_size", kind.kind.batch_size},
+                                 {"calls", kind.latency.count()},
+                                 {"items", kind.items},
+                                 {"latency_us", latency}});
   }
-  json["failed_calls"] = report.timed.failures;
-  json["unsent_calls"] = report.timed.unsent;
-  json["checks"] = ChecksAsJson(report.checks);
+  object["failed_calls"] = report.timed.failures;
+  object["unsent_calls"] = report.timed.unsent;
+  object["checks"] = ChecksAsJson(report.checks);
   if (const auto client = PerItem(report, report.client_cpu_seconds)) {
-    json["client_cpu_us_per_item"] = *client * 1e6;
+    object["client_cpu_us_per_item"] = *client * 1e6;
   }
   if (const auto server = PerItem(report, report.server_cpu_seconds)) {
-    json["server_cpu_us_per_item"] = *server * 1e6;
+    object["server_cpu_us_per_item"] = *server * 1e6;
   }
   if (report.openssl) {
-    json["openssl_cpu_us_per_item"] = {
+    object["openssl_cpu_us_per_item"] = {
         {"sign", report.openssl->sign * 1e6},
         {"verify", report.openssl->verify * 1e6}};
   }
-  if (const auto ratio = VersusOpenSsl(report)) json["vs_openssl"] = *ratio;
-  return json.dump(2) + '\n';
+  if (const auto ratio = VersusOpenSsl(report)) object["vs_openssl"] = *ratio;
+  return object.dump(2) + '\n';
 }
 
 std::string ReportText(const TableReport& report) {
@@ -245,19 +245,19 @@ std::string ReportText(const TableReport& report) {
 
 std::string ReportJson(const TableReport& report) {
   const loadtest::TableFacts& table = report.table;
-  Json json = {{"routes", table.routes},
-               {"hops", table.hops},
-               {"ases", table.ases},
-               {"looped_routes", table.looped_routes},
-               {"routes_left_out", table.left_out},
-               {"validate", PassAsJson(ValidationPass(report))},
-               {"sign", PassAsJson(SigningPass(report))}};
+  Json object = {{"routes", table.routes},
+                 {"hops", table.hops},
+                 {"ases", table.ases},
+                 {"looped_routes", table.looped_routes},
+                 {"routes_left_out", table.left_out},
+                 {"validate", PassAsJson(ValidationPass(report))},
+                 {"sign", PassAsJson(SigningPass(report))}};
   if (const auto ratio = RatioWithKeyLoading(report)) {
-    json["validate"]["key_loading_cpu_seconds"] =
+    object["validate"]["key_loading_cpu_seconds"] =
         *report.key_loading_cpu_seconds;
-    json["validate"]["vs_openssl_with_key_loading"] = *ratio;
+    object["validate"]["vs_openssl_with_key_loading"] = *ratio;
   }
-  return json.dump(2) + '\n';
+  return object.dump(2) + '\n';
 }
 
 }  // namespace siglane::cli
