@@ -1,5 +1,9 @@
-// Protobuf's wire format, read in place. Generated messages copy every string
+// Protobuf's wire format without generated messages, which copy every string
 // and build every item before they can be counted; a batch can afford neither.
+//
+// Protozero does the writing. The reader is our own, because protozero's fails
+// our comparison with Protobuf's parser: it cuts a length to 32 bits, takes
+// tags of over five bytes, and refuses the field numbers from 19000 to 19999.
 
 #pragma once
 
@@ -7,8 +11,24 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <type_traits>
+
+#define PROTOZERO_USE_VIEW std::string_view
+#include <protozero/buffer_fixed.hpp>
+#include <protozero/pbf_writer.hpp>
 
 namespace siglane::wire {
+
+// Appends to a string.
+using Writer = protozero::pbf_writer;
+// Fills memory that was sized beforehand. It is quicker, and leaves no copies.
+using Room = protozero::fixed_size_buffer_adaptor;
+using RoomWriter = protozero::basic_pbf_writer<Room>;
+
+// Of a field, numbered below 16, that holds `size` bytes.
+inline size_t FieldSize(size_t size) {
+  return 1 + protozero::length_of_varint(size) + size;
+}
 
 enum Type : uint32_t { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
 
@@ -16,6 +36,19 @@ constexpr uint32_t VarintTag(uint32_t number) { return number << 3 | kVarint; }
 constexpr uint32_t BytesTag(uint32_t number) { return number << 3 | kBytes; }
 
 struct Field {
+  // Sets `target`, a number or a view, if this is that field and of that type.
+  template <class T>
+  bool Get(uint32_t number, T& target) const {
+    if constexpr (std::is_scalar_v<T>) {
+      if (tag != VarintTag(number)) return false;
+      target = static_cast<T>(varint);
+    } else {
+      if (tag != BytesTag(number)) return false;
+      target = {reinterpret_cast<T::const_pointer>(bytes.data()), bytes.size()};
+    }
+    return true;
+  }
+
   uint32_t tag = 0;
   uint64_t varint = 0;     // For kVarint.
   std::string_view bytes;  // For the other types.
@@ -82,16 +115,11 @@ class Reader {
   bool ok_ = true;
 };
 
-inline void AppendVarint(uint64_t value, std::string& out) {
-  for (; value >= 0x80; value >>= 7) out += static_cast<char>(value | 0x80);
-  out += static_cast<char>(value);
-}
-
-// What comes before `size` bytes of a string, message or packed field.
+// What comes before `size` bytes of a field that are written apart from it.
 inline std::string BytesHeader(uint32_t number, size_t size) {
   std::string header;
-  AppendVarint(BytesTag(number), header);
-  AppendVarint(size, header);
+  protozero::add_varint_to_buffer(&header, BytesTag(number));
+  protozero::add_varint_to_buffer(&header, size);
   return header;
 }
 

@@ -37,7 +37,7 @@ uint32_t Batch::IndexOf(std::string_view public_key) {
                     public_key) {
     return listed.index;
   }
-  AppendBytes(kPublicKeysField, public_key, request);
+  wire::Writer(request).add_bytes(kPublicKeysField, public_key);
   if (added) {
     listed = {key_count_,
               static_cast<uint32_t>(request.size() - public_key.size()),
@@ -49,13 +49,10 @@ uint32_t Batch::IndexOf(std::string_view public_key) {
 void Batch::Add(const Item& item, Owner owner) {
   if (const uint32_t field = InfoOf(method()).item_field; field != 0) {
     std::string key_index;
-    if (method() == Method::kVerify) {
-      AppendNumber(kKeyIndexField, IndexOf(item.public_key), key_index);
-    }
-    wire::AppendVarint(wire::BytesTag(field), request);
-    wire::AppendVarint(key_index.size() + item.body.size(), request);
-    request += key_index;
-    request += item.body;
+    const uint32_t index =
+        method() == Method::kVerify ? IndexOf(item.public_key) : 0;
+    if (index != 0) wire::Writer(key_index).add_uint32(kKeyIndexField, index);
+    wire::Writer(request).add_bytes_vectored(field, key_index, item.body);
   }
   owners.push_back(owner);
 }
@@ -86,7 +83,7 @@ void Batch::Split(Batch& other) {
         if (part.tag == wire::VarintTag(kKeyIndexField)) {
           item.public_key = keys[part.varint];
         } else {
-          AppendBytes(part.tag >> 3, part.bytes, item.body);
+          wire::Writer(item.body).add_bytes(part.tag >> 3, part.bytes);
         }
       }
     }

@@ -1,6 +1,7 @@
 #include "client/lib/call.h"
 
 #include <algorithm>
+#include <boost/endian/conversion.hpp>
 #include <charconv>
 #include <cstring>
 #include <memory>
@@ -41,18 +42,14 @@ bool SaysServing(std::string_view health_response) {
   constexpr uint64_t kServing = 1;
   wire::Reader reader(health_response);
   uint64_t status = 0;
-  for (wire::Field field; reader.Next(field);) {
-    if (field.tag == wire::VarintTag(1)) status = field.varint;
-  }
+  for (wire::Field field; reader.Next(field);) field.Get(1, status);
   return reader.ok() && status == kServing;
 }
 
 void Call::Begin(Link& on) {
   link = &on;
-  const size_t size = request.size() - kPrefixSize;
-  for (size_t i = 1; i < kPrefixSize; ++i) {
-    request[i] = static_cast<char>(size >> (8 * (kPrefixSize - 1 - i)));
-  }
+  boost::endian::store_big_u32(reinterpret_cast<uint8_t*>(&request[1]),
+                               request.size() - kPrefixSize);
   taken_ = 0;
   ClearResponse();
   http_status_ = 0;
@@ -79,11 +76,8 @@ void Call::OnHeader(std::string_view name, std::string_view value) {
 }
 
 size_t Call::ResponseSize() const {
-  size_t size = 0;
-  for (size_t i = 1; i < kPrefixSize; ++i) {
-    size = size << 8 | static_cast<uint8_t>(response_[i]);
-  }
-  return size;
+  return boost::endian::load_big_u32(
+      reinterpret_cast<const uint8_t*>(&response_[1]));
 }
 
 bool Call::OnData(std::string_view data) {

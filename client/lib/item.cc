@@ -33,6 +33,15 @@ siglane_bytes Text(const char* text) {
   return {text, text == nullptr ? 0 : std::strlen(text)};
 }
 
+// Zero is left out, as Protobuf does.
+void AppendNumber(uint32_t field, uint32_t number, std::string& out) {
+  if (number != 0) wire::Writer(out).add_uint32(field, number);
+}
+
+void AppendBytes(uint32_t field, std::string_view bytes, std::string& out) {
+  wire::Writer(out).add_bytes(field, bytes);
+}
+
 const char* Begin(Method method, uint32_t stray_flags,
                   std::initializer_list<siglane_bytes> strings, Item& item) {
   if (stray_flags != 0) return "a flag does not belong to this kind of item";
@@ -79,18 +88,6 @@ const MethodInfo& InfoOf(Method method) {
       {"/siglane.v1.SignatureService/ListKeys", 0},
       {kHealthPath, 0}};
   return kMethods[static_cast<int>(method)];
-}
-
-void AppendNumber(uint32_t field, uint64_t number, std::string& out) {
-  if (number == 0) return;
-  wire::AppendVarint(wire::VarintTag(field), out);
-  wire::AppendVarint(number, out);
-}
-
-void AppendBytes(uint32_t field, std::string_view bytes, std::string& out) {
-  wire::AppendVarint(wire::BytesTag(field), out);
-  wire::AppendVarint(bytes.size(), out);
-  out += bytes;
 }
 
 const char* Encode(const siglane_verify_item& from, Item& item) {
@@ -173,7 +170,7 @@ const char* Encode(const siglane_sign_route_item& from, Item& item) {
   AppendNumber(4, from.target_as, item.group);
   AppendNumber(5, (from.flags & SIGLANE_ORIGINATE) != 0, item.group);
   AppendNumber(6, from.pcount, item.group);
-  if (zero_pcount) item.group += {wire::VarintTag(6), 0};
+  if (zero_pcount) wire::Writer(item.group).add_uint32(6, 0);
   if ((from.flags & kConfederationFlags) != 0) {
     AppendNumber(7, (from.flags & SIGLANE_WITHIN_CONFEDERATION) != 0 ? 1 : 2,
                  item.group);

@@ -51,8 +51,4 @@ const char* Encode(const siglane_validate_route_item& from, Item& item);
 const char* Encode(const siglane_sign_route_item& from, Item& item);
 const char* Encode(Method without_items, Item& item);
 
-// Zero is left out, as Protobuf does.
-void AppendNumber(uint32_t field, uint64_t number, std::string& out);
-void AppendBytes(uint32_t field, std::string_view bytes, std::string& out);
-
 }  // namespace siglane::client

@@ -1,5 +1,6 @@
 #include "client/lib/results.h"
 
+#include <boost/endian/conversion.hpp>
 #include <cstdlib>
 #include <cstring>
 #include <new>
@@ -160,9 +161,8 @@ bool DecodeResults(Method method, std::string_view response, size_t count,
       ski = Bytes(field.bytes);
     } else if (field.tag == (2 << 3 | wire::kFixed64) &&
                method == Method::kValidateRoute) {
-      for (size_t i = field.bytes.size(); i-- > 0;) {
-        key_set_id = key_set_id << 8 | static_cast<uint8_t>(field.bytes[i]);
-      }
+      key_set_id = boost::endian::load_little_u64(
+          reinterpret_cast<const uint8_t*>(field.bytes.data()));
     }
     if (results.size() > count) return false;
   }

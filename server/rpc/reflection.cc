@@ -12,6 +12,7 @@ namespace {
 
 using google::protobuf::FileDescriptor;
 using wire::BytesTag;
+using wire::Writer;
 
 enum Question : uint32_t {
   kFileByName = BytesTag(3),
@@ -29,62 +30,55 @@ enum ResponseField : uint32_t {
   kErrorReply = 7,
 };
 
-std::string BytesField(uint32_t number, std::string_view bytes) {
-  return wire::BytesHeader(number, bytes.size()).append(bytes);
-}
-
-std::string ErrorReply(absl::StatusCode code, std::string_view message) {
-  std::string error;
-  wire::AppendVarint(wire::VarintTag(1), error);
-  wire::AppendVarint(static_cast<uint64_t>(code), error);
-  return BytesField(kErrorReply, error + BytesField(2, message));
+void AddError(absl::StatusCode code, const char* message, Writer& response) {
+  Writer error(response, kErrorReply);
+  error.add_int32(1, static_cast<int>(code));
+  error.add_string(2, message);
 }
 
 // The file, and then all that it imports.
-std::string FilesReply(const FileDescriptor* first) {
-  if (first == nullptr)
-    return ErrorReply(absl::StatusCode::kNotFound, "not found");
-  std::string described;
+void AddFiles(const FileDescriptor* first, Writer& response) {
+  if (first == nullptr) {
+    return AddError(absl::StatusCode::kNotFound, "not found", response);
+  }
+  Writer reply(response, kFilesReply);
   std::vector<const FileDescriptor*> files = {first};
   for (size_t next = 0; next < files.size(); ++next) {
     const FileDescriptor& file = *files[next];
     google::protobuf::FileDescriptorProto proto;
     file.CopyTo(&proto);
-    described += BytesField(1, proto.SerializeAsString());
+    reply.add_bytes(1, proto.SerializeAsString());
     for (int i = 0; i < file.dependency_count(); ++i) {
       if (std::ranges::count(files, file.dependency(i)) == 0) {
         files.push_back(file.dependency(i));
       }
     }
   }
-  return BytesField(kFilesReply, described);
 }
 
 // No file here declares an extension.
-std::string ReplyTo(const std::vector<std::string>& services,
-                    const wire::Field& question) {
+void AddReply(const std::vector<std::string>& services,
+              const wire::Field& question, Writer& response) {
   const auto& pool = *google::protobuf::DescriptorPool::generated_pool();
   const std::string name(question.bytes);
   switch (question.tag) {
     case kFileByName:
-      return FilesReply(pool.FindFileByName(name));
+      return AddFiles(pool.FindFileByName(name), response);
     case kFileWithSymbol:
-      return FilesReply(pool.FindFileContainingSymbol(name));
+      return AddFiles(pool.FindFileContainingSymbol(name), response);
     case kFileWithExtension:
-      return FilesReply(nullptr);
+      return AddFiles(nullptr, response);
     case kExtensionsOfType:
-      return pool.FindMessageTypeByName(name) == nullptr
-                 ? FilesReply(nullptr)
-                 : BytesField(kExtensionsReply, BytesField(1, name));
+      if (!pool.FindMessageTypeByName(name)) return AddFiles(nullptr, response);
+      return Writer(response, kExtensionsReply).add_string(1, name);
     case kListServices: {
-      std::string list;
-      for (const std::string& service : services) {
-        list += BytesField(1, BytesField(1, service));
-      }
-      return BytesField(kServicesReply, list);
+      Writer list(response, kServicesReply);
+      for (const auto& service : services)
+        Writer(list, 1).add_string(1, service);
+      return;
     }
     default:
-      return ErrorReply(absl::StatusCode::kUnimplemented, "unknown question");
+      AddError(absl::StatusCode::kUnimplemented, "unknown question", response);
   }
 }
 
@@ -102,7 +96,11 @@ absl::StatusOr<std::string> Reflect(const std::vector<std::string>& services,
     return absl::InvalidArgumentError(
         "the request is not a ServerReflectionRequest");
   }
-  return BytesField(kOriginalRequest, request) + ReplyTo(services, question);
+  std::string answer;
+  Writer response(answer);
+  response.add_message(kOriginalRequest, request);
+  AddReply(services, question, response);
+  return answer;
 }
 
 }  // namespace siglane::server

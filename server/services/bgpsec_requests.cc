@@ -10,28 +10,13 @@
 namespace siglane::server {
 namespace {
 
-using wire::BytesTag;
-using wire::VarintTag;
-
 bool ParseRoute(std::string_view bytes, bgpsec::Route& route) {
   wire::Reader reader(bytes);
   for (wire::Field field; reader.Next(field);) {
-    switch (field.tag) {
-      case VarintTag(v1::Route::kAfiFieldNumber):
-        route.afi = static_cast<uint32_t>(field.varint);
-        break;
-      case VarintTag(v1::Route::kSafiFieldNumber):
-        route.safi = static_cast<uint32_t>(field.varint);
-        break;
-      case BytesTag(v1::Route::kNlriFieldNumber):
-        route.nlri = AsBytes(field.bytes);
-        break;
-      case BytesTag(v1::Route::kBgpsecPathFieldNumber):
-        route.bgpsec_path = AsBytes(field.bytes);
-        break;
-      default:
-        break;
-    }
+    field.Get(v1::Route::kAfiFieldNumber, route.afi);
+    field.Get(v1::Route::kSafiFieldNumber, route.safi);
+    field.Get(v1::Route::kNlriFieldNumber, route.nlri);
+    field.Get(v1::Route::kBgpsecPathFieldNumber, route.bgpsec_path);
   }
   return reader.ok();
 }
@@ -39,60 +24,32 @@ bool ParseRoute(std::string_view bytes, bgpsec::Route& route) {
 void ReadOption(const wire::Field& field, ValidatePathsView& request) {
   using Message = v1::ValidatePathsRequest;
   bgpsec::ValidationOptions& options = request.options;
-  const auto number = static_cast<uint32_t>(field.varint);
-  switch (field.tag) {
-    case VarintTag(Message::kLocalAsFieldNumber):
-      options.local_as = number;
-      break;
-    // These two are a oneof, so each clears the other.
-    case VarintTag(Message::kPeerAsFieldNumber):
-      options.peer_as = number;
-      options.internal = false;
-      break;
-    case VarintTag(Message::kInternalFieldNumber):
-      options.peer_as.reset();
-      options.internal = field.varint != 0;
-      break;
-    case VarintTag(Message::kAllowZeroPcountFieldNumber):
-      options.allow_zero_pcount = field.varint != 0;
-      break;
-    case VarintTag(Message::kPeerInConfederationFieldNumber):
-      options.peer_in_confederation = field.varint != 0;
-      break;
-    case VarintTag(Message::kConfederationIdFieldNumber):
-      options.confederation_id = number;
-      break;
-    default:
-      break;
+  uint32_t asn = 0;
+  field.Get(Message::kLocalAsFieldNumber, options.local_as);
+  // These two are a oneof, so each clears the other.
+  if (field.Get(Message::kPeerAsFieldNumber, asn)) {
+    options.peer_as = asn;
+    options.internal = false;
+  } else if (field.Get(Message::kInternalFieldNumber, options.internal)) {
+    options.peer_as.reset();
+  }
+  field.Get(Message::kAllowZeroPcountFieldNumber, options.allow_zero_pcount);
+  field.Get(Message::kPeerInConfederationFieldNumber,
+            options.peer_in_confederation);
+  if (field.Get(Message::kConfederationIdFieldNumber, asn)) {
+    options.confederation_id = asn;
   }
 }
 
 void ReadOption(const wire::Field& field, SignPathsView& request) {
   using Message = v1::SignPathsRequest;
   bgpsec::SignOptions& options = request.options;
-  const auto number = static_cast<uint32_t>(field.varint);
-  switch (field.tag) {
-    case BytesTag(Message::kKeyIdFieldNumber):
-      request.key_id = field.bytes;
-      break;
-    case VarintTag(Message::kLocalAsFieldNumber):
-      options.local_as = number;
-      break;
-    case VarintTag(Message::kTargetAsFieldNumber):
-      options.target_as = number;
-      break;
-    case VarintTag(Message::kOriginateFieldNumber):
-      options.originate = field.varint != 0;
-      break;
-    case VarintTag(Message::kPcountFieldNumber):
-      options.pcount = number;
-      break;
-    case VarintTag(Message::kConfederationFieldNumber):
-      options.confederation = static_cast<bgpsec::Confederation>(number);
-      break;
-    default:
-      break;
-  }
+  field.Get(Message::kKeyIdFieldNumber, request.key_id);
+  field.Get(Message::kLocalAsFieldNumber, options.local_as);
+  field.Get(Message::kTargetAsFieldNumber, options.target_as);
+  field.Get(Message::kOriginateFieldNumber, options.originate);
+  field.Get(Message::kPcountFieldNumber, options.pcount);
+  field.Get(Message::kConfederationFieldNumber, options.confederation);
 }
 
 template <class View>
@@ -120,12 +77,12 @@ absl::StatusOr<View> ParseWithRoutes(std::string_view bytes,
 absl::StatusOr<ValidatePathsView> ValidatePathsView::Parse(
     std::string_view bytes) {
   return ParseWithRoutes<ValidatePathsView>(
-      bytes, BytesTag(v1::ValidatePathsRequest::kRoutesFieldNumber));
+      bytes, wire::BytesTag(v1::ValidatePathsRequest::kRoutesFieldNumber));
 }
 
 absl::StatusOr<SignPathsView> SignPathsView::Parse(std::string_view bytes) {
   return ParseWithRoutes<SignPathsView>(
-      bytes, BytesTag(v1::SignPathsRequest::kRoutesFieldNumber));
+      bytes, wire::BytesTag(v1::SignPathsRequest::kRoutesFieldNumber));
 }
 
 }  // namespace siglane::server

@@ -1,7 +1,5 @@
 #include "server/services/bgpsec_service.h"
 
-#include <google/protobuf/io/coded_stream.h>
-
 #include <algorithm>
 #include <memory>
 #include <optional>
@@ -20,8 +18,8 @@
 namespace siglane::server {
 namespace {
 
-using Coded = google::protobuf::io::CodedOutputStream;
 using Routes = absl::Span<const bgpsec::Route>;
+using wire::FieldSize;
 
 // One worker's memory for a slice.
 struct alignas(64) PathScratch {
@@ -53,28 +51,19 @@ struct SlicedRoutes {
   std::vector<bgpsec::Route> routes;
 };
 
-// Proto3 leaves out a field that is zero.
-template <class Value>
-uint8_t* WriteVarintField(uint32_t number, Value value, uint8_t* out) {
-  const auto varint = static_cast<uint32_t>(value);
-  if (varint == 0) return out;
-  *out++ = wire::VarintTag(number);
-  return Coded::WriteVarint32ToArray(varint, out);
-}
-
 // Fills `output` with the results, which `write` encodes in `room` bytes at
 // most. They are counted by state, which starts at 1.
 template <class Result, class Write>
 void Emit(absl::Span<const Result> results, size_t room, Write write,
           SliceOutput& output) {
   output.bytes.resize(room);
-  auto* const begin = reinterpret_cast<uint8_t*>(output.bytes.data());
-  uint8_t* next = begin;
+  wire::Room buffer(output.bytes);
+  wire::RoomWriter response(buffer);
   for (const Result& result : results) {
-    next = write(result, next);
+    write(result, response);
     ++output.counts[static_cast<size_t>(result.state) - 1];
   }
-  output.bytes.resize(next - begin);
+  output.bytes.resize(buffer.size());
 }
 
 class ValidatePathsWork final : public SlicedWork {
@@ -123,20 +112,23 @@ class ValidatePathsWork final : public SlicedWork {
 
  private:
   // The entry's header, two enums and two 32-bit numbers.
-  static constexpr size_t kMaxResultSize = 2 + 2 * 2 + 2 * 6;
+  static constexpr size_t kMaxResultSize = 6 + 2 * 2 + 2 * 6;
   static_assert(kMaxBatchItems * kMaxResultSize < kMaxResponseBytes);
 
-  static uint8_t* WriteResult(const bgpsec::PathResult& result, uint8_t* out) {
+  static void WriteResult(const bgpsec::PathResult& result,
+                          wire::RoomWriter& response) {
     using Message = v1::PathResult;
-    uint8_t* const body = out + 2;
-    uint8_t* next =
-        WriteVarintField(Message::kStateFieldNumber, result.state, body);
-    next = WriteVarintField(Message::kReasonFieldNumber, result.reason, next);
-    next = WriteVarintField(Message::kHopFieldNumber, result.hop, next);
-    next = WriteVarintField(Message::kAsnFieldNumber, result.asn, next);
-    out[0] = wire::BytesTag(v1::ValidatePathsResponse::kResultsFieldNumber);
-    out[1] = next - body;
-    return next;
+    wire::RoomWriter entry(response,
+                           v1::ValidatePathsResponse::kResultsFieldNumber);
+    const auto add = [&entry](uint32_t field, auto value) {
+      // Proto3 leaves out a field that is zero.
+      if (const auto number = static_cast<uint32_t>(value))
+        entry.add_uint32(field, number);
+    };
+    add(Message::kStateFieldNumber, result.state);
+    add(Message::kReasonFieldNumber, result.reason);
+    add(Message::kHopFieldNumber, result.hop);
+    add(Message::kAsnFieldNumber, result.asn);
   }
 
   PathContext& context_;
@@ -194,26 +186,22 @@ class SignPathsWork final : public SlicedWork {
   }
 
  private:
-  static size_t FieldSize(size_t size) {
-    return 1 + Coded::VarintSize64(size) + size;
-  }
   // A result has its state, and then either a path or a reason.
   static size_t BodySize(size_t path_size) { return 2 + FieldSize(path_size); }
 
-  static uint8_t* WriteResult(const bgpsec::SignedPath& result, uint8_t* out) {
+  static void WriteResult(const bgpsec::SignedPath& result,
+                          wire::RoomWriter& response) {
     using Message = v1::SignedPath;
-    const ByteView path = result.bgpsec_path;
-    *out++ = wire::BytesTag(v1::SignPathsResponse::kResultsFieldNumber);
-    out = Coded::WriteVarint64ToArray(BodySize(path.size()), out);
-    out = WriteVarintField(Message::kStateFieldNumber, result.state, out);
+    const std::string_view path = AsChars(result.bgpsec_path);
+    wire::RoomWriter entry(response, v1::SignPathsResponse::kResultsFieldNumber,
+                           BodySize(path.size()));
+    entry.add_enum(Message::kStateFieldNumber, static_cast<int>(result.state));
     if (path.empty()) {
-      *out++ = wire::VarintTag(Message::kReasonFieldNumber);
-      *out++ = static_cast<uint8_t>(result.reason);
-      return out;
+      entry.add_enum(Message::kReasonFieldNumber,
+                     static_cast<int>(result.reason));
+    } else {
+      entry.add_bytes(Message::kBgpsecPathFieldNumber, path);
     }
-    *out++ = wire::BytesTag(Message::kBgpsecPathFieldNumber);
-    out = Coded::WriteVarint64ToArray(path.size(), out);
-    return std::copy(path.begin(), path.end(), out);
   }
 
   PathContext& context_;

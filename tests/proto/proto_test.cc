@@ -66,8 +66,7 @@ TEST(WireTest, ReadsVarintsOfEverySize) {
   for (int bits = 0; bits < 64; ++bits) {
     for (const uint64_t value : {uint64_t{1} << bits, ~uint64_t{0} >> bits}) {
       std::string message;
-      wire::AppendVarint(wire::VarintTag(300), message);
-      wire::AppendVarint(value, message);
+      wire::Writer(message).add_uint64(300, value);
       wire::Reader reader(message);
       wire::Field field;
       ASSERT_TRUE(reader.Next(field));
@@ -87,10 +86,12 @@ TEST(WireTest, RefusesBrokenFields) {
            "\x00\x00"s,                                // Field 0.
            "\x0a\x02x"s,                               // Cut bytes.
            "\x0a\xff\xff\xff\xff\x7fx"s,               // A huge length.
-           "\x09xxxxxxx"s,                             // A cut fixed64.
-           "\x0dxxx"s,                                 // A cut fixed32.
-           "\x0b\x0c"s,                                // A group.
-           "\x0e\x00"s,                                // No such type.
+           "\x0a\x81\x80\x80\x80\x10x"s,     // One that is 1 in 32 bits.
+           "\x88\x80\x80\x80\x80\x00\x01"s,  // A long tag.
+           "\x09xxxxxxx"s,                   // A cut fixed64.
+           "\x0dxxx"s,                       // A cut fixed32.
+           "\x0b\x0c"s,                      // A group.
+           "\x0e\x00"s,                      // No such type.
        }) {
     wire::Reader reader(message);
     wire::Field field;

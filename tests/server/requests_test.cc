@@ -32,7 +32,7 @@ class MessageMaker {
 
   // Sometimes longer than it need be.
   void AppendVarint(uint64_t value, std::string& out) {
-    wire::AppendVarint(value, out);
+    protozero::add_varint_to_buffer(&out, value);
     if (Below(16) != 0) return;
     for (size_t extra = Below(6); extra > 0; --extra) {
       out.back() |= '\x80';
