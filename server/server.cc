@@ -1,7 +1,5 @@
 #include "server/server.h"
 
-#include <unistd.h>
-
 #include <boost/asio/post.hpp>
 #include <string>
 
@@ -206,10 +204,10 @@ void Server::StartHttp() {
 void Server::WatchSockets() {
   std::vector<SocketWatcher::Watched> watched;
   for (const auto& listener : transport_->listeners()) {
-    const auto take_over = [this, index = watched.size()](int socket) {
+    const auto take_over = [this,
+                            index = watched.size()](OwnedDescriptor socket) {
       const std::lock_guard lock(rpc_mutex_);
-      if (rpc_) return rpc_->ReplaceSocket(index, socket);
-      close(socket);
+      if (rpc_) rpc_->ReplaceSocket(index, std::move(socket));
     };
     watched.push_back({listener.get(), take_over, /*takes_calls=*/true});
   }

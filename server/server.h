@@ -81,7 +81,7 @@ class Server {
   std::unique_ptr<Transport> transport_;
   std::unique_ptr<Listener> metrics_listener_;
   bool has_addresses_ = false;
-  std::function<void(int)> replace_metrics_socket_;
+  std::function<void(OwnedDescriptor)> replace_metrics_socket_;
   Metrics metrics_;
   std::optional<Keyring> keyring_;
   std::unique_ptr<WorkerCrypto> crypto_;

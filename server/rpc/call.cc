@@ -2,8 +2,6 @@
 
 #include <grpc/grpc.h>
 #include <grpc/slice.h>
-#include <grpcpp/server_context.h>
-#include <grpcpp/support/async_stream.h>
 #include <grpcpp/support/byte_buffer.h>
 
 #include <algorithm>
@@ -63,24 +61,39 @@ grpc::ByteBuffer Borrow(const SharedMessage& message) {
   return {&slice, 1};
 }
 
+// What gRPC fills in and reports to, before the call's method is known.
+struct Arrival {
+  grpc::GenericServerContext context;
+  grpc::GenericServerAsyncReaderWriter stream{&context};
+  Event accepted;
+  Event over;
+};
+
 // Owns itself. Its events all run on its worker, and it is deleted once gRPC
 // has reported both that its status has left and that it is over.
 class Call : public OpenCall {
  public:
-  Call(const Route& route, Worker& worker) : route_(route), worker_(worker) {
-    worker_.AddCall();
-    context_.AsyncNotifyWhenDone(&over_);
-    route.service->RequestAsyncBidiStreaming(route.index, &context_, &stream_,
-                                             worker.queue(), worker.queue(),
-                                             &accepted_);
-  }
+  // `route` is null for a method that the server lacks.
+  Call(std::unique_ptr<Arrival> arrival, const Route* route, Worker& worker)
+      : arrival_(std::move(arrival)), route_(route), worker_(worker) {}
   virtual ~Call() { worker_.RemoveCall(); }
+
+  void Begin() {
+    arrival_->over = [this](bool) { OnOver(); };
+    worker_.Track(*this);
+    if (route_ == nullptr) return Finish(absl::UnimplementedError(""));
+    peer_ = worker_.peers().Find(context_);
+    if (!peer_) return Finish(absl::UnavailableError("the caller is unknown"));
+    ticket_ = admission().AdmitArrival(peer_->claimant);
+    if (!ticket_) return Finish(Overloaded());
+    AskForRequest();
+  }
 
  protected:
   // What the server is waiting for the client to do.
   enum class Awaiting { kNothing, kSending, kReading };
 
-  virtual void OnRequest() = 0;
+  virtual void OnRequest() {}
   // The client has ended its side, or left, or gRPC has refused the request.
   virtual void OnNoRequest() {
     Finish(Expired() ? WhyCallerLeft()
@@ -115,8 +128,8 @@ class Call : public OpenCall {
   // On another worker, the call may be deleted as soon as this has begun.
   void Finish(const absl::Status& status,
               const grpc::ByteBuffer* response = nullptr) {
-    route_.metrics.RecordCall(cut_off_ ? absl::StatusCode::kUnavailable
-                                       : status.code());
+    const auto code = cut_off_ ? absl::StatusCode::kUnavailable : status.code();
+    if (route_ != nullptr) route_->metrics.RecordCall(code);
     Await(Awaiting::kReading);
     if (response != nullptr) {
       stream_.WriteAndFinish(*response, {}, ToGrpc(status), &finished_);
@@ -134,32 +147,18 @@ class Call : public OpenCall {
   }
   Admission& admission() const { return worker_.group().admission; }
 
-  const Route& route_;
+  const std::unique_ptr<Arrival> arrival_;
+  const Route* const route_;
   Worker& worker_;
   std::shared_ptr<const Peer> peer_;
   // The room that the call holds while it waits for the client, or works.
   Allowance::Ticket ticket_;
-  grpc::ServerContext context_;
-  grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{
-      &context_};
+  grpc::ServerContext& context_ = arrival_->context;
+  grpc::GenericServerAsyncReaderWriter& stream_ = arrival_->stream;
   grpc::ByteBuffer received_;
+  bool caller_gone_ = false;
 
  private:
-  void OnAccepted(bool ok) {
-    if (!ok) {  // The server has shut down, and no other event will come.
-      delete this;
-      return;
-    }
-    // At once, or callers that never read would use up the waiting calls.
-    AcceptCalls(route_, worker_);
-    worker_.Track(*this);
-    peer_ = worker_.peers().Find(context_);
-    if (!peer_) return Finish(absl::UnavailableError("the caller is unknown"));
-    ticket_ = admission().AdmitArrival(peer_->claimant);
-    if (!ticket_) return Finish(Overloaded());
-    AskForRequest();
-  }
-
   void OnRead(bool ok) {
     Await(Awaiting::kNothing);
     ticket_ = {};
@@ -197,7 +196,8 @@ class Call : public OpenCall {
   }
 
   void OnOver() {
-    if (context_.IsCancelled()) OnCallerGone();
+    caller_gone_ = context_.IsCancelled();
+    if (caller_gone_) OnCallerGone();
     Release();
   }
 
@@ -209,10 +209,8 @@ class Call : public OpenCall {
   std::atomic<Awaiting> awaiting_ = Awaiting::kNothing;
   std::atomic<int> waited_ticks_ = 0;
   bool cut_off_ = false;
-  Event accepted_ = [this](bool ok) { OnAccepted(ok); };
   Event read_ = [this](bool ok) { OnRead(ok); };
   Event finished_ = [this](bool) { Release(); };
-  Event over_ = [this](bool) { OnOver(); };
   int awaited_ = 2;
 };
 
@@ -255,7 +253,7 @@ class UnaryCall final : public Call, private Job {
       if (!ticket_) return Overloaded();
     }
     ASSIGN_OR_RETURN(const std::string_view request, TakeRequest());
-    const auto& method = std::get<UnaryMethod>(route_.method);
+    const auto& method = std::get<UnaryMethod>(route_->method);
     ASSIGN_OR_RETURN(plan_, method.plan(peer_->caller, request));
 
     const size_t bytes =
@@ -273,7 +271,6 @@ class UnaryCall final : public Call, private Job {
   }
 
   void OnCallerGone() override {
-    caller_gone_ = true;
     worker_.group().board.Abandon(*this, WhyCallerLeft());
   }
 
@@ -297,13 +294,13 @@ class UnaryCall final : public Call, private Job {
         status = std::move(veto);
       }
     }
-    if (status.ok()) route_.metrics.RecordBatch(counts);
+    if (status.ok()) route_->metrics.RecordBatch(counts);
     const grpc::ByteBuffer response =
         status.ok() ? Respond() : grpc::ByteBuffer();
     DropWork();
     // A client that is slow to read holds room for its response alone.
     if (ticket_) ticket_.Resize(response.Length());
-    route_.metrics.RecordDuration(
+    route_->metrics.RecordDuration(
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start_)
             .count());
     Finish(status, status.ok() ? &response : nullptr);
@@ -330,7 +327,6 @@ class UnaryCall final : public Call, private Job {
   }
 
   std::chrono::steady_clock::time_point start_;
-  bool caller_gone_ = false;
   Plan plan_;
   absl::InlinedVector<SliceOutput, 1> outputs_;
 };
@@ -374,7 +370,7 @@ class StreamCall final : public LongCall {
   void OnRequest() override {
     const absl::StatusOr<std::string_view> request = TakeShortRequest();
     absl::StatusOr<Feed> feed = request.ok()
-                                    ? std::get<StreamMethod>(route_.method)
+                                    ? std::get<StreamMethod>(route_->method)
                                           .open(peer_->caller, *request)
                                     : request.status();
     DropRequest();
@@ -390,7 +386,6 @@ class StreamCall final : public LongCall {
   }
 
   void OnCallerGone() override {
-    caller_gone_ = true;
     if (idle_) Advance();
   }
 
@@ -408,7 +403,6 @@ class StreamCall final : public LongCall {
 
   Feed feed_;
   bool idle_ = false;  // Open and up to date, with nothing asked of gRPC.
-  bool caller_gone_ = false;
 };
 
 class DialogueCall final : public LongCall {
@@ -419,7 +413,7 @@ class DialogueCall final : public LongCall {
   void OnRequest() override {
     const absl::StatusOr<std::string_view> request = TakeShortRequest();
     const absl::StatusOr<std::string> answer =
-        request.ok() ? std::get<Dialogue>(route_.method)(*request)
+        request.ok() ? std::get<Dialogue>(route_->method)(*request)
                      : request.status();
     DropRequest();
     if (!answer.ok()) return Finish(answer.status());
@@ -435,23 +429,39 @@ class DialogueCall final : public LongCall {
   void OnWritten() override { AskForRequest(); }
 };
 
-}  // namespace
-
-int RawService::Declare(const std::string& path) {
-  AddMethod(new grpc::internal::RpcServiceMethod(
-      path.c_str(), grpc::internal::RpcMethod::BIDI_STREAMING, nullptr));
-  MarkMethodRaw(declared_);
-  return declared_++;
+Call* NewCall(std::unique_ptr<Arrival> arrival, const Router& router,
+              Worker& worker) {
+  const auto found = router.routes.find(arrival->context.method());
+  if (found == router.routes.end()) {
+    return new Call(std::move(arrival), nullptr, worker);
+  }
+  const Route* const route = &found->second;
+  if (std::holds_alternative<UnaryMethod>(route->method)) {
+    return new UnaryCall(std::move(arrival), route, worker);
+  }
+  if (std::holds_alternative<StreamMethod>(route->method)) {
+    return new StreamCall(std::move(arrival), route, worker);
+  }
+  return new DialogueCall(std::move(arrival), route, worker);
 }
 
-void AcceptCalls(const Route& route, Worker& worker) {
-  if (std::holds_alternative<UnaryMethod>(route.method)) {
-    new UnaryCall(route, worker);
-  } else if (std::holds_alternative<StreamMethod>(route.method)) {
-    new StreamCall(route, worker);
-  } else {
-    new DialogueCall(route, worker);
-  }
+}  // namespace
+
+void AcceptCalls(Router& router, Worker& worker) {
+  worker.AddCall();
+  auto* const waiting = new Arrival;
+  waiting->accepted = [waiting, &router, &worker](bool ok) {
+    std::unique_ptr<Arrival> arrival(waiting);
+    // The server has shut down, and no other event will come.
+    if (!ok) return worker.RemoveCall();
+    // At once, or callers that never read would use up the waiting calls.
+    AcceptCalls(router, worker);
+    NewCall(std::move(arrival), router, worker)->Begin();
+  };
+  waiting->context.AsyncNotifyWhenDone(&waiting->over);
+  router.service.RequestCall(&waiting->context, &waiting->stream,
+                             worker.queue(), worker.queue(),
+                             &waiting->accepted);
 }
 
 }  // namespace siglane::server

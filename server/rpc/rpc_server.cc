@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <chrono>
 #include <climits>
-#include <deque>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -24,7 +23,6 @@
 #include "server/rpc/reflection.h"
 #include "server/rpc/tls_handshakes.h"
 #include "server/rpc/worker.h"
-#include "server/transport/listener.h"
 
 namespace siglane::server {
 namespace {
@@ -77,210 +75,198 @@ void Configure(grpc::ServerBuilder& builder, const Transport& transport) {
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
 }
 
-}  // namespace
+class GrpcServer final : public RpcServer {
+ public:
+  absl::Status Run(const Settings& settings,
+                   const std::vector<Service>& services, Metrics& metrics) {
+    const Transport& transport = *settings.transport;
+    if (transport.tls() != nullptr) handshakes_.emplace();
+    grpc::ServerBuilder builder;
+    Configure(builder, transport);
+    credentials_.emplace(transport);
+    for (size_t i = 0; i < transport.listeners().size(); ++i) {
+      using Type =
+          grpc::ServerBuilder::experimental_type::ExternalConnectionType;
+      acceptors_.push_back(builder.experimental().AddExternalConnectionAcceptor(
+          Type::FROM_FD, credentials_->Of(i)));
+    }
+    AddRoutes(services, metrics);
+    builder.RegisterAsyncGenericService(&router_.service);
+    for (size_t i = 0; i < settings.workers; ++i) {
+      group_.workers.push_back(std::make_unique<Worker>(
+          group_, i, *credentials_, builder.AddCompletionQueue()));
+    }
+    server_ = builder.BuildAndStart();
+    if (server_ == nullptr) return absl::InternalError("gRPC did not start");
 
-struct RpcServer::State {
-  void Register(const std::vector<Service>& offered, Metrics& metrics,
-                grpc::ServerBuilder& builder) {
+    for (const std::unique_ptr<Worker>& worker : group_.workers) {
+      AcceptCalls(router_, *worker);
+      threads_.emplace_back([&worker, on_start = settings.on_worker_start] {
+        if (on_start) on_start(worker->index());
+        worker->Run();
+      });
+    }
+    RETURN_IF_ERROR(StartAccepting(transport));
+    Export(metrics);
+    return absl::OkStatus();
+  }
+
+  ~GrpcServer() override {
+    if (server_ == nullptr) return;
+    const auto deadline = std::chrono::steady_clock::now() + kStreamLinger;
+    while (group_.draining && group_.admission.streams() > 0 &&
+           std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    // The connections go first. gRPC would end a call that crossed its shutdown
+    // with CANCELLED, which clients do not retry.
+    connections_.reset();
+    handshakes_.reset();
+    server_->Shutdown(std::chrono::system_clock::now());
+    group_.TellAll(kStop);
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  void NotifyStreams() override { group_.TellAll(kStreamsChanged); }
+
+  void Drain() override {
+    connections_->StopAccepting();
+    group_.draining = true;
+    NotifyStreams();
+  }
+
+  void ReplaceSocket(size_t listener, OwnedDescriptor socket) override {
+    connections_->ReplaceSocket(listener, std::move(socket));
+  }
+
+  size_t calls_in_flight() const override { return group_.admission.calls(); }
+
+ private:
+  using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
+
+  void AddRoutes(const std::vector<Service>& services, Metrics& metrics) {
+    const auto route = [this](const std::string& service,
+                              const std::string& method) -> Route& {
+      return router_.routes["/" + service + "/" + method];
+    };
     std::vector<std::string> names;
-    for (const Service& service : offered) {
-      services.emplace_back();
+    for (const Service& service : services) {
       for (const UnaryMethod& method : service.unary) {
-        AddRoute(service.name, method.name, method,
-                 metrics.AddMethod(method.name, method.results, true));
+        route(service.name, method.name) = {
+            method, metrics.AddMethod(method.name, method.results, true)};
       }
       for (const StreamMethod& method : service.streams) {
-        AddRoute(service.name, method.name, method,
-                 metrics.AddMethod(method.name, {}, false));
+        route(service.name, method.name) = {
+            method, metrics.AddMethod(method.name, {}, false)};
       }
       names.push_back(service.name);
     }
-    const MethodMetrics counts =
-        metrics.AddMethod(kReflectionMethod, {}, false);
     for (const char* version : kReflectionServices) {
-      services.emplace_back();
-      AddRoute(version, kReflectionMethod,
-               Dialogue(std::bind_front(Reflect, names)), counts);
+      route(version, kReflectionMethod) = {
+          Dialogue(std::bind_front(Reflect, names)),
+          metrics.AddMethod(kReflectionMethod, {}, false)};
     }
-    for (RawService& service : services) builder.RegisterService(&service);
-  }
-
-  // To the last of the services.
-  void AddRoute(const std::string& service, const std::string& name,
-                decltype(Route::method) method, const MethodMetrics& metrics) {
-    routes.push_back({"/" + service + "/" + name, std::move(method), metrics,
-                      &services.back()});
-    routes.back().index = services.back().Declare(routes.back().path);
   }
 
   absl::Status StartAccepting(const Transport& transport) {
+    std::vector<ConnectionAcceptor::Endpoint> endpoints;
     for (const auto& listener : transport.listeners()) {
       RETURN_IF_ERROR(listener->Listen());
-    }
-    std::vector<ConnectionAcceptor::Endpoint> endpoints;
-    for (size_t i = 0; i < acceptors.size(); ++i) {
-      const int socket = transport.listeners()[i]->Release();
-      const auto to_grpc = [this, i, socket](int connection) {
+      OwnedDescriptor socket = listener->Release();
+      const auto to_grpc = [acceptor = acceptors_[endpoints.size()].get(),
+                            number = socket.get()](int connection) {
         Acceptor::NewConnectionParameters accepted;
-        accepted.listener_fd = socket;
+        accepted.listener_fd = number;
         accepted.fd = connection;
-        acceptors[i]->HandleNewConnection(&accepted);
+        acceptor->HandleNewConnection(&accepted);
       };
-      endpoints.push_back({OwnedDescriptor(socket), to_grpc});
-      if (handshakes && !transport.listeners()[i]->address().is_unix()) {
+      endpoints.push_back({std::move(socket), to_grpc});
+      if (handshakes_ && !listener->address().is_unix()) {
         endpoints.back().hand_over = [this, to_grpc](int connection) {
-          handshakes->Follow(connection, to_grpc);
+          handshakes_->Follow(OwnedDescriptor(connection), to_grpc);
         };
       }
     }
-    intake.Judge(heap.Read(true).value_or(0), false);
-    auto started = ConnectionAcceptor::Start(
-        std::move(endpoints),
-        {[this] { return CheckMemory(); }, [this] { return Tick(); }});
-    if (!started.ok()) return started.status();
-    connections = *std::move(started);
+    intake_.Judge(heap_.Read(true).value_or(0), false);
+    ASSIGN_OR_RETURN(connections_, ConnectionAcceptor::Start(
+                                       std::move(endpoints),
+                                       {[this] { return CheckMemory(); },
+                                        [this] { return Tick(); }}));
     return absl::OkStatus();
   }
 
   bool CheckMemory() {
-    const bool arriving = group.admission.arrivals() > 0;
-    const std::optional<size_t> used = heap.Read(intake.alarmed());
-    if (used && intake.Judge(*used - std::min(*used, group.admission.bytes()),
-                             arriving || group.admission.arrivals() > 0)) {
-      for (const auto& worker : group.workers) worker->ShedArrivals();
+    const Admission& admission = group_.admission;
+    const bool arriving = admission.arrivals() > 0;
+    const std::optional<size_t> used = heap_.Read(intake_.alarmed());
+    if (used && intake_.Judge(*used - std::min(*used, admission.bytes()),
+                              arriving || admission.arrivals() > 0)) {
+      group_.TellAll(kShedArrivals);
     }
-    return !heap.settled();
+    return !heap_.settled();
   }
 
   bool Tick() {
-    const bool pressed = group.admission.Tick();
-    for (const auto& worker : group.workers) worker->Tick();
-    return pressed || group.draining;
+    const bool pressed = group_.admission.Tick();
+    group_.TellAll(kTicked);
+    return pressed || group_.draining;
   }
 
   void Export(Metrics& metrics) const {
     metrics.AddGauge("siglane_calls_in_flight",
                      "Calls admitted whose response has not yet left.",
-                     [this] { return group.admission.calls(); });
+                     [this] { return group_.admission.calls(); });
     metrics.AddGauge("siglane_in_flight_bytes",
                      "Memory set aside for the calls in flight.",
-                     [this] { return group.admission.bytes(); });
+                     [this] { return group_.admission.bytes(); });
     metrics.AddCounter(
         "siglane_calls_stalled_total",
         "Calls cut off because the client stopped sending or reading.",
-        [this] { return group.stalled_calls.load(); });
-    for (const auto& worker : group.workers) {
+        [this] { return group_.stalled_calls.load(); });
+    for (const auto& worker : group_.workers) {
       metrics.AddCounter("siglane_worker_busy_seconds_total",
                          "Time that the worker ran or waited for a CPU.",
                          [&worker] { return worker->BusySeconds(); },
                          {{"worker", std::to_string(worker->index())}});
     }
     metrics.AddGauge("siglane_connections", "Open gRPC connections.",
-                     [this] { return connections->connections(); });
+                     [this] { return connections_->connections(); });
     metrics.AddGauge("siglane_connections_limit",
                      "The most gRPC connections that are kept.",
-                     [this] { return connections->limit(); });
+                     [this] { return connections_->limit(); });
     const auto dropped = [&](const char* reason, Metrics::Reading read) {
       metrics.AddCounter("siglane_connections_dropped_total",
                          "Connections that the server closed, by reason.",
                          std::move(read), {{"reason", reason}});
     };
-    dropped("limit", [this] { return connections->dropped_for_room(); });
-    dropped("stalled", [this] { return connections->dropped_unread(); });
-    if (!handshakes) return;
+    dropped("limit", [this] { return connections_->dropped_for_room(); });
+    dropped("stalled", [this] { return connections_->dropped_unread(); });
+    if (!handshakes_) return;
     metrics.AddCounter("siglane_tls_handshake_failures_total",
                        "TLS handshakes that a client began, and that failed.",
-                       [this] { return handshakes->failures(); });
+                       [this] { return handshakes_->failures(); });
   }
 
-  using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
-
-  WorkerGroup group;
-  HeapGauge heap;
-  IntakeGuard intake;
-  std::optional<Credentials> credentials;
-  std::deque<Route> routes;
-  std::deque<RawService> services;
-  std::vector<std::unique_ptr<Acceptor>> acceptors;  // By listener.
-  std::unique_ptr<grpc::Server> server;
-  std::vector<std::thread> threads;
-  std::optional<TlsHandshakes> handshakes;
-  std::unique_ptr<ConnectionAcceptor> connections;
+  WorkerGroup group_;
+  HeapGauge heap_;
+  IntakeGuard intake_;
+  std::optional<Credentials> credentials_;
+  Router router_;
+  std::vector<std::unique_ptr<Acceptor>> acceptors_;  // By listener.
+  std::unique_ptr<grpc::Server> server_;
+  std::vector<std::thread> threads_;
+  std::optional<TlsHandshakes> handshakes_;
+  std::unique_ptr<ConnectionAcceptor> connections_;
 };
 
-RpcServer::RpcServer() : state_(std::make_unique<State>()) {}
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(
     const Settings& settings, const std::vector<Service>& services,
     Metrics& metrics) {
-  std::unique_ptr<RpcServer> self(new RpcServer);
-  State& state = *self->state_;
-  const Transport& transport = *settings.transport;
-
-  if (transport.tls() != nullptr) state.handshakes.emplace();
-  grpc::ServerBuilder builder;
-  Configure(builder, transport);
-  const Credentials& credentials = state.credentials.emplace(transport);
-  for (size_t i = 0; i < transport.listeners().size(); ++i) {
-    state.acceptors.push_back(
-        builder.experimental().AddExternalConnectionAcceptor(
-            grpc::ServerBuilder::experimental_type::ExternalConnectionType::
-                FROM_FD,
-            credentials.Of(i)));
-  }
-  state.Register(services, metrics, builder);
-  for (size_t i = 0; i < settings.workers; ++i) {
-    state.group.workers.push_back(std::make_unique<Worker>(
-        state.group, i, credentials, builder.AddCompletionQueue()));
-  }
-  state.server = builder.BuildAndStart();
-  if (state.server == nullptr) return absl::InternalError("gRPC did not start");
-
-  for (const std::unique_ptr<Worker>& worker : state.group.workers) {
-    for (const Route& route : state.routes) AcceptCalls(route, *worker);
-    state.threads.emplace_back([&worker, on_start = settings.on_worker_start] {
-      if (on_start) on_start(worker->index());
-      worker->Run();
-    });
-  }
-  RETURN_IF_ERROR(state.StartAccepting(transport));
-  state.Export(metrics);
-  return self;
-}
-
-RpcServer::~RpcServer() {
-  if (state_->server == nullptr) return;
-  const WorkerGroup& group = state_->group;
-  const auto deadline = std::chrono::steady_clock::now() + kStreamLinger;
-  while (group.draining && group.admission.streams() > 0 &&
-         std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  // The connections go first. gRPC would end a call that crossed its shutdown
-  // with CANCELLED, which clients do not retry.
-  state_->connections.reset();
-  state_->handshakes.reset();
-  state_->server->Shutdown(std::chrono::system_clock::now());
-  for (const auto& worker : group.workers) worker->Stop();
-  for (std::thread& thread : state_->threads) thread.join();
-}
-
-void RpcServer::NotifyStreams() {
-  for (const auto& worker : state_->group.workers) worker->NotifyStreams();
-}
-
-void RpcServer::Drain() {
-  state_->connections->StopAccepting();
-  state_->group.draining = true;
-  NotifyStreams();
-}
-
-void RpcServer::ReplaceSocket(size_t listener, int socket) {
-  state_->connections->ReplaceSocket(listener, socket);
-}
-
-size_t RpcServer::calls_in_flight() const {
-  return state_->group.admission.calls();
+  auto server = std::make_unique<GrpcServer>();
+  RETURN_IF_ERROR(server->Run(settings, services, metrics));
+  return server;
 }
 
 }  // namespace siglane::server

@@ -13,6 +13,7 @@
 namespace siglane::server {
 
 // Serves any services over gRPC, with reflection, on a fixed set of workers.
+// It is abstract so that its users need none of gRPC's headers.
 class RpcServer {
  public:
   struct Settings {
@@ -30,25 +31,19 @@ class RpcServer {
 
   // Closes the connections, so that a call still in flight is UNAVAILABLE to
   // its client, and joins the workers.
-  ~RpcServer();
+  virtual ~RpcServer() = default;
 
   // The rest may be called from any thread.
 
   // Has every open stream's feed asked for a message.
-  void NotifyStreams();
+  virtual void NotifyStreams() = 0;
   // From now on, refuses new connections and calls, and ends streams once they
   // are up to date.
-  void Drain();
+  virtual void Drain() = 0;
   // Takes a new listening socket for that listener.
-  void ReplaceSocket(size_t listener, int socket);
+  virtual void ReplaceSocket(size_t listener, OwnedDescriptor socket) = 0;
   // Streams aside.
-  size_t calls_in_flight() const;
-
- private:
-  RpcServer();
-
-  struct State;
-  std::unique_ptr<State> state_;
+  virtual size_t calls_in_flight() const = 0;
 };
 
 }  // namespace siglane::server

@@ -19,6 +19,7 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <tuple>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -176,14 +177,21 @@ std::string PeerOf(int connection) {
 // A connection whose first bytes have not come yet.
 class NewTlsConnection : public std::enable_shared_from_this<NewTlsConnection> {
  public:
-  NewTlsConnection(boost::asio::io_context& io, int connection,
+  NewTlsConnection(boost::asio::io_context& io, OwnedDescriptor connection,
                    std::function<void(int)> hand_over)
-      : socket_(io, connection),
+      : socket_(io),
         timer_(io, kHandshakeTime),
-        peer_(PeerOf(connection)),
-        hand_over_(std::move(hand_over)) {}
+        peer_(PeerOf(connection.get())),
+        hand_over_(std::move(hand_over)) {
+    // If the kernel will watch no more descriptors, the connection ends here.
+    boost::system::error_code error;
+    socket_.assign(connection.get(),
+                   error);  // NOLINT(bugprone-unused-return-value)
+    if (!error) std::ignore = connection.Release();
+  }
 
   void Start() {
+    if (!socket_.is_open()) return;
     timer_.async_wait([weak = weak_from_this()](boost::system::error_code) {
       if (const auto self = weak.lock()) self->socket_.close();
     });
@@ -260,16 +268,11 @@ TlsHandshakes::TlsHandshakes() : state_(std::make_unique<State>()) {
 
 TlsHandshakes::~TlsHandshakes() { state_->io.stop(); }
 
-void TlsHandshakes::Follow(int connection, std::function<void(int)> hand_over) {
-  try {
-    boost::asio::post(state_->io,
-                      [added = std::make_shared<NewTlsConnection>(
-                           state_->io, connection, std::move(hand_over))] {
-                        added->Start();
-                      });
-  } catch (const boost::system::system_error&) {
-    close(connection);  // The kernel will watch no more descriptors.
-  }
+void TlsHandshakes::Follow(OwnedDescriptor connection,
+                           std::function<void(int)> hand_over) {
+  const auto added = std::make_shared<NewTlsConnection>(
+      state_->io, std::move(connection), std::move(hand_over));
+  boost::asio::post(state_->io, [added] { added->Start(); });
 }
 
 uint64_t TlsHandshakes::failures() const {

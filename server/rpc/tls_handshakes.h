@@ -4,6 +4,8 @@
 #include <functional>
 #include <memory>
 
+#include "base/owned_descriptor.h"
+
 namespace siglane::server {
 
 // Logs each TLS handshake that fails, with the client's address and the cause.
@@ -24,7 +26,7 @@ class TlsHandshakes {
 
   // Takes a new connection, and gives it to `hand_over`, on a thread of its
   // own, once the client has spoken. One that stays silent is closed.
-  void Follow(int connection, std::function<void(int)> hand_over);
+  void Follow(OwnedDescriptor connection, std::function<void(int)> hand_over);
 
   uint64_t failures() const;
 

@@ -24,6 +24,10 @@ void Dispatch(void* tag, bool ok) { (*static_cast<Event*>(tag))(ok); }
 
 }  // namespace
 
+void WorkerGroup::TellAll(Notice notice) const {
+  for (const auto& worker : workers) worker->Tell(notice);
+}
+
 void WorkerGroup::WakeIdle(size_t count) const {
   for (size_t i = 0; i < workers.size() && count > 0; ++i) {
     if (workers[i]->WakeIfIdle()) --count;
@@ -96,18 +100,8 @@ bool Worker::WakeIfIdle() {
   return true;
 }
 
-void Worker::NotifyStreams() {
-  streams_notified_ = true;
-  Wake();
-}
-
-void Worker::Tick() {
-  ticked_ = true;
-  Wake();
-}
-
-void Worker::ShedArrivals() {
-  shedding_ = true;
+void Worker::Tell(Notice notice) {
+  notices_ |= notice;
   Wake();
 }
 
@@ -128,11 +122,6 @@ double Worker::BusySeconds() const {
          (static_cast<double>(ran.tv_nsec) + waited_ns_) / 1e9;
 }
 
-void Worker::Stop() {
-  stopping_ = true;
-  Wake();
-}
-
 void Worker::Wake() {
   const std::lock_guard lock(alarm_mutex_);
   if (std::exchange(alarm_available_, false)) {
@@ -145,16 +134,18 @@ void Worker::OnWake() {
     const std::lock_guard lock(alarm_mutex_);
     alarm_available_ = true;
   }
-  if (streams_notified_.exchange(false)) {
+  const int notices = notices_.exchange(0);
+  if (notices & kStop) stopping_ = true;
+  if (notices & kStreamsChanged) {
     for (OpenCall& call : open_) call.OnStreamsNotified();
   }
-  if (shedding_.exchange(false)) {
+  if (notices & kShedArrivals) {
     auto spared = std::ranges::count_if(open_, &OpenCall::arriving) / 2;
     for (OpenCall& call : open_) {
       if (call.arriving() && spared-- <= 0) call.Shed();
     }
   }
-  if (ticked_.exchange(false)) {
+  if (notices & kTicked) {
     for (OpenCall& call : open_) call.OnTick();
     peers_.Clear();
   }

@@ -39,8 +39,19 @@ class OpenCall
 
 class Worker;
 
+// What a worker is told from other threads. Repeats may count once.
+enum Notice {
+  kStreamsChanged = 1,
+  kTicked = 2,
+  // It refuses the newer half of its arriving calls, so that the oldest may
+  // end.
+  kShedArrivals = 4,
+  kStop = 8,
+};
+
 // What the workers share.
 struct WorkerGroup {
+  void TellAll(Notice notice) const;
   // Wakes up to `count` workers that have nothing to do.
   void WakeIdle(size_t count) const;
 
@@ -58,16 +69,12 @@ class Worker {
   Worker(WorkerGroup& group, size_t index, const Credentials& credentials,
          std::unique_ptr<grpc::ServerCompletionQueue> queue);
 
-  // Returns after Stop, once the worker's calls have ended.
+  // Returns after kStop, once the worker's calls have ended.
   void Run();
 
-  // These six may be called from any thread.
+  // These three may be called from any thread.
   bool WakeIfIdle();
-  void NotifyStreams();
-  void Tick();
-  // Refuses the newer half of its arriving calls, so that the oldest may end.
-  void ShedArrivals();
-  void Stop();
+  void Tell(Notice notice);
   // The time that it has run, or waited for a CPU to run on.
   double BusySeconds() const;
 
@@ -99,10 +106,8 @@ class Worker {
   mutable std::atomic<double> waited_ns_ = 0;
 
   std::atomic<bool> idle_ = false;
-  std::atomic<bool> streams_notified_ = false;
-  std::atomic<bool> ticked_ = false;
-  std::atomic<bool> shedding_ = false;
-  std::atomic<bool> stopping_ = false;
+  std::atomic<int> notices_ = 0;
+  bool stopping_ = false;
 
   std::mutex alarm_mutex_;
   grpc::Alarm alarm_;

@@ -93,7 +93,7 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
  public:
   Acceptor(asio::io_context& io, Listener& listener, HttpPages pages)
       : protocol_(listener.family(), 0),
-        acceptor_(io, protocol_, listener.Release()),
+        acceptor_(io, protocol_, listener.Release().Release()),
         retry_(io),
         pages_(std::make_shared<const HttpPages>(std::move(pages))) {}
 
@@ -141,13 +141,16 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
 
 }  // namespace
 
-std::function<void(int)> ServeHttp(asio::io_context& io, Listener& listener,
-                                   HttpPages pages) {
+std::function<void(OwnedDescriptor)> ServeHttp(asio::io_context& io,
+                                               Listener& listener,
+                                               HttpPages pages) {
   const auto acceptor =
       std::make_shared<Acceptor>(io, listener, std::move(pages));
   acceptor->Accept();
-  return [&io, acceptor](int socket) {
-    asio::post(io, [acceptor, socket] { acceptor->Replace(socket); });
+  return [&io, acceptor](OwnedDescriptor socket) {
+    asio::post(io, [acceptor, number = socket.Release()] {
+      acceptor->Replace(number);
+    });
   };
 }
 

@@ -25,7 +25,8 @@ using HttpPages = std::map<std::string, std::function<HttpResponse()>>;
 // Takes the listener's socket, and answers GET and HEAD for each path in
 // `pages` for as long as `io` runs. The result, for any thread, takes another
 // listening socket in place of the first.
-std::function<void(int socket)> ServeHttp(boost::asio::io_context& io,
-                                          Listener& listener, HttpPages pages);
+std::function<void(OwnedDescriptor)> ServeHttp(boost::asio::io_context& io,
+                                               Listener& listener,
+                                               HttpPages pages);
 
 }  // namespace siglane::server

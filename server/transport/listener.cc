@@ -244,8 +244,6 @@ absl::StatusOr<bool> Listener::Restore() {
   return status;
 }
 
-int Listener::Release() { return socket_.Release(); }
-
 absl::Status Listener::Listen() {
   if (!socket_) {
     if (absl::Status status = Bind({}); !status.ok()) return status;

@@ -53,8 +53,8 @@ class Listener {
   absl::Status Bind(const SocketAccess& access);
   // Lets clients connect. Binds first, for the owner alone, if need be.
   absl::Status Listen();
-  // The listening socket, which the caller closes.
-  int Release();
+  // Gives up the listening socket.
+  OwnedDescriptor Release() { return std::move(socket_); }
 
   // Makes anew those files of a listening Unix socket that have gone. True if
   // there is a new socket to Release, and an error if the path leads elsewhere.

@@ -16,7 +16,7 @@ class SocketWatcher {
  public:
   struct Watched {
     Listener* listener;  // Listening, and for no other thread from now on.
-    std::function<void(int socket)> take_over;  // Which is its to close.
+    std::function<void(OwnedDescriptor socket)> take_over;
     bool takes_calls;
     bool lost = false;
   };

@@ -128,9 +128,10 @@ void ConnectionAcceptor::StopAccepting() {
   eventfd_write(wake_.get(), 1);
 }
 
-void ConnectionAcceptor::ReplaceSocket(size_t endpoint, int socket) {
+void ConnectionAcceptor::ReplaceSocket(size_t endpoint,
+                                       OwnedDescriptor socket) {
   const std::lock_guard lock(mutex_);
-  replacements_.emplace_back(endpoint, socket);
+  replacements_.emplace_back(endpoint, std::move(socket));
   eventfd_write(wake_.get(), 1);
 }
 

@@ -50,8 +50,8 @@ class ConnectionAcceptor {
   // The rest may be called from any thread.
 
   void StopAccepting();
-  // From now on that endpoint is `socket`, which the acceptor closes.
-  void ReplaceSocket(size_t endpoint, int socket);
+  // From now on that endpoint is `socket`.
+  void ReplaceSocket(size_t endpoint, OwnedDescriptor socket);
   size_t connections() const { return count_; }
   size_t limit() const { return limit_; }
   uint64_t dropped_for_room() const { return dropped_for_room_; }
