@@ -9,7 +9,6 @@
 
 #include "crypto/secret/secret_memory.h"
 #include "server/background/background_task.h"
-#include "server/monitoring/library_log.h"
 #include "server/monitoring/log.h"
 #include "server/process/process.h"
 #include "server/process/resource_limits.h"

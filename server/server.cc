@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "crypto/secret/secret_memory.h"
 #include "server/monitoring/log.h"
@@ -18,20 +19,11 @@
 namespace siglane::server {
 namespace {
 
-absl::Status ForFlag(const char* flag, const absl::Status& status) {
-  return {status.code(), absl::StrCat(flag, ": ", status.message())};
-}
-
-absl::StatusOr<Address> ParseAndResolve(const std::string& text) {
-  const absl::StatusOr<Address> address = Address::Parse(text);
-  return address.ok() ? Resolve(*address) : address;
-}
-
 // Null for "none", and for a check.
 absl::StatusOr<std::unique_ptr<Listener>> OpenMetricsListener(
     const Options& options) {
   if (options.metrics_listen == "none") return nullptr;
-  ASSIGN_OR_RETURN(const auto address, ParseAndResolve(options.metrics_listen));
+  ASSIGN_OR_RETURN(const auto address, Resolve(options.metrics_listen));
   if (options.check) return nullptr;
   auto listener = Listener::Claim(address);
   if (!listener.ok()) return listener;
@@ -59,7 +51,7 @@ absl::Status Server::Start() {
   if (status.ok()) status = sources_.Connect(options_, io_);
   if (!status.ok() || options_.check) return status;
 
-  reloader_.emplace(*keyring_, *transport_,
+  reloader_.emplace(*keyring_, transport_->tls(),
                     [this] { crypto_->MixKeys(keyring_->Current()->keys); });
   Export();
   status = CheckThreads(placement_.workers);
@@ -68,7 +60,7 @@ absl::Status Server::Start() {
   sources_.Follow();
   WatchSockets();
   started_ = true;
-  for (const Address& address : addresses_) {
+  for (const Address& address : transport_->addresses()) {
     LogInfo("serving on " + address.ToString());
   }
   NotifyReady("serving");
@@ -93,18 +85,12 @@ absl::Status Server::TakeAddresses(const std::stop_token& /*stop*/) {
                                      CpuBudget::OfThisProcess()));
   LogInfo(placement_.Describe());
 
-  const bool serves_keys = !options_.keys.empty();
-  if (options_.check) {
-    ASSIGN_OR_RETURN(addresses_,
-                     Transport::Check(options_.transport, serves_keys));
-  } else {
-    ASSIGN_OR_RETURN(transport_,
-                     Transport::Claim(options_.transport, serves_keys));
-    addresses_ = transport_->addresses();
-  }
+  const auto take = options_.check ? Transport::Check : Transport::Claim;
+  ASSIGN_OR_RETURN(transport_,
+                   take(options_.transport, !options_.keys.empty()));
   WarnIfOthersCanRead(options_.transport.tls_key);
   auto listener = OpenMetricsListener(options_);
-  if (!listener.ok()) return ForFlag("--metrics-listen", listener.status());
+  if (!listener.ok()) return About("--metrics-listen", listener.status());
   metrics_listener_ = *std::move(listener);
   return absl::OkStatus();
 }
@@ -118,7 +104,7 @@ absl::Status Server::ReadFiles(const std::stop_token& stop) {
 
 absl::Status Server::LoadKeys(const std::stop_token& stop) {
   const auto backend = Backend::Select(options_.backend);
-  if (!backend.ok()) return ForFlag("--backend", backend.status());
+  if (!backend.ok()) return About("--backend", backend.status());
   LogInfo("back end: " + std::string((*backend)->name()));
   if (options_.allow_unlocked_memory) {
     AllowUnlockedSecrets();
@@ -127,7 +113,7 @@ absl::Status Server::LoadKeys(const std::stop_token& stop) {
         "be written to swap");
   }
   // Before the nonce pool, which takes the memory that can still be locked.
-  keyring_.emplace(options_, **backend, addresses_);
+  keyring_.emplace(options_, **backend, transport_->addresses());
   RETURN_IF_ERROR(keyring_->Load(0, stop));
   ASSIGN_OR_RETURN(crypto_,
                    WorkerCrypto::Create(options_, placement_, **backend,
@@ -143,7 +129,7 @@ absl::Status Server::OpenAuditLog() {
 }
 
 void Server::Export() {
-  transport_->Export(metrics_);
+  if (transport_->tls()) transport_->tls()->Export(metrics_);
   keyring_->Export(metrics_);
   crypto_->Export(metrics_);
   if (audit_) audit_->Export(metrics_);

@@ -77,7 +77,6 @@ class Server {
   bool hung_up_early_ = false;
   bool started_ = false;
   Placement placement_;
-  std::vector<Address> addresses_;
   std::unique_ptr<Transport> transport_;
   std::unique_ptr<Listener> metrics_listener_;
   bool has_addresses_ = false;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "bgpsec/path/prefix.h"
 #include "bgpsec/wire.h"
 
@@ -50,8 +51,7 @@ absl::StatusOr<Update> ParseUnmarked(ByteView message, bool add_path) {
   absl::StatusOr<Update> plain = ParseUpdate(message);
   const PathIds ids = GuessPathIds(message, plain);
   if (add_path && ids != PathIds::kNone) return ParseUpdate(message, true);
-  if (ids == PathIds::kEvident)
-    return absl::InvalidArgumentError(kNeedsAddPath);
+  if (ids == PathIds::kEvident) return Invalid(kNeedsAddPath);
   return plain;
 }
 
@@ -63,8 +63,7 @@ absl::StatusOr<ByteView> Unwrap(ByteView body, const Layout& layout,
   // Two AS numbers, an interface and the family of the two addresses.
   const size_t addresses = start + 2 * as_size + 4;
   if (body.size() < addresses) {
-    return absl::InvalidArgumentError(
-        "the record is too short for its AS numbers");
+    return Invalid("the record is too short for its AS numbers");
   }
   const auto load_as = [&](size_t at) -> uint32_t {
     return layout.as4 ? Load32(&body[at]) : Load16(&body[at]);
@@ -75,13 +74,11 @@ absl::StatusOr<ByteView> Unwrap(ByteView body, const Layout& layout,
 
   const uint16_t afi = Load16(&body[addresses - 2]);
   if (afi != kAfiIpv4 && afi != kAfiIpv6) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the peer's address is of the unknown family ", afi));
+    return Invalid("the peer's address is of the unknown family ", afi);
   }
   const size_t message = addresses + (afi == kAfiIpv4 ? 8 : 32);
   if (body.size() < message + kBgpHeaderSize) {
-    return absl::InvalidArgumentError(
-        "the record is too short for a BGP message");
+    return Invalid("the record is too short for a BGP message");
   }
   return body.subspan(message);
 }
@@ -101,14 +98,13 @@ const char* Compression(std::string_view header) {
 
 absl::Status CheckHeader(ByteView header, uint64_t offset) {
   if (const char* tool = Compression(AsChars(header)); tool && offset == 0) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the dump is compressed; pass it through `", tool, " -dc` first"));
+    return Invalid("the dump is compressed; pass it through `", tool,
+                   " -dc` first");
   }
   if (const uint16_t type = Load16(&header[4]);
       type == 0 || type > kHighestType) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("not MRT: the record at offset ", offset,
-                     " has the unknown type ", type));
+    return Invalid("not MRT: the record at offset ", offset,
+                   " has the unknown type ", type);
   }
   return absl::OkStatus();
 }
@@ -147,8 +143,7 @@ std::optional<MrtUpdate> MrtReader::Next() {
 
     const absl::StatusOr<ByteView> message =
         next.record ? Unwrap({next.record.get(), size}, *layout, next)
-                    : absl::InvalidArgumentError(
-                          "the record is longer than any BGP message");
+                    : Invalid("the record is longer than any BGP message");
     if (!message.ok()) {
       next.update = message.status();
     } else if ((*message)[kBgpHeaderSize - 1] == kBgpUpdate) {

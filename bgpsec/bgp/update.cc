@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "bgpsec/path/attribute.h"
 #include "bgpsec/path/prefix.h"
@@ -22,18 +22,16 @@ absl::Status CheckHeader(ByteView message) {
   if (message.size() < kBgpHeaderSize ||
       std::count(message.begin(), message.begin() + kMarkerSize, 0xff) !=
           kMarkerSize) {
-    return absl::InvalidArgumentError(
+    return Invalid(
         "a BGP message begins with 16 octets of ff, a length and a type");
   }
   if (const size_t length = Load16(&message[kMarkerSize]);
       length != message.size()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the BGP header gives a length of ", length,
-                     ", but the message has ", message.size(), " octets"));
+    return Invalid("the BGP header gives a length of ", length,
+                   ", but the message has ", message.size(), " octets");
   }
   if (const int type = message[kBgpHeaderSize - 1]; type != kBgpUpdate) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the BGP message is of type ", type, ", not an UPDATE"));
+    return Invalid("the BGP message is of type ", type, ", not an UPDATE");
   }
   return absl::OkStatus();
 }
@@ -60,7 +58,7 @@ absl::StatusOr<Attributes> FindAttributes(ByteView bytes) {
   while (!bytes.empty()) {
     const std::optional<Attribute> attribute = Attribute::Take(bytes);
     if (!attribute) {
-      return absl::InvalidArgumentError("a path attribute is cut short");
+      return Invalid("a path attribute is cut short");
     }
     if (attribute->type == kAsPath) found.has_as_path = true;
     if (attribute->type == kAttributeType && !found.bgpsec)
@@ -68,8 +66,7 @@ absl::StatusOr<Attributes> FindAttributes(ByteView bytes) {
     if (attribute->type == kExampleAttributeType && !example)
       example = attribute;
     if (attribute->type == kMpReachNlri) {
-      if (found.reach)
-        return absl::InvalidArgumentError("MP_REACH_NLRI is given twice");
+      if (found.reach) return Invalid("MP_REACH_NLRI is given twice");
       found.reach = attribute;
     }
   }
@@ -88,13 +85,12 @@ absl::Status AddPrefixes(Route route, bool add_path,
   for (ByteView rest = route.nlri; !rest.empty();) {
     const size_t size = rest.size() > start ? 1 + (rest[start] + 7) / 8 : 1;
     if (rest.size() < start + size) {
-      return absl::InvalidArgumentError("a prefix is cut short");
+      return Invalid("a prefix is cut short");
     }
     route.nlri = rest.subspan(start, size);
     // A signed route gets a verdict of its own for that.
     if (route.bgpsec_path.empty() && !PrefixOf(route)) {
-      return absl::InvalidArgumentError(
-          "a prefix is longer than an address of its family");
+      return Invalid("a prefix is longer than an address of its family");
     }
     routes.push_back(route);
     rest.remove_prefix(start + size);
@@ -106,7 +102,7 @@ absl::Status AddReachable(ByteView reach, ByteView path, bool add_path,
                           std::vector<Route>& routes) {
   // AFI, SAFI, the next hop with its length, and a reserved octet.
   if (reach.size() < 5 || reach.size() - 5 < reach[3]) {
-    return absl::InvalidArgumentError("MP_REACH_NLRI is cut short");
+    return Invalid("MP_REACH_NLRI is cut short");
   }
   const Route route{Load16(reach.data()), reach[2], reach.subspan(5 + reach[3]),
                     path};
@@ -152,12 +148,10 @@ absl::StatusOr<Update> ParseUpdate(ByteView message, bool add_path) {
   RETURN_IF_ERROR(CheckHeader(message));
   ByteView rest = message.subspan(kBgpHeaderSize);
   if (!TakeCounted(rest)) {
-    return absl::InvalidArgumentError(
-        "the withdrawn routes overrun the UPDATE");
+    return Invalid("the withdrawn routes overrun the UPDATE");
   }
   const std::optional<ByteView> bytes = TakeCounted(rest);
-  if (!bytes)
-    return absl::InvalidArgumentError("the path attributes overrun the UPDATE");
+  if (!bytes) return Invalid("the path attributes overrun the UPDATE");
   ASSIGN_OR_RETURN(const Attributes attributes, FindAttributes(*bytes));
 
   Update update;
@@ -193,13 +187,12 @@ absl::StatusOr<ByteView> AttributeValue(ByteView attribute) {
     return attribute;
   const std::optional<Attribute> taken = Attribute::Take(attribute);
   if (!taken || !attribute.empty()) {
-    return absl::InvalidArgumentError(
+    return Invalid(
         "the attribute's length is not that of the octets that follow");
   }
   if (taken->type != kAttributeType && taken->type != kExampleAttributeType) {
-    return absl::InvalidArgumentError(absl::StrCat("the attribute is of type ",
-                                                   int{taken->type},
-                                                   ", not BGPsec_PATH (33)"));
+    return Invalid("the attribute is of type ", int{taken->type},
+                   ", not BGPsec_PATH (33)");
   }
   return taken->value;
 }

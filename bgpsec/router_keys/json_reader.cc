@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/text.h"
 
 namespace siglane::bgpsec {
@@ -45,11 +46,9 @@ class BoundedText : public std::streambuf {
     lines_ += std::count(eback(), egptr(), '\n');
     setg(nullptr, nullptr, nullptr);
     if (token_size_ > kMaxJsonToken) {
-      status_ = absl::InvalidArgumentError(
-          "a string, number or gap is longer than 1 MiB");
+      status_ = Invalid("a string, number or gap is longer than 1 MiB");
     } else if (run_size_ > kMaxJsonRun) {
-      status_ = absl::InvalidArgumentError(
-          "there is no string or number in more than 8 MiB");
+      status_ = Invalid("there is no string or number in more than 8 MiB");
     }
     if (status_.ok()) ReadText();
     if (text_.empty() || !status_.ok()) return traits_type::eof();
@@ -69,8 +68,7 @@ class BoundedText : public std::streambuf {
     const std::string_view raw(chunk_.data(), in_.gcount());
     if (in_.bad()) status_ = absl::DataLossError("the file cannot be read");
     if (empty_ && IsCompressed(raw)) {
-      status_ = absl::InvalidArgumentError(
-          "the file is compressed; decompress it first");
+      status_ = Invalid("the file is compressed; decompress it first");
     }
     decoder_.Add(raw, text_);
     if (raw.size() < kChunkSize) decoder_.Add({}, text_);
@@ -128,8 +126,7 @@ class Handler final : public nlohmann::json::json_sax_t {
       cause.remove_prefix(dash + 3);
     }
     // The parser has escaped the control characters in what it quotes.
-    return Keep(absl::InvalidArgumentError("not JSON: " +
-                                           std::string(cause.substr(0, 160))));
+    return Keep(Invalid("not JSON: " + std::string(cause.substr(0, 160))));
   }
 
  private:
@@ -153,9 +150,8 @@ class Handler final : public nlohmann::json::json_sax_t {
     if (collecting_) {
       if (visitor_.Keeps(value)) members_.push_back(std::move(value));
       return members_.size() <= kMaxJsonRecordMembers ||
-             Keep(absl::InvalidArgumentError(
-                 absl::StrCat("a record has more than ", kMaxJsonRecordMembers,
-                              " members")));
+             Keep(Invalid("a record has more than ", kMaxJsonRecordMembers,
+                          " members"));
     }
     const absl::StatusOr<Action> action = visitor_.Visit(depth_, value);
     action_ = action.value_or(Action::kSkip);
@@ -165,8 +161,7 @@ class Handler final : public nlohmann::json::json_sax_t {
   bool Open(Kind kind) {
     if (!Value(kind, {})) return false;
     if (++depth_ > kMaxJsonDepth) {
-      return Keep(absl::InvalidArgumentError(
-          absl::StrCat("the nesting is deeper than ", kMaxJsonDepth)));
+      return Keep(Invalid("the nesting is deeper than ", kMaxJsonDepth));
     }
     if (action_ != Action::kSkip) {
       wanted_depth_ = depth_;
@@ -209,9 +204,7 @@ absl::Status ReadJson(std::istream& in, JsonVisitor& visitor) {
   const absl::Status& status =
       buffer.status().ok() ? handler.status() : buffer.status();
   if (buffer.empty()) {
-    return buffer.status().ok()
-               ? absl::InvalidArgumentError("the file is empty")
-               : status;
+    return buffer.status().ok() ? Invalid("the file is empty") : status;
   }
   if (status.ok()) return status;
   return {status.code(),

@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/escape.h"
 #include "base/status_macros.h"
 #include "bgpsec/asn.h"
@@ -25,11 +26,6 @@ bool IsNamed(const JsonValue& value, Names names) {
   return std::any_of(names.begin(), names.end(), [&](absl::string_view name) {
     return absl::EqualsIgnoreCase(value.name, name);
   });
-}
-
-template <class... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
 absl::Status TooManyRecords() {

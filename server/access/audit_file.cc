@@ -10,7 +10,7 @@
 #include <fstream>
 #include <system_error>
 
-#include "absl/strings/str_cat.h"
+#include "base/errors.h"
 
 namespace siglane::server {
 namespace {
@@ -25,10 +25,9 @@ bool IsStandardOutput(const fs::path& path) {
 }  // namespace
 
 absl::Status AuditFile::Failure(int error) const {
-  return absl::InvalidArgumentError(
-      absl::StrCat("--audit-log: ", path_.string(), ": ",
-                   error == ENXIO ? "nothing reads from it"
-                                  : std::generic_category().message(error)));
+  return Invalid(
+      "--audit-log: ", path_.string(), ": ",
+      error == ENXIO ? "nothing reads from it" : SystemMessage(error));
 }
 
 absl::Status AuditFile::Check() const {

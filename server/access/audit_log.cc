@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "base/status_macros.h"
 #include "server/background/background_task.h"
 #include "server/monitoring/log.h"
 
@@ -31,7 +32,7 @@ std::string Line(std::string_view members) {
 absl::StatusOr<std::unique_ptr<AuditLog>> AuditLog::Open(
     const std::filesystem::path& path) {
   std::unique_ptr<AuditLog> log(new AuditLog(path));
-  if (absl::Status status = log->file_.Open(); !status.ok()) return status;
+  RETURN_IF_ERROR(log->file_.Open());
   log->writer_ = std::jthread(
       [self = log.get()](const std::stop_token& stop) { self->Run(stop); });
   return log;

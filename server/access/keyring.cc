@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "server/monitoring/log.h"
 
@@ -31,9 +32,7 @@ absl::StatusOr<Policy> Keyring::ReadPolicy() const {
   if (options_.policy.empty()) return Policy();
   absl::StatusOr<Policy> policy =
       Policy::Load(options_.policy, options_.transport.insecure);
-  if (policy.ok()) return policy;
-  return absl::InvalidArgumentError(
-      absl::StrCat("--policy: ", policy.status().message()));
+  return policy.ok() ? policy : About("--policy", policy.status());
 }
 
 absl::StatusOr<Keyring::State> Keyring::Read(

@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "server/config/toml_file.h"
 #include "server/monitoring/log.h"
@@ -18,9 +18,8 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kVersion = 1;
 
-absl::Status Mistake(const toml::source_region& where,
-                     const std::string& cause) {
-  return absl::InvalidArgumentError(absl::StrCat(PlaceOf(where), ": ", cause));
+absl::Status Mistake(const toml::source_region& where, const auto&... cause) {
+  return Invalid(PlaceOf(where), ": ", cause...);
 }
 
 // These three take one value of a rule, and say what is wrong with it, if
@@ -90,8 +89,7 @@ absl::StatusOr<Policy::Rule> ReadRule(const toml::table& table, bool insecure) {
                                       ? AddMethod(value, rule)
                                       : AddIdentity(value, insecure, rule);
       if (problem.empty()) continue;
-      return Mistake(key.source(),
-                     absl::StrCat(field, ": ", Quoted(value), " ", problem));
+      return Mistake(key.source(), field, ": ", Quoted(value), " ", problem);
     }
   }
   for (const std::string_view field : kFields) {
@@ -105,17 +103,16 @@ absl::StatusOr<Policy::Rule> ReadRule(const toml::table& table, bool insecure) {
 absl::Status CheckOutline(const toml::table& table, const fs::path& file) {
   const toml::node* version = table.get("version");
   if (version == nullptr) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        file.string(), ": a policy begins with version = ", kVersion));
+    return Invalid(file.string(),
+                   ": a policy begins with version = ", kVersion);
   }
   if (!version->is_integer()) {
     return Mistake(version->source(),
                    "version: expected a whole number, without quotes");
   }
   if (version->value_exact<int64_t>() != kVersion) {
-    return Mistake(
-        version->source(),
-        absl::StrCat("this release reads only version = ", kVersion));
+    return Mistake(version->source(),
+                   "this release reads only version = ", kVersion);
   }
   for (const auto& [key, node] : table) {
     if (key.str() == "version") continue;
@@ -208,7 +205,7 @@ absl::StatusOr<Policy> Policy::Load(const fs::path& file, bool insecure) {
   // A pipe could not be read again, and might hold a reload up for ever.
   std::error_code ignored;
   if (fs::is_other(file, ignored)) {
-    return absl::InvalidArgumentError(file.string() + ": not a regular file");
+    return Invalid(file.string() + ": not a regular file");
   }
   ASSIGN_OR_RETURN(const toml::table table, ReadTomlFile(file));
   RETURN_IF_ERROR(CheckOutline(table, file));

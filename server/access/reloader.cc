@@ -10,15 +10,14 @@
 
 namespace siglane::server {
 
-Reloader::Reloader(Keyring& keyring, Transport& transport,
+Reloader::Reloader(Keyring& keyring, TlsFiles* tls,
                    std::function<void()> on_new_keys)
     : keyring_(keyring),
       on_new_keys_(std::move(on_new_keys)),
       reload_("reloader", std::bind_front(&Reloader::Reload, this)),
       reload_tls_("tls-reloader",
-                  [&transport](const std::stop_token&) {
-                    // It logs and counts its own failures.
-                    transport.Reload().IgnoreError();
+                  [tls](const std::stop_token&) {
+                    if (tls) tls->Reload();
                   }),
       withdraw_keys_("withdraw-keys", IfSlow(&Keyring::WithdrawKeys)),
       withdraw_grants_("withdraw-grants", IfSlow(&Keyring::WithdrawGrants)) {}

@@ -8,7 +8,7 @@
 #include "server/access/keyring.h"
 #include "server/background/background_task.h"
 #include "server/monitoring/metrics.h"
-#include "server/transport/transport.h"
+#include "server/transport/tls_files.h"
 
 namespace siglane::server {
 
@@ -17,9 +17,9 @@ namespace siglane::server {
 // must not wait for the rest has a thread of its own.
 class Reloader {
  public:
-  // Both outlive it. `on_new_keys` is called after each good reload.
-  Reloader(Keyring& keyring, Transport& transport,
-           std::function<void()> on_new_keys);
+  // Both outlive it, and `tls` may be null. `on_new_keys` is called after each
+  // good reload.
+  Reloader(Keyring& keyring, TlsFiles* tls, std::function<void()> on_new_keys);
 
   // Requests that come during a reload share the next one.
   void Request();

@@ -36,6 +36,14 @@ void BackgroundTask::Request() {
   wake_.notify_one();
 }
 
+std::jthread Repeat(const char* thread_name, std::chrono::milliseconds interval,
+                    BackgroundTask::Function step) {
+  return std::jthread([=](const std::stop_token& stop) {
+    pthread_setname_np(pthread_self(), thread_name);
+    while (Pause(stop, interval)) step(stop);
+  });
+}
+
 bool Pause(const std::stop_token& stop, std::chrono::milliseconds time) {
   std::mutex mutex;
   std::unique_lock lock(mutex);

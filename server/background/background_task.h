@@ -30,6 +30,11 @@ class BackgroundTask {
   std::jthread thread_;
 };
 
+// Starts a thread that pauses for `interval` and runs `step`, until it is
+// stopped.
+std::jthread Repeat(const char* thread_name, std::chrono::milliseconds interval,
+                    BackgroundTask::Function step);
+
 // Sleeps. False once a stop is requested.
 bool Pause(const std::stop_token& stop, std::chrono::milliseconds time);
 

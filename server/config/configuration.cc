@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/errors.h"
 #include "server/config/toml_file.h"
 #include "server/monitoring/log.h"
 
@@ -21,13 +22,6 @@ using Kind = OptionSpec::Kind;
 using Values = std::vector<std::string>;
 
 constexpr std::string_view kVariablePrefix = "SIGLANE_SERVE_";
-
-// What one source says of one option.
-struct Setting {
-  const OptionSpec* option;
-  Values values;
-  std::string origin;  // Empty for a flag.
-};
 
 std::string VariableOf(const OptionSpec& option) {
   return std::string(kVariablePrefix) +
@@ -61,22 +55,22 @@ void Anchor(Kind kind, const fs::path& folder, std::string& value) {
 // As a flag would give them.
 absl::StatusOr<Values> ValuesOf(const OptionSpec& option,
                                 const toml::node& node) {
-  const auto expected = [](const char* what) {
-    return absl::InvalidArgumentError(absl::StrCat("expected ", what));
-  };
   if (option.kind == Kind::kSwitch) {
-    if (!node.is_boolean()) return expected("true or false, without quotes");
+    if (!node.is_boolean())
+      return Invalid("expected true or false, without quotes");
     return Values{node.as_boolean()->get() ? "true" : "false"};
   }
   if (option.kind == Kind::kNumber) {
-    if (!node.is_integer()) return expected("a whole number, without quotes");
+    if (!node.is_integer())
+      return Invalid("expected a whole number, without quotes");
     return Values{std::to_string(node.as_integer()->get())};
   }
   if (!option.repeatable && !node.is_string()) {
-    return expected("one value, in quotes");
+    return Invalid("expected one value, in quotes");
   }
   std::optional<Values> values = StringsOf(node);
-  if (!values) return expected("a value in quotes, or an array of them");
+  if (!values)
+    return Invalid("expected a value in quotes, or an array of them");
   return *std::move(values);
 }
 
@@ -85,9 +79,22 @@ class Reader {
  public:
   explicit Reader(Options& options) : options_(options) {}
 
-  void AddFlags(const Flags& flags) {
-    for (const auto& [name, values] : flags) {
-      Add({OptionNamed(name), values, ""});
+  // The first source to name an option sets it. A flag has no `origin`.
+  void Add(const OptionSpec& option, const Values& values,
+           const std::string& origin) {
+    const bool first = options_.origins.emplace(option.name, origin).second;
+    if (first && values.empty()) empty_.insert(option.name);
+    Options overridden;
+    for (const std::string& value : values) {
+      // An unset shell variable must not turn an option off in silence.
+      const std::string problem =
+          value.empty() ? "the value is empty"
+          : value.find('\0') != std::string::npos
+              ? "the value holds a NUL"
+              : option.set(value, first ? options_ : overridden);
+      if (!problem.empty()) {
+        Fail(Label(option, origin) + ": " + problem);
+      }
     }
   }
 
@@ -99,8 +106,7 @@ class Reader {
       return Fail(Quoted(name) + " in the environment is not an option");
     }
     if (option->only_from == OptionSpec::kFlag) {
-      return Fail(absl::StrCat(name, ": only the flag --", option->name,
-                               " can set this"));
+      return Fail(name, ": only the flag --", option->name, " can set this");
     }
     const std::string text(
         entry.substr(std::min(name.size() + 1, entry.size())));
@@ -110,19 +116,18 @@ class Reader {
           absl::StrSplit(text, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
     }
     if (values.empty()) values = {text};
-    Add({&*option, std::move(values), name});
+    Add(*option, values, name);
   }
 
   void AddFile(const fs::path& file) {
     absl::StatusOr<toml::table> table = ReadTomlFile(file);
     // What a failed template or a full disk leaves behind.
     if (std::error_code ignored; fs::file_size(file, ignored) == 0) {
-      table = absl::InvalidArgumentError(file.string() + " is empty");
+      table = Invalid(file.string() + " is empty");
     }
     if (!table.ok()) {
-      const absl::Status status = absl::InvalidArgumentError(
-          absl::StrCat("--config: ", table.status().message()));
-      return status_.Update(WithOrigins(status, options_));
+      return status_.Update(
+          WithOrigins(About("--config", table.status()), options_));
     }
     for (const auto& [name, node] : *table) {
       AddEntry(name, node, file.parent_path());
@@ -152,46 +157,22 @@ class Reader {
     const std::string place = PlaceOf(name.source());
     const OptionSpec* option = OptionNamed(name.str());
     if (option == nullptr) {
-      return Fail(absl::StrCat(place, ": ", Quoted(name.str()),
-                               " is not an option",
-                               node.is_table() ? "; the file has no sections"
-                                               : Suggestion(name.str())));
+      return Fail(place, ": ", Quoted(name.str()), " is not an option",
+                  node.is_table() ? "; the file has no sections"
+                                  : Suggestion(name.str()));
     }
     if (option->only_from != OptionSpec::kAnywhere) {
       return Fail(Label(*option, place) + " cannot be set in the file");
     }
     absl::StatusOr<Values> values = ValuesOf(*option, node);
     if (!values.ok()) {
-      return Fail(
-          absl::StrCat(Label(*option, place), ": ", values.status().message()));
+      return Fail(Label(*option, place), ": ", values.status().message());
     }
     for (std::string& value : *values) Anchor(option->kind, folder, value);
-    Add({option, *std::move(values), place});
+    Add(*option, *values, place);
   }
 
-  // The first source to name an option sets it.
-  void Add(const Setting& setting) {
-    const OptionSpec& option = *setting.option;
-    const bool first =
-        options_.origins.emplace(option.name, setting.origin).second;
-    if (first && setting.values.empty()) empty_.insert(option.name);
-    Options overridden;
-    for (const std::string& value : setting.values) {
-      // An unset shell variable must not turn an option off in silence.
-      const std::string problem =
-          value.empty() ? "the value is empty"
-          : value.find('\0') != std::string::npos
-              ? "the value holds a NUL"
-              : option.set(value, first ? options_ : overridden);
-      if (!problem.empty()) {
-        Fail(Label(option, setting.origin) + ": " + problem);
-      }
-    }
-  }
-
-  void Fail(const std::string& message) {
-    status_.Update(absl::InvalidArgumentError(message));
-  }
+  void Fail(const auto&... parts) { status_.Update(Invalid(parts...)); }
 
   Options& options_;
   std::set<std::string> empty_;  // The options that are set to no values.
@@ -203,7 +184,9 @@ class Reader {
 absl::Status Configure(const Flags& flags, const char* const* environment,
                        Options& options) {
   Reader reader(options);
-  reader.AddFlags(flags);
+  for (const auto& [name, values] : flags) {
+    reader.Add(*OptionNamed(name), values, "");
+  }
   for (; *environment != nullptr; ++environment) {
     reader.AddVariable(*environment);
   }

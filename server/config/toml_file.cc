@@ -4,9 +4,9 @@
 #include <cerrno>
 #include <fstream>
 #include <string_view>
-#include <system_error>
 
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/text.h"
 
 namespace siglane::server {
@@ -54,33 +54,29 @@ size_t FindExcessNesting(std::string_view text) {
 }  // namespace
 
 absl::StatusOr<toml::table> ReadTomlFile(const std::filesystem::path& file) {
-  const auto refuse = [&](const std::string& cause) {
-    return absl::InvalidArgumentError(absl::StrCat(file.string(), ": ", cause));
-  };
   std::ifstream in(file, std::ios::binary);
   std::string bytes;
   for (char block[4096]; in && bytes.size() <= kMaxTomlBytes;) {
     bytes.append(block, in.read(block, sizeof(block)).gcount());
   }
   if (bytes.size() > kMaxTomlBytes) {
-    return refuse(absl::StrCat("over ", kMaxTomlBytes >> 20, " MiB"));
+    return Invalid(file.string(), ": over ", kMaxTomlBytes >> 20, " MiB");
   }
-  if (!in.eof()) return refuse(std::generic_category().message(errno));
+  if (!in.eof()) return Invalid(file.string(), ": ", SystemMessage());
 
   const std::string text = ToUtf8(bytes);
   if (const size_t at = FindExcessNesting(text); at != std::string::npos) {
-    return absl::InvalidArgumentError(absl::StrCat(
+    return Invalid(
         file.string(), ", line ",
         1 + std::ranges::count(text.substr(0, at), '\n'), ": over ",
         kMaxTomlNesting,
-        " dots and open brackets outside quotes; text goes in quotes"));
+        " dots and open brackets outside quotes; text goes in quotes");
   }
   try {
     return toml::parse(text, file.string());
   } catch (const toml::parse_error& error) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(file.string(), ", line ", error.source().begin.line,
-                     ": not TOML: ", error.what()));
+    return Invalid(file.string(), ", line ", error.source().begin.line,
+                   ": not TOML: ", error.what());
   }
 }
 

@@ -1,5 +1,3 @@
-#include "server/monitoring/library_log.h"
-
 #include <string>
 
 #include "server/monitoring/limited_log.h"

@@ -22,6 +22,10 @@ void StartLogThread();
 void FlushLog(std::chrono::steady_clock::time_point deadline);
 uint64_t LostLogLines();
 
+// From now on gRPC's and Protobuf's messages go to this log, in its format. Any
+// peer can cause them, so their rate is limited.
+void CaptureLibraryLogs();
+
 // Control characters are escaped, so that a message is always one line.
 void LogInfo(std::string_view message);
 void LogWarning(std::string_view message);

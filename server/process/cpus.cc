@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "server/config/options.h"
 #include "server/monitoring/log.h"
@@ -81,17 +82,15 @@ absl::StatusOr<Placement> PlaceOnList(std::optional<size_t> workers,
   ASSIGN_OR_RETURN(std::vector<int> cpus, ParseCpuList(list));
   for (const int cpu : cpus) {
     if (!absl::c_linear_search(budget.allowed, cpu)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--cpus: this process may not run on CPU ", cpu,
-                       "; it may run on ", absl::StrJoin(budget.allowed, ",")));
+      return Invalid("--cpus: this process may not run on CPU ", cpu,
+                     "; it may run on ", absl::StrJoin(budget.allowed, ","));
     }
   }
   const size_t count =
       workers.value_or(std::min(cpus.size(), Options::kMaxWorkers));
   if (count > cpus.size()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--workers ", count, " needs a CPU for each worker, but ",
-                     "--cpus lists ", cpus.size()));
+    return Invalid("--workers ", count, " needs a CPU for each worker, but ",
+                   "--cpus lists ", cpus.size());
   }
   cpus.resize(count);
   return Placement{.workers = count, .cpus = std::move(cpus)};
@@ -100,9 +99,8 @@ absl::StatusOr<Placement> PlaceOnList(std::optional<size_t> workers,
 }  // namespace
 
 absl::StatusOr<std::vector<int>> ParseCpuList(std::string_view text) {
-  const auto bad = [&](const std::string& cause) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--cpus ", Quoted(text), ": ", cause));
+  const auto bad = [&](const auto&... cause) {
+    return Invalid("--cpus ", Quoted(text), ": ", cause...);
   };
   std::vector<int> cpus;
   for (const std::string& range :
@@ -117,7 +115,7 @@ absl::StatusOr<std::vector<int>> ParseCpuList(std::string_view text) {
     }
     for (int cpu = first; cpu <= last; ++cpu) {
       if (absl::c_linear_search(cpus, cpu)) {
-        return bad(absl::StrCat("CPU ", cpu, " is listed twice"));
+        return bad("CPU ", cpu, " is listed twice");
       }
       cpus.push_back(cpu);
     }
@@ -217,7 +215,7 @@ void Placement::Enter(const char* role, size_t index) const {
   CPU_SET_S(cpus[index], sizeof(mask), mask.data());
   if (sched_setaffinity(0, sizeof(mask), mask.data()) != 0) {
     LogWarning(absl::StrCat("cannot pin ", name, " to CPU ", cpus[index], ": ",
-                            std::generic_category().message(errno)));
+                            SystemMessage()));
   }
 }
 

@@ -10,9 +10,9 @@
 #include <csignal>
 #include <ctime>
 #include <fstream>
-#include <system_error>
 
 #include "absl/synchronization/mutex.h"
+#include "base/errors.h"
 #include "server/monitoring/log.h"
 
 namespace siglane::server {
@@ -58,7 +58,7 @@ absl::Status ProtectProcess() {
   const rlimit none{};
   if (setrlimit(RLIMIT_CORE, &none) != 0 || prctl(PR_SET_DUMPABLE, 0) != 0) {
     return absl::InternalError("cannot turn off core dumps: " +
-                               std::generic_category().message(errno));
+                               SystemMessage());
   }
   return absl::OkStatus();
 }

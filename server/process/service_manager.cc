@@ -7,10 +7,10 @@
 #include <cstddef>
 #include <cstdlib>
 #include <mutex>
-#include <system_error>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "server/background/send_queue.h"
 #include "server/monitoring/log.h"
 
@@ -26,8 +26,7 @@ SendQueue* Notifications() {
       const int result = sd_notify(/*unset_environment=*/0, message.c_str());
       if (result >= 0) return true;
       LogWarning(absl::StrCat("cannot notify the service manager at ",
-                              Quoted(path), ": ",
-                              std::generic_category().message(-result)));
+                              Quoted(path), ": ", SystemMessage(-result)));
       return false;
     });
   }();

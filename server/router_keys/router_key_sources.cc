@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "bgpsec/router_keys/key_files.h"
 #include "server/monitoring/log.h"
@@ -79,12 +80,8 @@ absl::Status RouterKeySources::ReadFiles(const Options& options) {
 absl::Status RouterKeySources::Connect(const Options& options,
                                        boost::asio::io_context& io) {
   if (!options.rtr.empty()) {
-    auto caches = RtrCaches::Create(
-        io, options.rtr, [this](std::shared_ptr<const RouterKeyList> keys) {
-          Set(&Inputs::rtr, std::move(keys));
-        });
-    if (!caches.ok()) return caches.status();
-    caches_ = *std::move(caches);
+    const auto set = [this](auto keys) { Set(&Inputs::rtr, std::move(keys)); };
+    ASSIGN_OR_RETURN(caches_, RtrCaches::Create(io, options.rtr, set));
     has_caches_ = true;
   }
   return configured() ? Merge() : absl::OkStatus();
@@ -120,7 +117,7 @@ absl::Status RouterKeySources::Merge() {
   const absl::StatusOr<SharedKeySet> set =
       now.slurm ? bgpsec::MergeRouterKeys(lists, *now.slurm)
                 : bgpsec::MergeRouterKeys(lists);
-  if (!set.ok()) return absl::InvalidArgumentError(set.status().message());
+  if (!set.ok()) return Invalid(set.status().message());
   was_available_ = true;
   if (store_.Publish(set)) {
     LogInfo(absl::StrCat("router keys in force: ", (*set)->size(),

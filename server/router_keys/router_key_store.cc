@@ -56,11 +56,6 @@ bool RouterKeyStore::Publish(absl::StatusOr<SharedKeySet> keys) {
   return true;
 }
 
-absl::StatusOr<SharedKeySet> RouterKeyStore::Current() const {
-  const std::lock_guard lock(mutex_);
-  return state_->keys;
-}
-
 Feed RouterKeyStore::Watch() const {
   return [this, sent = uint64_t{0}]() mutable -> absl::StatusOr<SharedMessage> {
     const std::shared_ptr<const State> now = state();

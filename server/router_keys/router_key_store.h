@@ -33,7 +33,7 @@ class RouterKeyStore {
   bool Publish(absl::StatusOr<SharedKeySet> keys);
 
   // FAILED_PRECONDITION until something is published.
-  absl::StatusOr<SharedKeySet> Current() const;
+  absl::StatusOr<SharedKeySet> Current() const { return state()->keys; }
 
   // Gives WatchRouterKeysResponse messages. Only the latest change is kept, so
   // a watcher that has missed one gets a reset. The store outlives the feed.

@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "bgpsec/rtr/rtr_client.h"
 #include "proto/address.h"
 #include "server/monitoring/log.h"
@@ -231,21 +232,19 @@ RtrCaches::~RtrCaches() = default;
 absl::StatusOr<std::unique_ptr<RtrCaches>> RtrCaches::Create(
     asio::io_context& io, const std::vector<std::string>& addresses,
     OnKeys on_keys) {
-  const auto refuse = [](const auto&... cause) {
-    return absl::InvalidArgumentError(absl::StrCat("--rtr: ", cause...));
-  };
   if (addresses.size() > kMaxCaches) {
-    return refuse("a server follows at most ", kMaxCaches, " caches");
+    return Invalid("--rtr: a server follows at most ", kMaxCaches, " caches");
   }
   std::unique_ptr<RtrCaches> self(new RtrCaches(std::move(on_keys)));
   for (const std::string& text : addresses) {
     const absl::StatusOr<Address> address = Address::Parse(text);
-    if (!address.ok()) return refuse(address.status().message());
+    if (!address.ok()) return About("--rtr", address.status());
     if (address->port == 0) {
-      return refuse(Quoted(text), " is not HOST:PORT with a port above 0");
+      return Invalid("--rtr: ", Quoted(text),
+                     " is not HOST:PORT with a port above 0");
     }
     if (std::ranges::count(self->caches_, address->ToString(), &Cache::name)) {
-      return refuse(Quoted(text), " is given twice");
+      return Invalid("--rtr: ", Quoted(text), " is given twice");
     }
     self->caches_.push_back(std::make_unique<Cache>(io, *address, *self));
   }

@@ -1,7 +1,6 @@
 #include "server/router_keys/watched_file.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,7 +12,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/owned_descriptor.h"
+#include "base/status_macros.h"
 #include "server/background/background_task.h"
 #include "server/monitoring/log.h"
 
@@ -23,10 +24,6 @@ namespace {
 constexpr auto kPollInterval = std::chrono::milliseconds(200);
 // A file that is being written gets this many polls to come to rest.
 constexpr int kMaxPollsToSettle = 10;
-
-absl::Status SystemError(int number) {
-  return absl::InvalidArgumentError(std::generic_category().message(number));
-}
 
 // An open file, which ends early once a stop is requested.
 class StoppableFile : public std::streambuf {
@@ -39,9 +36,9 @@ class StoppableFile : public std::streambuf {
 
   // Fails if anything has failed so far.
   absl::Status Stat(struct stat& info) const {
-    if (error_ != 0) return SystemError(error_);
+    if (error_ != 0) return Invalid(SystemMessage(error_));
     return fstat(descriptor_.get(), &info) == 0 ? absl::OkStatus()
-                                                : SystemError(errno);
+                                                : Invalid(SystemMessage());
   }
 
  private:
@@ -73,13 +70,13 @@ WatchedFile::WatchedFile(const std::string& flag, std::filesystem::path path,
 
 absl::Status WatchedFile::Load() {
   const absl::Status status = Read({});
-  if (status.ok()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(name_, ": ", status.message()));
+  return status.ok() ? status : Invalid(name_, ": ", status.message());
 }
 
 void WatchedFile::Watch() {
-  thread_ = std::jthread([this](const std::stop_token& stop) { Poll(stop); });
+  seen_ = read_;
+  thread_ = Repeat("file-watcher", kPollInterval,
+                   std::bind_front(&WatchedFile::Poll, this));
 }
 
 double WatchedFile::AgeSeconds() const {
@@ -93,15 +90,15 @@ absl::Status WatchedFile::Read(const std::stop_token& stop) {
   read_ = {};
   StoppableFile file(path_, stop);
   struct stat info{};
-  if (absl::Status status = file.Stat(info); !status.ok()) return status;
+  RETURN_IF_ERROR(file.Stat(info));
   read_ = FileStamp::Of(info);
   if (!S_ISREG(info.st_mode)) {
-    return absl::InvalidArgumentError("not a regular file");
+    return Invalid("not a regular file");
   }
 
   std::istream in(&file);
   const absl::StatusOr<Commit> commit = parse_(in);
-  if (absl::Status status = file.Stat(info); !status.ok()) return status;
+  RETURN_IF_ERROR(file.Stat(info));
   // The start of one version and the end of another could parse.
   const FileStamp after = FileStamp::Of(info);
   if (after.written_ns != read_.written_ns || after.size != read_.size) {
@@ -114,25 +111,18 @@ absl::Status WatchedFile::Read(const std::stop_token& stop) {
 }
 
 void WatchedFile::Poll(const std::stop_token& stop) {
-  pthread_setname_np(pthread_self(), "file-watcher");
-  FileStamp seen = read_;
-  int unsettled = 0;
-  absl::Status last;
-  while (Pause(stop, kPollInterval)) {
-    const FileStamp before = std::exchange(seen, FileStamp::Of(path_));
-    if (seen == read_ && seen != FileStamp{}) continue;
-    if (seen != before && ++unsettled < kMaxPollsToSettle) continue;
-    unsettled = 0;
+  const FileStamp before = std::exchange(seen_, FileStamp::Of(path_));
+  if (seen_ == read_ && seen_ != FileStamp{}) return;
+  if (seen_ != before && ++unsettled_ < kMaxPollsToSettle) return;
+  unsettled_ = 0;
 
-    const absl::Status status = Read(stop);
-    // A file that does not open is tried at every poll, and reported once.
-    const bool repeated = read_ == FileStamp{} && status == last;
-    last = status;
-    if (status.ok() || repeated || stop.stop_requested()) continue;
-    LogError(absl::StrCat(name_, ": ", status.message(),
-                          "; its last good contents stay in force"));
-    ++failures_;
-  }
+  const absl::Status last = std::exchange(status_, Read(stop));
+  // A file that does not open is tried at every poll, and reported once.
+  const bool repeated = read_ == FileStamp{} && status_ == last;
+  if (status_.ok() || repeated || stop.stop_requested()) return;
+  LogError(absl::StrCat(name_, ": ", status_.message(),
+                        "; its last good contents stay in force"));
+  ++failures_;
 }
 
 }  // namespace siglane::server

@@ -48,6 +48,9 @@ class WatchedFile {
   const Parser parse_;
   // Of the last reading, good or bad. Zeros if it did not open.
   FileStamp read_;
+  absl::Status status_;
+  FileStamp seen_;  // At the last poll.
+  int unsettled_ = 0;
   std::atomic<int64_t> written_ns_ = 0;
   std::atomic<uint64_t> failures_ = 0;
   std::jthread thread_;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "crypto/secret/secret_memory.h"
 #include "server/rpc/overload/intervals.h"
@@ -343,9 +344,8 @@ class LongCall : public Call {
     if (!place_) place_ = admission().AdmitStream(peer_->claimant);
     if (!place_) return Overloaded();
     if (received_.Length() <= Admission::kSmallCallBytes) return TakeRequest();
-    return absl::InvalidArgumentError(
-        "a stream's request holds at most " +
-        std::to_string(Admission::kSmallCallBytes) + " bytes");
+    return Invalid("a stream's request holds at most " +
+                   std::to_string(Admission::kSmallCallBytes) + " bytes");
   }
 
   void Write(const grpc::ByteBuffer& message) {

@@ -18,7 +18,6 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "server/transport/tls_files.h"
 #include "server/transport/transport.h"
 
 namespace siglane::server {
@@ -172,7 +171,7 @@ size_t HashOf(const Caller& caller) {
 }  // namespace
 
 Credentials::Credentials(const Transport& transport) {
-  const std::vector<Address> addresses = transport.addresses();
+  const std::vector<Address>& addresses = transport.addresses();
   const auto secured = [&](const Address& address) {
     return transport.tls() != nullptr && !address.is_unix();
   };

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
 #include "proto/wire.h"
 
 namespace siglane::server {
@@ -93,8 +94,7 @@ absl::StatusOr<std::string> Reflect(const std::vector<std::string>& services,
       question = field;
   }
   if (!reader.ok()) {
-    return absl::InvalidArgumentError(
-        "the request is not a ServerReflectionRequest");
+    return Invalid("the request is not a ServerReflectionRequest");
   }
   std::string answer;
   Writer response(answer);

@@ -11,13 +11,16 @@
 
 #include <cerrno>
 #include <filesystem>
-#include <system_error>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
+#include "base/status_macros.h"
 
 namespace siglane::server {
 namespace {
+
+constexpr char kInUse[] = "another server is using it";
 
 absl::Status CannotListen(const Address& address, const std::string& cause) {
   return absl::UnavailableError(
@@ -25,11 +28,7 @@ absl::Status CannotListen(const Address& address, const std::string& cause) {
 }
 
 absl::Status SystemError(const Address& address) {
-  return CannotListen(address, std::generic_category().message(errno));
-}
-
-absl::Status InUse(const Address& address) {
-  return CannotListen(address, "another server is using it");
+  return CannotListen(address, errno == EADDRINUSE ? kInUse : SystemMessage());
 }
 
 struct SocketAddress {
@@ -122,19 +121,18 @@ absl::Status RemoveStaleSocket(const Address& address) {
   const SocketAddress target(address);
   const OwnedDescriptor probe(NewSocket(AF_UNIX));
   if (!probe) return SystemError(address);
-  const int error =
-      connect(probe.get(), &target.any, target.size) == 0 ? 0 : errno;
-  if (error == 0 || error == EAGAIN) return InUse(address);
-  if (error != ECONNREFUSED) {
-    return CannotListen(address, std::generic_category().message(error));
+  if (connect(probe.get(), &target.any, target.size) == 0 || errno == EAGAIN) {
+    return CannotListen(address, kInUse);
   }
+  if (errno != ECONNREFUSED) return SystemError(address);
   if (unlink(address.path.c_str()) != 0) return SystemError(address);
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<Address> Resolve(const Address& address) {
+absl::StatusOr<Address> Resolve(const std::string& text) {
+  ASSIGN_OR_RETURN(Address address, Address::Parse(text));
   if (SocketAddress(address).size != 0) return address;
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
@@ -173,21 +171,19 @@ absl::Status CheckPlainTransport(const Address& address, bool holds_keys) {
       "--insecure"));
 }
 
-absl::StatusOr<Address> PrepareDefaultAddress() {
-  Address address = DefaultAddress();
+absl::Status PrepareDefaultFolder() {
   // The check below reports a failure, and judges a folder that exists.
-  mkdir(std::filesystem::path(address.path).parent_path().c_str(), 0700);
-  if (absl::Status safe = CheckDefaultFolder(); !safe.ok()) return safe;
-  return Address::Parse(address.ToString());  // For the path's length.
+  mkdir(std::filesystem::path(DefaultAddress().path).parent_path().c_str(),
+        0700);
+  return CheckDefaultFolder();
 }
 
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Claim(
     const Address& address) {
   std::unique_ptr<Listener> listener(new Listener(address));
   if (!address.is_unix()) return listener;
-  absl::Status status = listener->Lock();
-  if (status.ok()) status = RemoveStaleSocket(address);
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(listener->Lock());
+  RETURN_IF_ERROR(RemoveStaleSocket(address));
   return listener;
 }
 
@@ -230,13 +226,13 @@ absl::StatusOr<bool> Listener::Restore() {
   // No other folder is made: its owner and its mode may be what keeps others
   // out.
   if (!in_place && address_.path == DefaultAddress().path) {
-    status = PrepareDefaultAddress().status();
+    status = PrepareDefaultFolder();
   }
   if (status.ok() && !OwnsLock()) status = Lock();
   if (in_place) return false;
 
-  if (status.ok()) status = RemoveStaleSocket(address_);
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(status);
+  RETURN_IF_ERROR(RemoveStaleSocket(address_));
   status = Bind(access_);
   if (status.ok()) status = Listen();
   if (status.ok()) return true;
@@ -245,11 +241,9 @@ absl::StatusOr<bool> Listener::Restore() {
 }
 
 absl::Status Listener::Listen() {
-  if (!socket_) {
-    if (absl::Status status = Bind({}); !status.ok()) return status;
-  }
+  if (!socket_) RETURN_IF_ERROR(Bind({}));
   if (listen(socket_.get(), SOMAXCONN) == 0) return absl::OkStatus();
-  return errno == EADDRINUSE ? InUse(address_) : SystemError(address_);
+  return SystemError(address_);
 }
 
 absl::Status Listener::Lock() {
@@ -259,7 +253,8 @@ absl::Status Listener::Lock() {
         open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
     if (!file) return SystemError(address_);
     if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
-      return errno == EWOULDBLOCK ? InUse(address_) : SystemError(address_);
+      return CannotListen(address_,
+                          errno == EWOULDBLOCK ? kInUse : SystemMessage());
     }
     // A server that was just leaving may have removed the file that we opened.
     struct stat info{};
@@ -286,25 +281,21 @@ absl::Status Listener::Bind(const SocketAccess& access) {
   const bool bound = bind(socket_.get(), &own.any, own.size) == 0;
   umask(mask);
   if (!bound || getsockname(socket_.get(), &own.any, &own.size) != 0) {
-    return errno == EADDRINUSE ? InUse(address_) : SystemError(address_);
+    return SystemError(address_);
   }
-  if (address_.is_unix()) {
-    socket_identity_ = IdentityOf(address_.path);
-    return Grant(access);
+  if (!address_.is_unix()) {
+    address_.port =
+        ntohs(family_ == AF_INET ? own.v4.sin_port : own.v6.sin6_port);
+    return absl::OkStatus();
   }
-  address_.port =
-      ntohs(family_ == AF_INET ? own.v4.sin_port : own.v6.sin6_port);
-  return absl::OkStatus();
-}
-
-// Links are not followed, lest whoever can write to the folder aim this at a
-// key file.
-absl::Status Listener::Grant(const SocketAccess& access) const {
+  socket_identity_ = IdentityOf(address_.path);
+  // Links are not followed, lest whoever can write to the folder aim this at a
+  // key file.
   if (access.group && lchown(address_.path.c_str(), -1, *access.group) != 0) {
-    return CannotListen(address_,
-                        absl::StrCat("cannot give it to group ", *access.group,
-                                     ", which this user must belong to: ",
-                                     std::generic_category().message(errno)));
+    return CannotListen(
+        address_,
+        absl::StrCat("cannot give it to group ", *access.group,
+                     ", which this user must belong to: ", SystemMessage()));
   }
   return absl::OkStatus();
 }

@@ -15,15 +15,15 @@
 
 namespace siglane::server {
 
-// With a host name replaced by one of its addresses, IPv4 if it has any, so
-// that the address which is checked is the one which is bound.
-absl::StatusOr<Address> Resolve(const Address& address);
+// Parses `text`, and replaces a host name by one of its addresses, IPv4 if it
+// has any, so that the address which is checked is the one which is bound.
+absl::StatusOr<Address> Resolve(const std::string& text);
 
 // Fails if plain TCP on the resolved `address` needs --insecure.
 absl::Status CheckPlainTransport(const Address& address, bool holds_keys);
 
-// The default socket, whose folder is created if need be, and checked.
-absl::StatusOr<Address> PrepareDefaultAddress();
+// Creates the default socket's folder if need be, and checks it.
+absl::Status PrepareDefaultFolder();
 
 // Who may connect to a Unix socket.
 struct SocketAccess {
@@ -68,7 +68,6 @@ class Listener {
   bool OwnsSocket() const;
   void RemoveSocket();
   absl::Status Lock();
-  absl::Status Grant(const SocketAccess& access) const;
 
   Address address_;
   const int family_;

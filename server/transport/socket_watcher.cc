@@ -1,7 +1,5 @@
 #include "server/transport/socket_watcher.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
 #include <utility>
@@ -16,12 +14,10 @@ SocketWatcher::SocketWatcher(std::vector<Watched> watched,
                              std::function<void(bool)> on_change)
     : watched_(std::move(watched)),
       on_change_(std::move(on_change)),
-      thread_([this](const std::stop_token& stop) {
-        pthread_setname_np(pthread_self(), "socket-watcher");
-        while (Pause(stop, std::chrono::milliseconds(500))) {
-          for (Watched& each : watched_) Check(each);
-        }
-      }) {}
+      thread_(Repeat("socket-watcher", std::chrono::milliseconds(500),
+                     [this](const std::stop_token&) {
+                       for (Watched& each : watched_) Check(each);
+                     })) {}
 
 void SocketWatcher::Check(Watched& watched) {
   const absl::StatusOr<bool> remade = watched.listener->Restore();

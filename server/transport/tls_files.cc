@@ -3,7 +3,6 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
-#include <pthread.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -12,6 +11,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
+#include "base/status_macros.h"
 #include "base/tidy_pem.h"
 #include "server/background/background_task.h"
 #include "server/monitoring/log.h"
@@ -40,14 +41,14 @@ class PemFile {
 
   absl::Status Read() {
     struct stat info{};
-    if (stat(path_.c_str(), &info) != 0) return SystemFault();
+    if (stat(path_.c_str(), &info) != 0) return Fault(SystemMessage());
     if (!S_ISREG(info.st_mode)) return Fault("not a regular file");
     if (std::cmp_greater(info.st_size, kMaxPemBytes)) {
       return Fault("larger than 1 MiB");
     }
     WipedString content(info.st_size, '\0');
     std::ifstream in(path_, std::ios::binary);
-    if (!in) return SystemFault();
+    if (!in) return Fault(SystemMessage());
     in.read(content.data(), info.st_size);
     content.resize(in.gcount());
     text_ = TidyPem(content);
@@ -57,7 +58,7 @@ class PemFile {
   }
 
   absl::Status ReadCertificates(Certificates& found) {
-    if (absl::Status status = Read(); !status.ok()) return status;
+    RETURN_IF_ERROR(Read());
     const auto in = Open();
     while (X509* next =
                PEM_read_bio_X509(in.get(), nullptr, NoPassphrase, nullptr)) {
@@ -71,7 +72,7 @@ class PemFile {
   }
 
   absl::Status ReadKey(Owned<EVP_PKEY, EVP_PKEY_free>& key) {
-    if (absl::Status status = Read(); !status.ok()) return status;
+    RETURN_IF_ERROR(Read());
     key.reset(
         PEM_read_bio_PrivateKey(Open().get(), nullptr, NoPassphrase, nullptr));
     if (key != nullptr) return absl::OkStatus();
@@ -81,17 +82,12 @@ class PemFile {
   }
 
   absl::Status Fault(const std::string& cause) const {
-    return absl::InvalidArgumentError(
-        absl::StrCat(flag_, " ", path_.string(), ": ", cause));
+    return Invalid(flag_, " ", path_.string(), ": ", cause);
   }
   std::string text() const { return std::string(text_); }
 
  private:
   static int NoPassphrase(char*, int, int, void*) { return -1; }
-
-  absl::Status SystemFault() const {
-    return Fault(std::generic_category().message(errno));
-  }
 
   Owned<BIO, BIO_free> Open() const {
     ERR_clear_error();
@@ -165,27 +161,27 @@ absl::StatusOr<TlsMaterial> ReadMaterial(const TlsFiles::Paths& paths) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TlsFiles>> TlsFiles::Load(Paths paths) {
-  std::unique_ptr<TlsFiles> files(new TlsFiles(std::move(paths)));
-  if (absl::Status status = files->Read(); !status.ok()) return status;
-  return files;
-}
-
 void TlsFiles::Watch() {
-  watcher_ = std::jthread([this](const std::stop_token& stop) { Poll(stop); });
+  const auto poll = [this, seen = Stamps()](const std::stop_token&) mutable {
+    std::unique_lock lock(reading_mutex_);
+    // A certificate and its key are often written one after the other.
+    const Stamps before = std::exchange(seen, Stamp());
+    if (seen != before || seen == stamp_read_) return;
+    lock.unlock();
+    Reload();
+  };
+  watcher_ = Repeat("tls-watcher", kTlsPollInterval, poll);
 }
 
-absl::Status TlsFiles::Reload() {
-  absl::Status status = Read();
-  if (status.ok()) {
-    LogInfo("TLS files reloaded; the certificate expires at " +
-            InUtc(current()->expiry));
-  } else {
+void TlsFiles::Reload() {
+  if (const absl::Status status = Read(); !status.ok()) {
     LogError(absl::StrCat(status.message(),
                           "; the previous TLS files stay in force"));
     ++failures_;
+    return;
   }
-  return status;
+  LogInfo("TLS files reloaded; the certificate expires at " +
+          InUtc(current()->expiry));
 }
 
 std::shared_ptr<const TlsMaterial> TlsFiles::current() const {
@@ -210,16 +206,13 @@ absl::Status TlsFiles::Read() {
   return absl::OkStatus();
 }
 
-void TlsFiles::Poll(const std::stop_token& stop) {
-  pthread_setname_np(pthread_self(), "tls-watcher");
-  for (Stamps seen; Pause(stop, kTlsPollInterval);) {
-    std::unique_lock lock(reading_mutex_);
-    // A certificate and its key are often written one after the other.
-    const Stamps before = std::exchange(seen, Stamp());
-    if (seen != before || seen == stamp_read_) continue;
-    lock.unlock();
-    Reload().IgnoreError();
-  }
+void TlsFiles::Export(Metrics& metrics) const {
+  metrics.AddGauge("siglane_tls_certificate_expiry_timestamp_seconds",
+                   "When the first certificate of the served chain expires.",
+                   [this] { return current()->expiry; });
+  metrics.AddCounter("siglane_tls_reload_failures_total",
+                     "Changed TLS files that were refused.",
+                     [this] { return failures_.load(); });
 }
 
 }  // namespace siglane::server

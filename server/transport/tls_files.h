@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/file_stamp.h"
+#include "server/monitoring/metrics.h"
 
 namespace siglane::server {
 
@@ -34,26 +35,24 @@ class TlsFiles {
     std::filesystem::path client_ca;  // May be empty.
   };
 
-  static absl::StatusOr<std::unique_ptr<TlsFiles>> Load(Paths paths);
+  explicit TlsFiles(Paths paths) : paths_(std::move(paths)) {}
 
+  // Must succeed once before anything else is called.
+  absl::Status Read();
   // From now on, reloads once the files have changed and come to rest.
   void Watch();
 
   // The rest may be called from any thread.
 
   // Logs the outcome. After a failure, current() is unchanged.
-  absl::Status Reload();
+  void Reload();
   std::shared_ptr<const TlsMaterial> current() const;
-  uint64_t failures() const { return failures_; }
+  void Export(Metrics& metrics) const;
 
  private:
   using Stamps = std::array<FileStamp, 3>;
 
-  explicit TlsFiles(Paths paths) : paths_(std::move(paths)) {}
-
   Stamps Stamp() const;
-  absl::Status Read();
-  void Poll(const std::stop_token& stop);
 
   const Paths paths_;
   std::mutex reading_mutex_;

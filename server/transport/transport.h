@@ -9,13 +9,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "proto/address.h"
+#include "server/transport/listener.h"
+#include "server/transport/tls_files.h"
 
 namespace siglane::server {
-
-class Listener;
-class Metrics;
-class TlsFiles;
 
 // An empty string, path or list is a flag not given.
 struct TransportOptions {
@@ -32,12 +29,11 @@ struct TransportOptions {
 };
 
 // Errors name the flag at fault. An address that cannot be taken is
-// UNAVAILABLE.
+// UNAVAILABLE. Destruction removes the files of Unix sockets.
 class Transport {
  public:
   // Judges the options and reads the TLS files, but binds and creates nothing.
-  // Gives the addresses that Claim would take.
-  static absl::StatusOr<std::vector<Address>> Check(
+  static absl::StatusOr<std::unique_ptr<Transport>> Check(
       const TransportOptions& options, bool serves_keys);
 
   // Checks, and binds every address. Nothing can connect until an RpcServer
@@ -45,28 +41,24 @@ class Transport {
   static absl::StatusOr<std::unique_ptr<Transport>> Claim(
       const TransportOptions& options, bool serves_keys);
 
-  // Removes the files of Unix sockets.
-  ~Transport();
-
   // In the order given, with the ports that were bound.
-  std::vector<Address> addresses() const;
-
-  // Reads the TLS files now, if there are any, and logs the outcome. After a
-  // failure the old ones stay in force. For any thread.
-  absl::Status Reload();
-
-  void Export(Metrics& metrics) const;
-
+  const std::vector<Address>& addresses() const { return addresses_; }
   const std::vector<std::unique_ptr<Listener>>& listeners() const {
     return listeners_;
   }
   // Null without TLS.
-  const TlsFiles* tls() const { return tls_.get(); }
+  TlsFiles* tls() const { return tls_.get(); }
   uint32_t max_connection_age() const { return max_connection_age_; }
 
  private:
-  Transport();
+  absl::Status ChooseAddresses(const std::vector<std::string>& listen);
+  absl::Status ChooseProtection(const TransportOptions& options,
+                                bool serves_keys);
+  absl::Status Bind();
 
+  std::vector<Address> addresses_;
+  SocketAccess access_;
+  const char* warning_ = nullptr;
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::unique_ptr<TlsFiles> tls_;
   uint32_t max_connection_age_ = 0;
