@@ -5,10 +5,11 @@ target_link_libraries(siglane_address PUBLIC absl::statusor absl::strings)
 set(generated "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")
 
-# siglane_proto_library(TARGET path/without/extension...)
-#
-# TARGET has the messages, and TARGET_stubs gRPC's generated client. Only tests
-# call through that, so it is not optimised.
+# gRPC's generated clients, which only tests call through.
+add_library(siglane_proto_stubs STATIC EXCLUDE_FROM_ALL)
+target_compile_options(siglane_proto_stubs PRIVATE -O0)
+
+# siglane_proto_library(TARGET path/without/extension...): the messages.
 function(siglane_proto_library target)
   set(messages)
   set(stubs)
@@ -30,9 +31,8 @@ function(siglane_proto_library target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(${target} PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 
-  add_library(${target}_stubs STATIC EXCLUDE_FROM_ALL ${stubs})
-  target_compile_options(${target}_stubs PRIVATE -O0)
-  target_link_libraries(${target}_stubs PUBLIC ${target})
+  target_sources(siglane_proto_stubs PRIVATE ${stubs})
+  target_link_libraries(siglane_proto_stubs PUBLIC ${target})
 endfunction()
 
 siglane_proto_library(siglane_proto siglane/v1/signature siglane/v1/bgpsec

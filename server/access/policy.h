@@ -59,6 +59,8 @@ class Policy {
  private:
   class IndexedRules;
 
+  explicit Policy(std::vector<Rule> rules);
+
   std::shared_ptr<const IndexedRules> file_;
   std::shared_ptr<const IndexedRules> limit_;
 };

@@ -1,5 +1,12 @@
+find_library(SIGLANE_nghttp2_LIBRARY nghttp2 REQUIRED)
+set(floods ../transport/crowd.cc ../transport/floods.cc)
+set(libraries siglane_test_server ZLIB::ZLIB "${SIGLANE_nghttp2_LIBRARY}")
+
+# These limit, time or flood the server, which the sanitizers would upset.
+file(GLOB sources CONFIGURE_DEPENDS *_test.cc ../transport/*_test.cc)
 siglane_test(faults_test
-  SOURCES audit_test.cc hung_files_test.cc limits_test.cc policy_test.cc
-          readers_test.cc sockets_test.cc tls_test.cc ../bgpsec/oracle.cc
-  LIBRARIES siglane_test_server siglane_server siglane_health_proto_stubs
-            nlohmann_json::nlohmann_json)
+  SOURCES ${sources} ${floods} ../bgpsec/oracle.cc ../fleet/watching_test.cc
+  LIBRARIES ${libraries} siglane_server nlohmann_json::nlohmann_json)
+
+add_executable(overload_benchmark EXCLUDE_FROM_ALL ../transport/overload_benchmark.cc ${floods})
+target_link_libraries(overload_benchmark PRIVATE ${libraries})

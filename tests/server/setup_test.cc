@@ -7,6 +7,7 @@
 
 #include "server/process/cpus.h"
 #include "server/transport/listener.h"
+#include "tests/server/error_of.h"
 #include "tests/support/files.h"
 
 namespace siglane::server {
@@ -15,11 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-template <class T>
-std::string ErrorOf(const absl::StatusOr<T>& result) {
-  return std::string(result.status().message());
-}
 
 class FolderTest : public testing::Test {
  protected:

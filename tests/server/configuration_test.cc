@@ -10,6 +10,7 @@
 #include "crypto/backend.h"
 #include "server/access/policy.h"
 #include "server/keys/key_store.h"
+#include "tests/server/error_of.h"
 #include "tests/support/files.h"
 #include "tests/support/openssl_key.h"
 
@@ -20,11 +21,6 @@ namespace fs = std::filesystem;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-template <class Result>
-std::string ErrorOf(const absl::StatusOr<Result>& result) {
-  return std::string(result.status().message());
-}
 
 class FilesTest : public testing::Test {
  protected:
