@@ -14,7 +14,8 @@ function(siglane_targets_below directory result)
 endfunction()
 
 siglane_targets_below("${PROJECT_SOURCE_DIR}" targets)
-list(REMOVE_ITEM targets siglane_crypto siglane_precompute siglane_emulated_lanes)
+get_property(kernels GLOBAL PROPERTY SIGLANE_KERNEL_TARGETS)
+list(REMOVE_ITEM targets siglane_crypto siglane_precompute ${kernels})
 
 # The header and its users must agree on these.
 set(flags -O0 -fPIC -pthread)

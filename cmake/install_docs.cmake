@@ -6,7 +6,7 @@ cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX NORMALIZE OUTPUT_VARIABLE prefix)
 cmake_path(ABSOLUTE_PATH doc_dir BASE_DIRECTORY "${prefix}")
 # By name, since an example's folder also holds what running it leaves there.
 set(patterns
-    README.md docs/*.md docs/performance/* crypto/ec/README.md proto/siglane/v1/*.proto
+    README.md docs/*.md docs/performance/* proto/siglane/v1/*.proto
     deploy/siglane.toml deploy/helm/siglane/values.yaml deploy/prometheus/alerts.yaml
     examples/README.md
     examples/c/*.c examples/cpp/*.cc

@@ -1,16 +1,43 @@
+set(kernel_sources portable.cc adx.cc ifma.cc)
+list(TRANSFORM kernel_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/backends/")
+set(SIGLANE_KERNEL_SOURCES ${kernel_sources} CACHE INTERNAL "")
+
+# siglane_kernels(TARGET CURVE SOURCE...) compiles back ends for the curve of
+# crypto/curves/CURVE.h into TARGET.
+function(siglane_kernels target curve)
+  set(objects ${target}_kernels_${curve})
+  string(TOUPPER ${curve} constant)
+  add_library(${objects} OBJECT ${ARGN})
+  # Merging them would mix the back ends' instruction sets.
+  set_target_properties(${objects} PROPERTIES UNITY_BUILD OFF)
+  target_compile_definitions(${objects} PRIVATE SIGLANE_CURVE=k${constant}
+                             "SIGLANE_CURVE_HEADER=\"crypto/curves/${curve}.h\"")
+  target_link_libraries(${objects} PRIVATE siglane_crypto_flags)
+  target_compile_options(${objects} PRIVATE -O2)
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)
+  set_property(GLOBAL APPEND PROPERTY SIGLANE_KERNEL_TARGETS ${objects})
+endfunction()
+
+add_library(siglane_crypto_flags INTERFACE)
+target_link_libraries(siglane_crypto_flags INTERFACE
+  absl::span absl::statusor absl::strings absl::hash absl::inlined_vector OpenSSL::Crypto)
+# Words that were just stored one by one stall the CPU when read as a vector.
+target_compile_options(siglane_crypto_flags INTERFACE -fno-tree-slp-vectorize)
+if(SIGLANE_CHECKED)
+  target_compile_definitions(siglane_crypto_flags INTERFACE SIGLANE_CHECKED)
+endif()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+list(REMOVE_ITEM sources ${kernel_sources})
 add_library(siglane_crypto STATIC ${sources})
 target_link_libraries(siglane_crypto
-  PUBLIC absl::span absl::statusor absl::strings absl::hash OpenSSL::Crypto
-  PRIVATE nlohmann_json::nlohmann_json)
+  PUBLIC absl::span absl::statusor absl::strings absl::hash absl::inlined_vector OpenSSL::Crypto
+  PRIVATE siglane_crypto_flags nlohmann_json::nlohmann_json)
+foreach(curve IN ITEMS p256 x25519)  # Those of curves/served.h.
+  siglane_kernels(siglane_crypto ${curve} ${kernel_sources})
+endforeach()
 
-# Words that were just stored one by one stall the CPU when read as a vector.
-target_compile_options(siglane_crypto PRIVATE -fno-tree-slp-vectorize)
-if(SIGLANE_CHECKED)
-  target_compile_definitions(siglane_crypto PUBLIC SIGLANE_CHECKED)
-endif()
-# Merging these would mix the back ends' instruction sets, or let the compiler
-# see through the functions that wipe and hide values.
-file(GLOB apart CONFIGURE_DEPENDS backends/adx.cc backends/ifma.cc backends/portable.cc
-     x25519/*.cc secret/*.cc field/*.cc)
-set_source_files_properties(${apart} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Merging these would let the compiler see through the functions that wipe and
+# hide values.
+set_source_files_properties(secret/constant_time.cc secret/secret_memory.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -4,27 +4,29 @@
 #include <cstdlib>
 
 #include "crypto/backends/kernels.h"
-#include "crypto/curves/p256.h"
 #include "crypto/secret/secret_memory.h"
-#include "crypto/x25519/kernels.h"
 
 namespace siglane {
 namespace {
 
-using Job = ec::PointJob<Int256>;
+using Job = ec::PointJob;
 using Status = Derivation::Status;
 
 // Calls a kernel on as many jobs at a time as fit in a part of the scratch
 // memory. prepare(item, job) says whether the item has a job, and finish(item,
-// job) takes its result. Returns how much of the memory holds secrets. It is
-// not inlined, so that WipeStack reaches its temporaries.
-template <class Kernel, class Prepare, class Finish>
-[[gnu::noinline]] size_t RunJobs(size_t items, const Kernel& kernel,
-                                 const Prepare& prepare, const Finish& finish,
-                                 absl::Span<uint8_t> scratch) {
-  const size_t most = std::min(
-      items, scratch.size() < Backend::kMaxNonceScratch / 2 ? size_t{64}
-                                                            : size_t{256});
+// job) takes its result. It is not inlined, so that WipeStack reaches its
+// temporaries.
+template <class Prepare, class Finish>
+[[gnu::noinline]] void RunJobs(const Backend& backend, const Curve& curve,
+                               decltype(&Kernels::multiply_points) kernel,
+                               size_t items, const Prepare& prepare,
+                               const Finish& finish,
+                               absl::Span<uint8_t> scratch) {
+  const bool roomy =
+      scratch.size() >=
+      std::max(Backend::kMaxNonceScratch / 2,
+               3 * backend.KernelsFor(curve, items).least_scratch);
+  const size_t most = std::min<size_t>(items, roomy ? 256 : 64);
   ec::Arena arena(scratch);
   Job* jobs = arena.Take<Job>(most);
   auto* owners = arena.Take<size_t>(most);
@@ -35,117 +37,98 @@ template <class Kernel, class Prepare, class Finish>
       if (prepare(item, jobs[count])) owners[count++] = item;
     }
     if (count == 0) break;
-    taken = std::max(taken, kernel(absl::MakeSpan(jobs, count), arena));
+    const Kernels& kernels = backend.KernelsFor(curve, count, scratch.size());
+    taken = std::max(taken, (kernels.*kernel)({jobs, count}, arena));
     for (size_t i = 0; i < count; ++i) finish(owners[i], jobs[i]);
   }
-  return scratch.size() - arena.remaining() + taken;
+  Wipe(scratch.data(), scratch.size() - arena.remaining() + taken);
 }
 
-// A zero is what fork and spending leave, and X25519 would clamp it into a key
-// that everyone knows. On P-256 it would spoil the shared inversion.
-bool IsUsable(Curve curve, const Int256& scalar) {
-  return Declassify(curve == Curve::kP256
-                        ? MaskIfInRange(scalar, p256::Order::kValue)
-                        : ~MaskIfZero(scalar)) != 0;
-}
-
-Status TakeSecret(Curve curve, const Job& job, Derivation& result) {
-  if (curve == Curve::kP256) {
-    if (Declassify(MaskIfZero(job.y)) != 0) return Status::kFault;
-    job.x.ToBigEndian(result.secret);
-  } else {
-    // Whether it is zero depends on the peer's key alone.
-    if (Declassify(MaskIfZero(job.x)) != 0) return Status::kBadPublicKey;
-    job.x.ToLittleEndian(result.secret);
+Status TakeSecret(const Curve& curve, const Job& job, Derivation& result) {
+  // On a Montgomery curve, whether it is zero depends on the peer's key alone.
+  if (Declassify(MaskIfZero(curve.signs() ? job.y : job.x)) != 0) {
+    return curve.signs() ? Status::kFault : Status::kBadPublicKey;
   }
+  curve.Write(job.x, result.secret_bytes);
+  result.secret_size = curve.bytes();
   return Status::kOk;
 }
 
-[[gnu::noinline]] void Publish(Curve curve, const KeyPair& pair,
+[[gnu::noinline]] void Publish(const Slots& pairs, size_t item,
                                Derivation& result) {
-  result.share_size = EncodeShare(curve, Declassify(pair.x), Declassify(pair.y),
-                                  result.share_bytes);
+  result.share_size = pairs.curve().WritePoint(
+      Declassify(Number::FromWords(pairs.At(item, 1))),
+      Declassify(Number::FromWords(pairs.At(item, 2))), result.share_bytes);
 }
 
-// scalar(item) is null if that item's key is not fit for use.
+// scalar(item) is null if that item has no key.
 template <class Scalar>
-[[gnu::noinline]] size_t DeriveEach(const Backend& backend, Curve curve,
-                                    const Scalar& scalar,
-                                    absl::Span<const ByteView> peers,
-                                    absl::Span<Derivation> results,
-                                    absl::Span<uint8_t> scratch) {
+size_t DeriveEach(const Backend& backend, const Curve& curve,
+                  const Scalar& scalar, absl::Span<const ByteView> peers,
+                  absl::Span<Derivation> results, absl::Span<uint8_t> scratch) {
   if (peers.size() != results.size()) std::abort();
-  const auto kernel = [&](absl::Span<Job> jobs, ec::Arena arena) {
-    const p256::Kernels& kernels = backend.KernelsFor(jobs.size());
-    return curve == Curve::kP256 ? kernels.multiply_points(jobs, arena)
-                                 : kernels.x25519->multiply_points(jobs, arena);
-  };
   const auto prepare = [&](size_t item, Job& job) {
-    const auto peer = AgreementPublicKey::Parse(curve, peers[item], backend);
+    const auto peer = PublicKey::Parse(curve, peers[item], backend);
     results[item] = {.status = peer ? Status::kFault : Status::kBadPublicKey};
     if (!peer) return false;
     job = {scalar(item), peer->x(), peer->y()};
-    return job.scalar != nullptr;
+    // A zero is what fork and spending leave. X25519 would clamp it into a key
+    // that everyone knows, and elsewhere it would spoil the shared inversion.
+    return job.scalar != nullptr && Declassify(curve.IsScalar(job.scalar));
   };
   const auto finish = [&](size_t item, const Job& job) {
     results[item].status = TakeSecret(curve, job, results[item]);
   };
-  Wipe(scratch.data(), RunJobs(peers.size(), kernel, prepare, finish, scratch));
+  RunJobs(backend, curve, &Kernels::multiply_points, peers.size(), prepare,
+          finish, scratch);
   return std::ranges::count(results, Status::kFault, &Derivation::status);
 }
 
 }  // namespace
 
-void CompleteKeyPairs(const Backend& backend, Curve curve,
-                      absl::Span<KeyPair> pairs, absl::Span<uint8_t> scratch) {
-  const auto kernel = [&](absl::Span<Job> jobs, ec::Arena arena) {
-    const p256::Kernels& kernels = backend.KernelsFor(jobs.size());
-    return curve == Curve::kP256 ? kernels.multiply_generator(jobs, arena)
-                                 : kernels.x25519->multiply_base(jobs, arena);
+void CompleteKeyPairs(const Backend& backend, Slots pairs,
+                      absl::Span<uint8_t> scratch) {
+  const auto finish = [&](size_t item, const Job& job) {
+    job.x.ToWords(pairs.At(item, 1));
+    job.y.ToWords(pairs.At(item, 2));
   };
   const auto prepare = [&](size_t item, Job& job) {
-    pairs[item].x = pairs[item].y = {};
-    job = {.scalar = &pairs[item].scalar};
-    return IsUsable(curve, pairs[item].scalar);
+    job = {.scalar = pairs.At(item).data()};
+    finish(item, job);
+    return Declassify(pairs.curve().IsScalar(job.scalar));
   };
-  const auto finish = [&](size_t item, const Job& job) {
-    pairs[item].x = job.x;
-    pairs[item].y = job.y;
-  };
-  Wipe(scratch.data(), RunJobs(pairs.size(), kernel, prepare, finish, scratch));
-  WipeStack();
+  RunJobs(backend, pairs.curve(), &Kernels::multiply_generator, pairs.size(),
+          prepare, finish, scratch);
+  WipeStackTo(KernelStackBytes(pairs.curve()));
 }
 
-size_t Derive(const Backend& backend, const AgreementKey& key,
+size_t Derive(const Backend& backend, const PrivateKey& key,
               absl::Span<const ByteView> peers, absl::Span<Derivation> results,
               absl::Span<uint8_t> scratch) {
-  const auto scalar = [&](size_t) {
-    return IsUsable(key.curve(), key.ExposeSecret()) ? &key.ExposeSecret()
-                                                     : nullptr;
-  };
+  const auto scalar = [&](size_t) { return key.ExposeSecret().data(); };
   const size_t faults =
       DeriveEach(backend, key.curve(), scalar, peers, results, scratch);
-  WipeStack();
+  WipeStackTo(KernelStackBytes(key.curve()));
   return faults;
 }
 
-size_t Derive(const Backend& backend, Curve curve, absl::Span<KeyPair> pairs,
+size_t Derive(const Backend& backend, Slots pairs,
               absl::Span<const ByteView> peers, absl::Span<Derivation> results,
               absl::Span<uint8_t> scratch) {
   if (pairs.size() != peers.size()) std::abort();
   const auto scalar = [&](size_t item) {
-    const KeyPair& pair = pairs[item];
-    const bool complete =
-        Declassify(MaskIfZero(pair.x) & MaskIfZero(pair.y)) == 0;
-    return complete && IsUsable(curve, pair.scalar) ? &pair.scalar : nullptr;
+    const uint64_t incomplete =
+        MaskIfZero(Number::FromWords(pairs.At(item, 1))) &
+        MaskIfZero(Number::FromWords(pairs.At(item, 2)));
+    return Declassify(incomplete) == 0 ? pairs.At(item).data() : nullptr;
   };
   const size_t faults =
-      DeriveEach(backend, curve, scalar, peers, results, scratch);
+      DeriveEach(backend, pairs.curve(), scalar, peers, results, scratch);
   for (size_t i = 0; i < pairs.size(); ++i) {
-    if (results[i].status == Status::kOk) Publish(curve, pairs[i], results[i]);
+    if (results[i].status == Status::kOk) Publish(pairs, i, results[i]);
   }
-  Wipe(pairs.data(), pairs.size() * sizeof(KeyPair));
-  WipeStack();
+  pairs.Wipe();
+  WipeStackTo(KernelStackBytes(pairs.curve()));
   return faults;
 }
 

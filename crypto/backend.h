@@ -1,4 +1,4 @@
-// ECDSA on P-256 in batches, on one of the arithmetic back ends.
+// ECDSA in batches, on one of the arithmetic back ends.
 
 #pragma once
 
@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -15,17 +16,15 @@
 #include "crypto/hash.h"
 #include "crypto/keys/private_key.h"
 #include "crypto/keys/public_key.h"
+#include "crypto/secret/slots.h"
 #include "crypto/signature.h"
 
 namespace siglane {
 
-namespace p256 {
 struct Kernels;
-}
 
-using Nonce = ec::Nonce<Int256>;
-using TableBlock = ec::TableBlock<Int256>;
-using KeyTable = ec::Table<Int256, 256>;
+using ec::TableBlock;
+using KeyTable = ec::Table;
 
 struct VerifyItem {
   const PublicKey* key;
@@ -45,10 +44,11 @@ class VerifyWorkspace {
   std::unique_ptr<Memory> memory_;
 };
 
-// Immutable, and shared by any number of threads.
+// Immutable, and shared by any number of threads. Giving it a key of a curve
+// that it lacks, or that cannot do what is asked, ends the process.
 class Backend {
  public:
-  // "portable", "adx", "ifma", or "auto" for the fastest that this CPU runs.
+  // A name in backends/table.h, or "auto" for the fastest that this CPU runs.
   // The back end has passed its self-test, and lives as long as the process.
   // FAILED_PRECONDITION if the CPU lacks it; INVALID_ARGUMENT for other names.
   static absl::StatusOr<const Backend*> Select(std::string_view name = "auto");
@@ -56,13 +56,20 @@ class Backend {
   // The names of the back ends that this CPU runs, slowest first.
   static std::vector<std::string_view> Supported();
 
+  // Not self-tested, for checking a point where speed does not matter.
+  static const Backend& Portable();
+
   // `wide` does the bulk of a batch; `narrow`, which has one lane, does an
   // item that would be alone in wide's lanes.
-  Backend(std::string_view name, const p256::Kernels& wide,
-          const p256::Kernels& narrow)
-      : name_(name), wide_(wide), narrow_(narrow) {}
+  struct CurveKernels {
+    const Kernels* wide;
+    const Kernels* narrow;
+  };
+  Backend(std::string_view name, std::vector<CurveKernels> kernels)
+      : name_(name), kernels_(std::move(kernels)) {}
 
   std::string_view name() const { return name_; }
+  std::vector<const Curve*> curves() const;
   size_t lanes() const;
   // The batch size beyond which an item gets no cheaper. Longer work is best
   // cut into slices of this size.
@@ -75,19 +82,18 @@ class Backend {
   // Given each nonce's k in [1, n - 1], computes 1/k and r. If k*G is not on
   // the curve, r is zero and the nonce will not sign. `scratch` is secret
   // memory aligned to 64 bytes, and is left wiped.
-  void CompleteNonces(absl::Span<Nonce> nonces,
-                      absl::Span<uint8_t> scratch) const;
+  void CompleteNonces(Slots nonces, absl::Span<uint8_t> scratch) const;
 
   // Signs each digest with its nonce, and wipes the nonces. Where a nonce was
   // spent or damaged, or gave s = 0, the signature is all zeros, and the digest
   // needs another. Returns the number of those.
   [[nodiscard]] size_t Sign(const PrivateKey& key,
-                            absl::Span<const Digest> digests,
-                            absl::Span<Nonce> nonces,
+                            absl::Span<const Digest> digests, Slots nonces,
                             absl::Span<Signature> signatures) const;
 
-  // scalar*G, for a secret scalar in [1, n - 1]. Nothing after a fault.
-  std::optional<PublicKey> MultiplyGenerator(const Int256& scalar) const;
+  // scalar*G, for a secret that Curve::IsScalar accepts. Nothing after a fault.
+  std::optional<PublicKey> MultiplyGenerator(const Curve& curve,
+                                             const uint64_t* scalar) const;
 
   static constexpr int kMinTableWidth = 4;
   static constexpr int kMaxTableWidth = 13;
@@ -98,20 +104,19 @@ class Backend {
                           absl::Span<const KeyTable> tables,
                           VerifyWorkspace& workspace) const;
 
-  // `tables` is empty, or has for each item its key's table or null.
+  // The keys may be of any curves. `tables` is empty, or has for each item its
+  // key's table or null.
   void VerifyVartime(absl::Span<const VerifyItem> items,
                      absl::Span<const KeyTable* const> tables,
                      absl::Span<bool> valid, VerifyWorkspace& workspace) const;
 
-  // The kernels that take a batch of this size.
-  const p256::Kernels& KernelsFor(size_t items) const {
-    return items > 1 ? wide_ : narrow_;
-  }
+  // The kernels that take a batch of this size, with this much scratch memory.
+  const Kernels& KernelsFor(const Curve& curve, size_t items,
+                            size_t scratch = kMaxNonceScratch) const;
 
  private:
   std::string_view name_;
-  const p256::Kernels& wide_;
-  const p256::Kernels& narrow_;
+  std::vector<CurveKernels> kernels_;
 };
 
 }  // namespace siglane

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "absl/types/span.h"
 
 namespace siglane {
 
+using Bytes = std::vector<uint8_t>;
 using ByteView = absl::Span<const uint8_t>;
 
 inline ByteView AsBytes(std::string_view text) {

@@ -22,19 +22,10 @@ SHA512_CTX* Wide(void* state) { return static_cast<SHA512_CTX*>(state); }
 
 }  // namespace
 
-std::optional<Digest> Digest::FromBytes(Hash hash, ByteView bytes) {
-  if (bytes.size() != DigestSize(hash)) return std::nullopt;
-  if (bytes.size() >= Int256::kBytes)
-    return Digest{Int256::FromBigEndian(bytes.data())};
-  uint8_t padded[Int256::kBytes] = {};
-  std::copy_backward(bytes.begin(), bytes.end(), std::end(padded));
-  return Digest{Int256::FromBigEndian(padded)};
-}
-
-Digest Digest::OfMessage(Hash hash, ByteView message) {
+Digest Digest::OfMessage(const Curve& curve, Hash hash, ByteView message) {
   uint8_t digest[kMaxDigestSize];
   Hasher(hash).Update(message).Finish(digest);
-  return *FromBytes(hash, {digest, DigestSize(hash)});
+  return Leftmost(curve, {digest, DigestSize(hash)});
 }
 
 Hasher::Hasher(Hash hash) : hash_(hash) {

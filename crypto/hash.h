@@ -1,4 +1,4 @@
-// The SHA-2 family, and what ECDSA on P-256 takes from a digest.
+// The SHA-2 family, and what ECDSA takes from a digest.
 
 #pragma once
 
@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "crypto/bytes.h"
-#include "crypto/field/integer.h"
+#include "crypto/curves/curve.h"
 
 namespace siglane {
 
@@ -20,13 +20,26 @@ constexpr size_t DigestSize(Hash hash) {
   return kSizes[static_cast<int>(hash)];
 }
 
-// The leftmost 256 bits of a digest, as a number. It may be 0, or n and above.
+// A digest's leftmost bits, as many as the curve has, as a number. It may be 0,
+// or n and above.
 struct Digest {
   // Nothing if `bytes` is not exactly as long as `hash`'s output.
-  static std::optional<Digest> FromBytes(Hash hash, ByteView bytes);
-  static Digest OfMessage(Hash hash, ByteView message);
+  static std::optional<Digest> FromBytes(const Curve& curve, Hash hash,
+                                         ByteView bytes) {
+    if (bytes.size() != DigestSize(hash)) return std::nullopt;
+    return Leftmost(curve, bytes);
+  }
+  static Digest Leftmost(const Curve& curve, ByteView bytes) {
+    bytes = bytes.subspan(0, curve.bytes());
+    Digest digest = {Number::FromBigEndian(bytes)};
+    if (8 * bytes.size() > curve.bits) {
+      digest.value = ShiftRight(digest.value, 8 * bytes.size() - curve.bits);
+    }
+    return digest;
+  }
+  static Digest OfMessage(const Curve& curve, Hash hash, ByteView message);
 
-  Int256 value;
+  Number value;
 };
 
 // Hashes a message in pieces. The whole state is in the object, so a copy

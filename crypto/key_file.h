@@ -6,11 +6,9 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "crypto/agreement_key.h"
 #include "crypto/bytes.h"
 #include "crypto/keys/private_key.h"
 #include "crypto/keys/public_key.h"
@@ -18,14 +16,13 @@
 namespace siglane {
 
 // Errors name the file and what it holds, and show no key material. An empty
-// `passphrase_file` means that there is none; nothing ever prompts.
+// `passphrase_file` means that there is none; nothing ever prompts. The
+// functions with "Any" in their names take a key of any served curve, and the
+// others only one that signs.
 absl::StatusOr<PrivateKey> LoadPrivateKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend);
-
-// A P-256 key comes as a PrivateKey, and an X25519 key as an AgreementKey.
-using AnyPrivateKey = std::variant<PrivateKey, AgreementKey>;
-absl::StatusOr<AnyPrivateKey> LoadAnyPrivateKey(
+absl::StatusOr<PrivateKey> LoadAnyPrivateKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend);
 
@@ -40,26 +37,21 @@ absl::StatusOr<std::vector<PublicKey>> LoadPublicKeys(
 // error's message lacks its subject: "holds a certificate for ...".
 absl::StatusOr<PublicKey> ParsePublicKey(ByteView content);
 
-// The same two for one key of either curve. They also take a bare X25519 key,
-// in hex or in padded base64.
-absl::StatusOr<AgreementPublicKey> LoadAgreementPublicKey(
+// The same two for one key. They also take a bare X25519 key, in hex or in
+// padded base64.
+absl::StatusOr<PublicKey> LoadAnyPublicKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend);
-absl::StatusOr<AgreementPublicKey> ParseAgreementPublicKey(
-    ByteView content, const Backend& backend);
+absl::StatusOr<PublicKey> ParseAnyPublicKey(ByteView content);
 
 // Writes PKCS#8 PEM with mode 0600, encrypted if `passphrase_file` is given.
 // ALREADY_EXISTS if anything has that name, even a dangling link.
 absl::Status WritePrivateKey(const PrivateKey& key,
                              const std::filesystem::path& file,
                              const std::filesystem::path& passphrase_file);
-absl::Status WritePrivateKey(const AgreementKey& key,
-                             const std::filesystem::path& file,
-                             const std::filesystem::path& passphrase_file);
 
 // A SubjectPublicKeyInfo.
 std::string PublicKeyPem(const PublicKey& key);
-std::string PublicKeyPem(const AgreementPublicKey& key);
 
 // The PKCS#10 request for a BGPsec router certificate (RFC 8209, section 3.2).
 absl::StatusOr<std::string> RouterCertificateRequestPem(

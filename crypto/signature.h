@@ -7,33 +7,39 @@
 #include <optional>
 
 #include "crypto/bytes.h"
-#include "crypto/field/integer.h"
+#include "crypto/curves/curve.h"
+#include "crypto/der.h"
 
 namespace siglane {
 
 enum class Encoding { kDer, kRaw };
 
-inline constexpr size_t kMaxSignatureSize = 72;
+constexpr size_t MaxSignatureSize(const Curve& curve) {
+  return der::SizeOf(2 * der::SizeOf(curve.bits / 8 + 1));
+}
 
 // r and s may be out of range; verification then finds the signature invalid.
 struct Signature {
-  // Nothing if `bytes` is not minimal DER, or not 64 raw bytes. A well-formed
-  // integer of over 256 bits reads as 0, which is as invalid.
-  static std::optional<Signature> Parse(Encoding encoding, ByteView bytes);
+  // Nothing if `bytes` is not minimal DER, or not two raw scalars. A
+  // well-formed integer that is too long for the curve reads as 0, which is as
+  // invalid.
+  static std::optional<Signature> Parse(const Curve& curve, Encoding encoding,
+                                        ByteView bytes);
 
-  // `out` has room for kMaxSignatureSize bytes. Returns the length.
-  size_t Encode(Encoding encoding, uint8_t* out) const;
+  // r and s fit the curve, and `out` has room for MaxSignatureSize. Returns the
+  // length.
+  size_t Encode(const Curve& curve, Encoding encoding, uint8_t* out) const;
 
   // Whether r and s are both in [1, n - 1].
-  bool InRange() const;
-  bool HasLowS() const;
+  bool InRange(const Curve& curve) const;
+  bool HasLowS(const Curve& curve) const;
   // The equivalent signature with s <= n/2. Needs s < n.
-  Signature WithLowS() const;
+  Signature WithLowS(const Curve& curve) const;
 
   bool operator==(const Signature&) const = default;
 
-  Int256 r;
-  Int256 s;
+  Number r;
+  Number s;
 };
 
 }  // namespace siglane

@@ -46,43 +46,42 @@ absl::Status WipedUnlessOk(absl::Status status,
 
 }  // namespace
 
-absl::Status Agreer::Derive(const AgreementKey& key,
+absl::Status Agreer::Derive(const PrivateKey& key,
                             absl::Span<const ByteView> peers,
                             absl::Span<Derivation> results) {
-  const Maker& maker = supplier_.maker();
+  const Material& pairs =
+      supplier_.materials().Of(key.curve(), Material::kKeyPairs);
   const auto derive = [&](absl::Span<const ByteView> some,
                           absl::Span<Derivation> out, bool /*again*/) {
     // DeriveAll looks for the faults.
-    static_cast<void>(
-        siglane::Derive(maker.backend(), key, some, out, maker.scratch()));
+    static_cast<void>(siglane::Derive(supplier_.backend(), key, some, out,
+                                      supplier_.scratch()));
     return some.size();
   };
   return WipedUnlessOk(
-      DeriveAll(derive, peers, results, supplier_.counts(PairsOf(key.curve()))),
-      results);
+      DeriveAll(derive, peers, results, supplier_.counts(pairs)), results);
 }
 
-absl::Status Agreer::DeriveEphemeral(Curve curve,
+absl::Status Agreer::DeriveEphemeral(const Curve& curve,
                                      absl::Span<const ByteView> peers,
                                      absl::Span<Derivation> results) {
-  const Maker& maker = supplier_.maker();
-  const Material material = PairsOf(curve);
+  const Material& material =
+      supplier_.materials().Of(curve, Material::kKeyPairs);
   const auto derive = [&](absl::Span<const ByteView> some,
                           absl::Span<Derivation> out,
                           bool again) -> absl::StatusOr<size_t> {
-    const auto pairs = again ? supplier_.Make(material, some.size())
-                             : supplier_.Take(material, some.size());
+    const auto pairs = supplier_.Take(material, some.size(), again);
     if (!pairs.ok()) return pairs.status();
     const size_t count = pairs->size();
-    static_cast<void>(
-        siglane::Derive(maker.backend(), curve, SlotsAs<KeyPair>(*pairs),
-                        some.first(count), out.first(count), maker.scratch()));
+    static_cast<void>(siglane::Derive(supplier_.backend(), *pairs,
+                                      some.first(count), out.first(count),
+                                      supplier_.scratch()));
     return count;
   };
   const auto derive_all = [&] {
     return DeriveAll(derive, peers, results, supplier_.counts(material));
   };
-  return WipedUnlessOk(maker.guard().Run(derive_all), results);
+  return WipedUnlessOk(supplier_.guard().Run(derive_all), results);
 }
 
 }  // namespace siglane

@@ -11,7 +11,7 @@ class Supplier;
 // Agrees on keys, on one thread at a time. It takes no lock and never waits for
 // a filler.
 //
-// `peers` are encoded as AgreementPublicKey::Parse takes them. Each gets a
+// `peers` are encoded as PublicKey::Parse takes them. Each gets a
 // result that is kOk or kBadPublicKey, and the caller wipes those. After an
 // error they are wiped already: UNAVAILABLE if the random source or a guard
 // fails, INTERNAL after repeated faults.
@@ -19,11 +19,12 @@ class Agreer {
  public:
   explicit Agreer(Supplier& supplier) : supplier_(supplier) {}
 
-  absl::Status Derive(const AgreementKey& key, absl::Span<const ByteView> peers,
+  absl::Status Derive(const PrivateKey& key, absl::Span<const ByteView> peers,
                       absl::Span<Derivation> results);
 
   // With a new key pair for each peer, whose public half is the result's share.
-  absl::Status DeriveEphemeral(Curve curve, absl::Span<const ByteView> peers,
+  absl::Status DeriveEphemeral(const Curve& curve,
+                               absl::Span<const ByteView> peers,
                                absl::Span<Derivation> results);
 
  private:

@@ -4,8 +4,6 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include "crypto/curves/p256.h"
-
 namespace siglane {
 namespace {
 
@@ -28,13 +26,13 @@ class HmacGenerator {
     Mac({{v_, size_}}, v_);
   }
 
-  Int256 Next() {
-    uint8_t bytes[2 * kMaxDigestSize];
-    for (size_t have = 0; have < Int256::kBytes; have += size_) {
+  Number Next(const Curve& curve) {
+    uint8_t bytes[sizeof(Number) + kMaxDigestSize];
+    for (size_t have = 0; have < curve.bytes(); have += size_) {
       Mac({{v_, size_}}, v_);
       std::copy_n(v_, size_, bytes + have);
     }
-    return Int256::FromBigEndian(bytes);
+    return Digest::Leftmost(curve, bytes).value;
   }
 
  private:
@@ -66,19 +64,20 @@ class HmacGenerator {
 
 [[gnu::noinline]] void DeriveNonce(Hash hash, const PrivateKey& key,
                                    const Digest& digest, ByteView extra,
-                                   int skip, Int256& k) {
-  constexpr const Int256& kOrder = p256::Order::kValue;
-  uint8_t seed[2 * Int256::kBytes];
-  key.ExposeSecret().ToBigEndian(seed);
-  ReduceOnce(digest.value, kOrder).ToBigEndian(seed + Int256::kBytes);
+                                   int skip, absl::Span<uint64_t> k) {
+  const Curve& curve = key.curve();
+  uint8_t both[2 * sizeof(Number)];
+  curve.Write(Number::FromWords(key.ExposeSecret()), both);
+  curve.Write(ReduceOnce(digest.value, curve.n), both + curve.bytes());
+  const ByteView seed(both, 2 * curve.bytes());
 
   HmacGenerator generator(hash);
   generator.Mix(0, seed, extra);
   generator.Mix(1, seed, extra);
   for (;;) {
-    k = generator.Next();
+    generator.Next(curve).ToWords(k);
     // A rejected candidate is not used, so rejecting it reveals nothing.
-    if (Declassify(MaskIfInRange(k, kOrder)) != 0 && skip-- == 0) return;
+    if (Declassify(curve.IsScalar(k.data())) && skip-- == 0) return;
     generator.Mix(0, {}, {});
   }
 }

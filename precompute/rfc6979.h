@@ -1,7 +1,6 @@
 #pragma once
 
 #include "crypto/bytes.h"
-#include "crypto/field/integer.h"
 #include "crypto/hash.h"
 #include "crypto/keys/private_key.h"
 
@@ -11,6 +10,6 @@ namespace siglane {
 // data. The first `skip` candidates in range are passed over, as the RFC asks
 // for those that gave r = 0 or s = 0. The caller wipes the stack.
 void DeriveNonce(Hash hash, const PrivateKey& key, const Digest& digest,
-                 ByteView extra, int skip, Int256& k);
+                 ByteView extra, int skip, absl::Span<uint64_t> k);
 
 }  // namespace siglane

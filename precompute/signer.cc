@@ -5,6 +5,13 @@
 #include "precompute/rfc6979.h"
 
 namespace siglane {
+namespace {
+
+const Material& NoncesOf(const Supplier& supplier, const PrivateKey& key) {
+  return supplier.materials().Of(key.curve(), Material::kNonces);
+}
+
+}  // namespace
 
 absl::Status Signer::Sign(const PrivateKey& key, Hash hash,
                           absl::Span<const Digest> digests,
@@ -21,7 +28,7 @@ absl::Status Signer::Sign(const PrivateKey& key, Hash hash,
   // A deterministic nonce is bound to its digest, in any number of copies.
   absl::Status status = mode_ == NonceMode::kDeterministic
                             ? sign_all()
-                            : supplier_.maker().guard().Run(sign_all);
+                            : supplier_.guard().Run(sign_all);
   if (!status.ok()) {
     Wipe(signatures.data(), signatures.size() * sizeof(Signature));
   }
@@ -33,8 +40,8 @@ absl::StatusOr<size_t> Signer::SignSome(const PrivateKey& key, Hash hash,
                                         absl::Span<Signature> signatures) {
   ASSIGN_OR_RETURN(const auto nonces, NoncesFor(key, hash, digests, 0));
   const size_t count = nonces.size();
-  if (supplier_.maker().backend().Sign(key, digests.first(count), nonces,
-                                       signatures.first(count)) != 0) {
+  if (supplier_.backend().Sign(key, digests.first(count), nonces,
+                               signatures.first(count)) != 0) {
     for (size_t i = 0; i < count; ++i) {
       if (signatures[i] != Signature{}) continue;
       RETURN_IF_ERROR(SignAgain(key, hash, digests[i], signatures[i]));
@@ -47,11 +54,11 @@ absl::Status Signer::SignAgain(const PrivateKey& key, Hash hash,
                                const Digest& digest, Signature& signature) {
   constexpr int kAttempts = 3;
   for (int attempt = 1; attempt < kAttempts; ++attempt) {
-    ++supplier_.counts(kNonces).faults;
+    ++supplier_.counts(NoncesOf(supplier_, key)).faults;
     ASSIGN_OR_RETURN(const auto nonce,
                      NoncesFor(key, hash, {&digest, 1}, attempt));
-    if (supplier_.maker().backend().Sign(key, {&digest, 1}, nonce,
-                                         {&signature, 1}) == 0) {
+    if (supplier_.backend().Sign(key, {&digest, 1}, nonce, {&signature, 1}) ==
+        0) {
       return absl::OkStatus();
     }
   }
@@ -60,33 +67,28 @@ absl::Status Signer::SignAgain(const PrivateKey& key, Hash hash,
       "or the key was wiped");
 }
 
-absl::StatusOr<absl::Span<Nonce>> Signer::NoncesFor(
-    const PrivateKey& key, Hash hash, absl::Span<const Digest> digests,
-    int attempt) {
+absl::StatusOr<Slots> Signer::NoncesFor(const PrivateKey& key, Hash hash,
+                                        absl::Span<const Digest> digests,
+                                        int attempt) {
+  const Material& material = NoncesOf(supplier_, key);
   if (mode_ == NonceMode::kPool) {
-    ASSIGN_OR_RETURN(const auto random,
-                     attempt == 0 ? supplier_.Take(kNonces, digests.size())
-                                  : supplier_.Make(kNonces, digests.size()));
-    return SlotsAs<Nonce>(random);
+    return supplier_.Take(material, digests.size(), attempt > 0);
   }
 
-  Maker& maker = supplier_.maker();
-  const absl::Span<Slot> blanks = supplier_.Blanks(digests.size());
+  const Slots nonces = supplier_.Blanks(key.curve(), digests.size());
   // A hedged nonce's k first holds the randomness that it is derived with.
   const bool hedged = mode_ == NonceMode::kHedged;
   if (hedged) {
-    const absl::StatusOr<Generation> drawn = maker.Draw(kNonces, blanks);
-    if (!drawn.ok()) return drawn.status();
+    RETURN_IF_ERROR(supplier_.Draw(material, nonces).status());
   }
-  const absl::Span<Nonce> nonces = SlotsAs<Nonce>(blanks);
   for (size_t i = 0; i < nonces.size(); ++i) {
-    Int256& k = nonces[i].k;
-    const ByteView extra(reinterpret_cast<const uint8_t*>(&k),
-                         hedged ? sizeof(k) : 0);
+    const absl::Span<uint64_t> k = nonces.At(i);
+    const ByteView extra(reinterpret_cast<const uint8_t*>(k.data()),
+                         hedged ? key.curve().bytes() : 0);
     DeriveNonce(hash, key, digests[i], extra, attempt, k);
   }
   // This also wipes the stack that Draw and DeriveNonce used.
-  maker.backend().CompleteNonces(nonces, maker.scratch());
+  supplier_.backend().CompleteNonces(nonces, supplier_.scratch());
   return nonces;
 }
 

@@ -36,9 +36,9 @@ class Signer {
                          Signature& signature);
   // Nonces for some of the first digests, at least one. `attempt` counts the
   // earlier ones that failed.
-  absl::StatusOr<absl::Span<Nonce>> NoncesFor(const PrivateKey& key, Hash hash,
-                                              absl::Span<const Digest> digests,
-                                              int attempt);
+  absl::StatusOr<Slots> NoncesFor(const PrivateKey& key, Hash hash,
+                                  absl::Span<const Digest> digests,
+                                  int attempt);
 
   const NonceMode mode_;
   Supplier& supplier_;

@@ -16,6 +16,7 @@ namespace {
 
 // Enough for a block's inversions and its one random request to cost little.
 constexpr size_t kBatchNonces = 256;
+constexpr size_t kSlotBytes = Slots::BytesEach(kDefaultCurve);
 
 // What can be locked, spread over the things that want it. The scratch memory
 // gets at most half, and the signers' own nonces a quarter.
@@ -27,7 +28,7 @@ struct Budget {
     lock_scratch = share >= Backend::kMinNonceScratch;
     scratch = lock_scratch ? std::min(share, Backend::kMaxNonceScratch)
                            : Backend::kMaxNonceScratch;
-    own_nonces = std::min(2 * kBatchNonces * sizeof(Slot),
+    own_nonces = std::min(2 * kBatchNonces * kSlotBytes,
                           std::max(PageSize(), lockable / 4 / signers));
   }
 
@@ -37,13 +38,15 @@ struct Budget {
 };
 
 // It leaves room to load all the keys again, and to read their files.
-size_t DefaultPoolSize(size_t keys) {
+size_t DefaultPoolSize(absl::Span<const PrivateKey* const> keys) {
   if (UnlockedSecretsAllowed()) return SigningOptions::kDefaultPoolSize;
+  size_t key_bytes = 0;
+  for (const PrivateKey* key : keys) key_bytes += 8 * key->curve().words();
   const size_t lockable = LockableBytes();
-  const size_t kept = 2 * PageSize() + RoundToPages(keys * sizeof(Int256)) +
+  const size_t kept = 2 * PageSize() + RoundToPages(key_bytes) +
                       std::min(size_t{64} << 10, lockable / 8);
   return std::min(SigningOptions::kDefaultPoolSize,
-                  (std::max(lockable, kept) - kept) / sizeof(Slot));
+                  (std::max(lockable, kept) - kept) / kSlotBytes);
 }
 
 }  // namespace
@@ -71,6 +74,7 @@ struct SigningEngine::Parts {
 SigningEngine::SigningEngine(const Backend& backend, SigningOptions options,
                              std::unique_ptr<CloneGuard> guard)
     : backend_(backend),
+      materials_(backend),
       options_(std::move(options)),
       guard_(std::move(guard)),
       choice_(options_.mode ? NonceChoice{*options_.mode, ""}
@@ -92,14 +96,17 @@ absl::StatusOr<std::unique_ptr<SigningEngine>> SigningEngine::Create(
       new SigningEngine(backend, options, std::move(guard)));
   if (options.on_demand) return engine;
   RETURN_IF_ERROR(engine->Start(keys));
-  if (engine->parts_->pool) engine->parts_->pool->Want(kNonces);
+  if (Pool* pool = engine->parts_->pool.get()) {
+    pool->Want(engine->materials_.Of(kDefaultCurve, Material::kNonces));
+  }
   return engine;
 }
 
 absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
   const std::lock_guard lock(starting_);
   if (started_) return absl::OkStatus();
-  ASSIGN_OR_RETURN(SecretPages secret, SecretPages::Allocate(sizeof(Int256)));
+  ASSIGN_OR_RETURN(SecretPages secret,
+                   SecretPages::Allocate(sizeof(KeySecret::Value)));
   auto parts = std::make_unique<Parts>(std::move(secret));
   parts->key_secret.Mix(keys);
 
@@ -117,7 +124,7 @@ absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
                                                   ? SecretPages::Lock::kRequired
                                                   : SecretPages::Lock::kNever));
     parts->scratch_locked &= scratch.locked();
-    makers.emplace_back(backend_, *guard_, parts->key_secret,
+    makers.emplace_back(backend_, materials_, *guard_, parts->key_secret,
                         std::move(scratch));
     if (choice_.mode == NonceMode::kDeterministic) continue;
     RETURN_IF_ERROR(makers.back().StartGenerators());
@@ -131,18 +138,17 @@ absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
   }
 
   const size_t size =
-      fillers == 0 ? 0
-                   : options_.pool_size.value_or(DefaultPoolSize(keys.size()));
+      fillers == 0 ? 0 : options_.pool_size.value_or(DefaultPoolSize(keys));
   if (size > 0) {
     // Each thread can hold a block, so a small pool needs small blocks.
     const size_t block_size =
         std::clamp<size_t>(size / (2 * (workers + fillers)), 1, kBatchNonces);
     const size_t blocks = size / block_size;
     ASSIGN_OR_RETURN(auto memory,
-                     SecretPages::Allocate(blocks * block_size * sizeof(Slot)));
-    parts->pool =
-        std::make_unique<Pool>(std::move(memory), blocks, block_size, *guard_,
-                               std::move(makers), options_.on_filler_start);
+                     SecretPages::Allocate(blocks * block_size * kSlotBytes));
+    parts->pool = std::make_unique<Pool>(
+        std::move(memory), blocks, block_size * kSlotBytes, std::move(makers),
+        options_.on_filler_start);
   }
   for (auto& [maker, memory] : for_workers) {
     parts->workers.emplace_back(choice_.mode, std::move(maker),
@@ -172,7 +178,7 @@ bool SigningEngine::scratch_locked() const {
   return !started_ || parts_->scratch_locked;
 }
 
-SigningStats SigningEngine::StatsOf(Material material) const {
+SigningStats SigningEngine::StatsOf(const Material& material) const {
   SigningStats stats;
   if (!started_) return stats;
   for (Parts::Worker& worker : parts_->workers) {

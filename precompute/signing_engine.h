@@ -32,8 +32,8 @@ struct SigningOptions {
   // Background threads, for NonceMode::kPool. With none there is no pool, and
   // everything is made in place.
   size_t fillers = 1;
-  // In items, up to kMaxPoolSize; rounded down to whole blocks. By default
-  // kDefaultPoolSize, or as many as can be locked.
+  // In items of the default curve, up to kMaxPoolSize; rounded down to whole
+  // blocks. By default kDefaultPoolSize, or as many as can be locked.
   std::optional<size_t> pool_size;
   // Runs first on each filler's thread, to pin or name it.
   std::function<void(size_t filler)> on_filler_start;
@@ -46,7 +46,7 @@ struct SigningOptions {
   static constexpr size_t kMaxPoolSize = size_t{1} << 24;
 };
 
-// Of nonces, or of one curve's ephemeral keys.
+// Of one curve's nonces, or its ephemeral keys.
 struct SigningStats {
   size_t pool_capacity = 0;
   size_t pool_depth = 0;
@@ -58,7 +58,8 @@ struct SigningStats {
 // Destruction stops the fillers and wipes every secret; no worker may be busy.
 class SigningEngine {
  public:
-  // Starts the fillers, after MixKeys(keys). RESOURCE_EXHAUSTED if memory
+  // Starts the fillers on the default curve's nonces, after MixKeys(keys).
+  // Other materials join at their first use. RESOURCE_EXHAUSTED if memory
   // cannot be locked.
   static absl::StatusOr<std::unique_ptr<SigningEngine>> Create(
       const Backend& backend, const SigningOptions& options,
@@ -78,9 +79,11 @@ class SigningEngine {
   void MixKeys(absl::Span<const PrivateKey* const> keys);
 
   const NonceChoice& choice() const { return choice_; }
-  SigningStats stats() const { return StatsOf(kNonces); }
-  SigningStats ephemeral_stats(Curve curve) const {
-    return StatsOf(PairsOf(curve));
+  SigningStats stats(const Curve& curve = kDefaultCurve) const {
+    return StatsOf(materials_.Of(curve, Material::kNonces));
+  }
+  SigningStats ephemeral_stats(const Curve& curve) const {
+    return StatsOf(materials_.Of(curve, Material::kKeyPairs));
   }
   std::array<GuardStatus, 3> guards() const { return guard_->Report(); }
 
@@ -95,9 +98,10 @@ class SigningEngine {
                 std::unique_ptr<CloneGuard> guard);
 
   absl::Status Start(absl::Span<const PrivateKey* const> keys);
-  SigningStats StatsOf(Material material) const;
+  SigningStats StatsOf(const Material& material) const;
 
   const Backend& backend_;
+  const Materials materials_;
   const SigningOptions options_;
   const std::unique_ptr<CloneGuard> guard_;
   const NonceChoice choice_;

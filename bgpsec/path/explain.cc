@@ -13,13 +13,14 @@ HopVerdict JudgeNewest(Verifier& verifier, const RouterKeySet& keys,
   const SignatureSegment segment = path.newest_signature();
   const auto candidates = keys.Find({path.newest().asn, segment.ski()});
   if (candidates.empty()) return HopVerdict::kKeyNotFound;
-  const auto signature = Signature::Parse(Encoding::kDer, segment.signature());
+  const auto signature =
+      Signature::Parse(kP256, Encoding::kDer, segment.signature());
   if (!signature) return HopVerdict::kBadSignature;
 
   std::vector<uint8_t> octets(HashedSize(path.Older(), prefix));
   LayOutHashedOctets(path.Older(), path.newest(), target_as, prefix,
                      octets.data());
-  const Digest digest = Digest::OfMessage(Hash::kSha256, octets);
+  const Digest digest = Digest::OfMessage(kP256, Hash::kSha256, octets);
   for (const RouterKey& candidate : candidates) {
     const VerifyItem item{&candidate.key, digest, *signature};
     bool valid = false;

@@ -50,7 +50,7 @@ Plan MakePlan(const SignOptions& options, const Route& route) {
     return {SignState::kSendUnsigned, PathReason::kNoPath};
   }
   if (path.hops() == kMaxHops ||
-      ExtendedSize(path, kMaxSignatureSize) > kMaxAttributeSize) {
+      ExtendedSize(path, MaxSignatureSize(kP256)) > kMaxAttributeSize) {
     return {SignState::kMalformed, PathReason::kTooLong};
   }
   return {SignState::kSigned, PathReason::kNone, prefix, path};
@@ -80,7 +80,7 @@ absl::Status SignOptions::Check() const {
 size_t MaxSignedSize(const SignOptions& options, const Route& route) {
   const Plan plan = MakePlan(options, route);
   if (plan.state != SignState::kSigned) return 0;
-  return ExtendedSize(plan.path, kMaxSignatureSize);
+  return ExtendedSize(plan.path, MaxSignatureSize(kP256));
 }
 
 absl::StatusOr<absl::Span<const SignedPath>> PathSigner::Sign(
@@ -111,7 +111,7 @@ absl::Span<const Digest> PathSigner::Prepare(const SignOptions& options,
     const ByteView octets =
         LayOutHashedOctets(plan.path, segment_, options.target_as, *plan.prefix,
                            Room(octets_, HashedSize(plan.path, *plan.prefix)));
-    digests_.push_back(Digest::OfMessage(Hash::kSha256, octets));
+    digests_.push_back(Digest::OfMessage(kP256, Hash::kSha256, octets));
     paths_.push_back(plan.path);
   }
   return digests_;
@@ -121,14 +121,14 @@ absl::Span<const SignedPath> PathSigner::Finish(
     const Ski& ski, absl::Span<const Signature> signatures) {
   size_t bound = 0;
   for (const Path& path : paths_)
-    bound += ExtendedSize(path, kMaxSignatureSize);
+    bound += ExtendedSize(path, MaxSignatureSize(kP256));
   uint8_t* out = Room(output_, bound);
 
   size_t next = 0;
   for (SignedPath& result : results_) {
     if (result.state != SignState::kSigned) continue;
-    uint8_t der[kMaxSignatureSize];
-    const size_t der_size = signatures[next].Encode(Encoding::kDer, der);
+    uint8_t der[MaxSignatureSize(kP256)];
+    const size_t der_size = signatures[next].Encode(kP256, Encoding::kDer, der);
     const size_t size =
         WriteExtended(paths_[next], segment_, ski, {der, der_size}, out);
     result.bgpsec_path = {out, size};

@@ -182,13 +182,14 @@ void PathValidator::AddHops(Pending& pending, size_t count) {
     const HopKeys keys = hop_keys_[pending.next_keys++];
     if (items_.size() + keys.size() > kBatchSize) RunBatch();
 
-    const auto signature =
-        Signature::Parse(Encoding::kDer, path.newest_signature().signature());
+    const auto signature = Signature::Parse(
+        kP256, Encoding::kDer, path.newest_signature().signature());
     checks_.push_back({pending.result, static_cast<uint32_t>(path.hops()),
                        path.newest().asn, signature ? keys.size() : 0});
     if (!signature) return;  // A check without items fails the route.
 
-    const Digest digest = Digest::OfMessage(Hash::kSha256, pending.octets);
+    const Digest digest =
+        Digest::OfMessage(kP256, Hash::kSha256, pending.octets);
     for (const RouterKey& key : keys) {
       items_.push_back({&key.key, digest, *signature});
     }

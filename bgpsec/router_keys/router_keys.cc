@@ -39,8 +39,8 @@ std::string RouterKeyId::ToText() const {
 }
 
 ScreenedKey::ScreenedKey(const Ski& ski, ByteView spki) {
-  constexpr size_t kSpkiSize = 91;
-  if (spki.size() == kSpkiSize) key = PublicKey::Parse(spki);
+  if (spki.size() == PublicKey::SpkiSize(kP256))
+    key = PublicKey::Parse(kP256, spki);
   if (!key) {
     fault = kNoSpki;
   } else if (key->ComputeSki() != ski) {

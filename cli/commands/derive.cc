@@ -33,11 +33,11 @@ struct DeriveFlags {
 
 struct Agreement {
   std::string secret_hex;
-  std::optional<AgreementPublicKey> ephemeral;
+  std::optional<PublicKey> ephemeral;
 };
 
-uint32_t LibraryCurve(Curve curve) {
-  return curve == Curve::kP256 ? SIGLANE_P256 : SIGLANE_X25519;
+uint32_t LibraryCurve(const Curve& curve) {
+  return curve == kP256 ? SIGLANE_P256 : SIGLANE_X25519;
 }
 
 absl::StatusOr<std::string> ReadPeerFile(const std::string& name) {
@@ -107,16 +107,16 @@ class DeriveCommand {
                    item.error.empty() ? JsonMember("shared_secret", secret_hex)
                                       : JsonMember("error", item.error),
                    ephemeral ? JsonMember("ephemeral_public_key",
-                                          absl::Base64Escape(ephemeral->Spki()))
+                                          absl::Base64Escape(std::string(
+                                              AsChars(ephemeral->Spki()))))
                              : "");
       tally_.Add(item, item.error);
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<AgreementPublicKey> ParsePeer(const std::string& text) const {
-    absl::StatusOr<AgreementPublicKey> peer =
-        ParseAgreementPublicKey(AsBytes(text), backend_);
+  absl::StatusOr<PublicKey> ParsePeer(const std::string& text) const {
+    absl::StatusOr<PublicKey> peer = ParseAnyPublicKey(AsBytes(text));
     if (!peer.ok() || !key_ || key_->curve == LibraryCurve(peer->curve())) {
       return peer;
     }
@@ -129,7 +129,7 @@ class DeriveCommand {
   // key begin with `subject`.
   absl::StatusOr<std::vector<Agreement>> Derive(std::vector<Item>& batch,
                                                 const char* subject) {
-    std::vector<Curve> curves;
+    std::vector<const Curve*> curves;
     std::vector<siglane_derive_item> sent;
     for (Item& item : batch) {
       if (key_ && !item.key_id.empty() && item.key_id != key_->id) {
@@ -137,14 +137,13 @@ class DeriveCommand {
                                   R"(", but the key in use is )", key_->id);
       }
       if (!item.error.empty()) continue;
-      const absl::StatusOr<AgreementPublicKey> peer =
-          ParsePeer(item.public_key);
+      const absl::StatusOr<PublicKey> peer = ParsePeer(item.public_key);
       if (!peer.ok()) {
         item.error = absl::StrCat(subject, peer.status().message());
         continue;
       }
-      item.public_key = peer->Share();
-      curves.push_back(peer->curve());
+      item.public_key = AsChars(peer->Point());
+      curves.push_back(&peer->curve());
       sent.push_back({key_ ? key_->id.c_str() : nullptr,
                       BytesOf(item.public_key),
                       key_ ? 0 : LibraryCurve(peer->curve())});
@@ -154,7 +153,7 @@ class DeriveCommand {
     std::vector<Agreement> agreed(batch.size());
     for (size_t i = 0, next = 0; i < batch.size(); ++i) {
       if (!batch[i].error.empty()) continue;
-      const Curve curve = curves[next];
+      const Curve& curve = *curves[next];
       const siglane_result& result = *results[next++];
       if (result.status == SIGLANE_BAD_PUBLIC_KEY) {
         batch[i].error = absl::StrCat(subject, "is not a usable point");
@@ -169,8 +168,8 @@ class DeriveCommand {
       agreed[i].secret_hex =
           absl::BytesToHexString(std::string(ViewOf(result.output)));
       if (key_) continue;
-      agreed[i].ephemeral = AgreementPublicKey::Parse(
-          curve, AsBytes(ViewOf(result.public_key)), backend_);
+      agreed[i].ephemeral =
+          PublicKey::Parse(curve, AsBytes(ViewOf(result.public_key)), backend_);
       if (!agreed[i].ephemeral) {
         return absl::InternalError("the server's ephemeral key is malformed");
       }

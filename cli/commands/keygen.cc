@@ -28,7 +28,7 @@ namespace {
 
 struct KeygenFlags {
   std::string file;
-  Curve curve = Curve::kP256;
+  const Curve* curve = &kDefaultCurve;
   std::string passphrase_file;
   std::string public_key_file;
   std::string request_file;
@@ -45,18 +45,17 @@ uint32_t ParseRouterId(const std::string& text) {
 }
 
 // Under any name that OpenSSL, TLS or the wire contract has for it.
-Curve ParseKeygenCurve(const std::string& text) {
+const Curve* ParseKeygenCurve(const std::string& text) {
   const std::string name = absl::AsciiStrToLower(text);
-  if (name == "x25519") return Curve::kX25519;
+  if (name == "x25519") return &kX25519;
   for (const char* known : {"p-256", "p256", "prime256v1", "secp256r1"}) {
-    if (name == known) return Curve::kP256;
+    if (name == known) return &kP256;
   }
   throw CLI::ValidationError("--curve", "expected P-256 or X25519");
 }
 
 // Notes each file in `written` once it exists.
-template <class Key>
-absl::Status WriteFiles(const KeygenFlags& flags, const Key& key,
+absl::Status WriteFiles(const KeygenFlags& flags, const PrivateKey& key,
                         const std::string& request,
                         std::vector<std::string>& written) {
   const auto write = [&](const std::string& file, const std::string& content) {
@@ -79,8 +78,7 @@ ExitCode KeygenFailed(const absl::Status& status) {
   return FailWith(absl::InternalError(status.message()));
 }
 
-template <class Key>
-ExitCode SaveKey(const KeygenFlags& flags, const char* curve, const Key& key,
+ExitCode SaveKey(const KeygenFlags& flags, const PrivateKey& key,
                  const std::string& request = "") {
   std::vector<std::string> written;
   if (const absl::Status status = WriteFiles(flags, key, request, written);
@@ -89,14 +87,15 @@ ExitCode SaveKey(const KeygenFlags& flags, const char* curve, const Key& key,
     return absl::IsInternal(status) ? FailWith(status)
                                     : FailWithBadInput(status);
   }
-  absl::PrintF("%s: new %s key, SKI %s\n", EscapeControls(flags.file), curve,
+  absl::PrintF("%s: new %s key, SKI %s\n", EscapeControls(flags.file),
+               key.curve().name,
                SkiText(AsChars(key.public_key().ComputeSki())));
   return kSuccess;
 }
 
 ExitCode Keygen(const KeygenFlags& flags) {
   const bool wants_request = !flags.request_file.empty();
-  if (wants_request && flags.curve != Curve::kP256) {
+  if (wants_request && *flags.curve != kP256) {
     return FailWithBadInput(absl::InvalidArgumentError(
         "--csr needs a P-256 key: an X25519 key cannot sign"));
   }
@@ -105,19 +104,14 @@ ExitCode Keygen(const KeygenFlags& flags) {
   AllowUnlockedSecrets();
   const absl::StatusOr<const Backend*> backend = Backend::Select();
   if (!backend.ok()) return KeygenFailed(backend.status());
-  if (flags.curve == Curve::kX25519) {
-    const auto key = AgreementKey::Generate(flags.curve, **backend);
-    return key.ok() ? SaveKey(flags, "X25519", *key)
-                    : KeygenFailed(key.status());
-  }
-
-  const absl::StatusOr<PrivateKey> key = PrivateKey::Generate(**backend);
+  const absl::StatusOr<PrivateKey> key =
+      PrivateKey::Generate(*flags.curve, **backend);
   if (!key.ok()) return KeygenFailed(key.status());
-  if (!wants_request) return SaveKey(flags, "P-256", *key);
+  if (!wants_request) return SaveKey(flags, *key);
   const absl::StatusOr<std::string> request =
       RouterCertificateRequestPem(*key, flags.asn, flags.router_id);
   if (!request.ok()) return KeygenFailed(request.status());
-  return SaveKey(flags, "P-256", *key, *request);
+  return SaveKey(flags, *key, *request);
 }
 
 Action DeclareKeygen(CLI::App& app) {

@@ -22,8 +22,9 @@ bool HoldsNothingButASignature(const std::string& name) {
   const absl::StatusOr<SignatureFile> file = ReadSignatureFile(name);
   if (!file.ok() || file->is_other_text) return false;
   const ByteView bytes = AsBytes(file->signature);
-  return bytes.empty() || Signature::Parse(Encoding::kDer, bytes) ||
-         Signature::Parse(Encoding::kRaw, bytes);
+  return bytes.empty() ||
+         Signature::Parse(kDefaultCurve, Encoding::kDer, bytes) ||
+         Signature::Parse(kDefaultCurve, Encoding::kRaw, bytes);
 }
 
 std::string NormalName(const std::string& name) {

@@ -2,16 +2,14 @@
 
 #if defined(__x86_64__)
 
-SIGLANE_BEGIN_TARGET(SIGLANE_ADX_FEATURES)
+// AVX2 scans the secret tables.
+SIGLANE_BEGIN_TARGET("adx,bmi,bmi2,avx2")
 #include "crypto/backends/make_kernels.h"
 #include "crypto/isa/adx.h"
-
-namespace siglane::p256 {
-
-constinit const Kernels kAdxKernels =
-    KernelsOf<Curve<AdxResidue>>::With(x25519::kAdxKernels);
-
-}  // namespace siglane::p256
 SIGLANE_END_TARGET
+
+namespace siglane {
+SIGLANE_DEFINE_KERNELS(AdxKernels, field::Adx);
+}
 
 #endif

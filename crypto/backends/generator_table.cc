@@ -1,24 +1,22 @@
 #include "crypto/backends/generator_table.h"
 
-#include "crypto/curves/p256.h"
+namespace siglane {
 
-namespace siglane::p256 {
-
-using Block = ec::TableBlock<Int256>;
-
-GeneratorTable::GeneratorTable(int width,
+GeneratorTable::GeneratorTable(const Curve& curve, int width,
                                decltype(Kernels::build_tables_vartime) build)
-    : memory_(HugePages::Require(Table::Blocks(width) * sizeof(Block))),
-      blocks_(Table::Blocks(width)),
+    : blocks_(ec::Table::Blocks(curve, width)),
+      memory_(HugePages::Require(blocks_.size() * sizeof(ec::TableBlock))),
       table_{width, blocks_.data()} {
   for (size_t i = 0; i < blocks_.size(); ++i) {
-    blocks_[i] = reinterpret_cast<Block*>(memory_.bytes().data()) + i;
+    blocks_[i] = reinterpret_cast<ec::TableBlock*>(memory_.bytes().data()) + i;
   }
-  const HugePages scratch = HugePages::Require(kPublicArenaBytes);
-  const TableJob job = {&kGeneratorX, &kGeneratorY, table_};
-  build({&job, 1}, ec::Arena(scratch.bytes()));
+  uint64_t point[2 * Number::kWords];
+  curve.gx.ToWords({point, curve.words()});
+  curve.gy.ToWords({point + curve.words(), curve.words()});
+  const HugePages scratch = HugePages::Require(PublicArenaBytes(curve));
+  build({{point, table_}}, ec::Arena(scratch.bytes()));
 }
 
 GeneratorTable::~GeneratorTable() = default;
 
-}  // namespace siglane::p256
+}  // namespace siglane

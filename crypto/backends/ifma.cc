@@ -2,20 +2,15 @@
 
 #if defined(__x86_64__)
 
-SIGLANE_BEGIN_TARGET(SIGLANE_IFMA_FEATURES)
+SIGLANE_BEGIN_TARGET(
+    "bmi,bmi2,avx2,avx512f,avx512vl,avx512bw,avx512dq,avx512ifma")
 #include "crypto/backends/make_kernels.h"
 #include "crypto/field/lanes_52.h"
 #include "crypto/isa/ifma.h"
-
-namespace siglane::p256 {
-
-template <class Modulus>
-using IfmaResidue = Fe52<IfmaLanes, Modulus>;
-
-constinit const Kernels kIfmaKernels =
-    KernelsOf<Curve<IfmaResidue>>::With(x25519::kIfmaKernels);
-
-}  // namespace siglane::p256
 SIGLANE_END_TARGET
+
+namespace siglane {
+SIGLANE_DEFINE_KERNELS(IfmaKernels, field::Lanes52<IfmaLanes>);
+}
 
 #endif

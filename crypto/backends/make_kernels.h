@@ -1,9 +1,10 @@
-// Instantiates crypto/ec for one back end. Include it after prelude.h, inside
-// the back end's target region.
+// Instantiates a curve's algorithms on an instruction set. Include it after
+// prelude.h, inside the back end's target region.
 
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "crypto/backends/prelude.h"
 #include "crypto/backends/probes.h"
@@ -12,72 +13,107 @@
 #include "crypto/ec/sign.h"
 #include "crypto/ec/tables.h"
 #include "crypto/ec/verify.h"
+#include "crypto/x25519/base_mul.h"
+#include "crypto/x25519/ladder.h"
 
-namespace siglane::p256 {
+namespace siglane::ec {
 namespace {
 
 template <class C>
-struct KernelsOf {
+struct WeierstrassKernels {
   using F = typename C::Field;
   using S = typename C::Scalars;
+  using Int = typename C::Int;
 
   static const Table& VerifyingTable() {
     // Never destroyed: other threads may still verify while the process exits.
     static const auto* const kTable = new GeneratorTable(
-        GeneratorTable::kVerifyingWidth, ec::BuildTablesVartime<F, TableJob>);
+        C::kCurve, C::kCurve.generator_width, BuildTablesVartime<C>);
     return kTable->table();
   }
 
-  static const ec::SecretTable<C>& SigningTable() {
-    static const ec::SecretTable<C> kTable(
-        GeneratorTable(ec::SecretTable<C>::kWidth,
-                       ec::BuildTablesVartime<F, TableJob>)
+  static const SecretTable<C>& SigningTable() {
+    static const SecretTable<C> kTable(
+        GeneratorTable(C::kCurve, SecretTable<C>::kWidth, BuildTablesVartime<C>)
             .table());
     return kTable;
   }
 
-  static size_t CompleteNonces(absl::Span<Nonce> nonces, ec::Arena arena) {
-    return ec::CompleteNonces(SigningTable(), nonces, arena);
+  static absl::Span<Nonce<Int>> AsNonces(const Slots& slots) {
+    return {reinterpret_cast<Nonce<Int>*>(slots.bytes().data()), slots.size()};
   }
 
-  static size_t MultiplyGenerator(absl::Span<PointJob> jobs, ec::Arena arena) {
-    return ec::GeneratorMultiples(
-        SigningTable(), ec::Groups<F>(jobs.size()),
-        [&](size_t g, size_t lane) -> auto& {
-          return *jobs[ec::ItemAt<F>(g, lane, jobs.size())].scalar;
+  static size_t Complete(Slots nonces, Arena arena) {
+    return CompleteNonces(SigningTable(), AsNonces(nonces), arena);
+  }
+
+  static size_t Sign(const uint64_t* key, absl::Span<const Digest> digests,
+                     Slots nonces, absl::Span<Signature> signatures) {
+    return ComputeS<S, Int>(*reinterpret_cast<const Int*>(key), digests,
+                            AsNonces(nonces), signatures);
+  }
+
+  static size_t MultiplyGenerator(absl::Span<PointJob> jobs, Arena arena) {
+    return GeneratorMultiples(
+        SigningTable(), Groups<F>(jobs.size()),
+        [&](size_t g, size_t lane) {
+          return ScalarOf<F>(jobs[ItemAt<F>(g, lane, jobs.size())]);
         },
-        [&](size_t g, const ec::Affine<F>& point, typename F::Mask on_curve) {
-          ec::StoreProducts(point, on_curve, g, jobs);
+        [&](size_t g, const Affine<F>& point, typename F::Mask on_curve) {
+          StoreProducts(point, on_curve, g, jobs);
         },
         arena);
   }
 
-  static void VerifyVartime(absl::Span<VerifyJob* const> jobs,
-                            ec::Arena arena) {
-    ec::VerifyVartime<C>(VerifyingTable(), jobs, arena);
+  static void Verify(absl::Span<VerifyJob* const> jobs, Arena arena) {
+    VerifyVartime<C>(VerifyingTable(), jobs, arena);
   }
 
-  static constexpr Kernels With(const x25519::Kernels& x25519) {
-    return {
-        .lanes = F::kLanes,
-        .radix_bits = F::kRadixBits,
-        .complete_nonces = CompleteNonces,
-        .multiply_generator = MultiplyGenerator,
-        .multiply_points = ec::MultiplyPoints<C>,
-        .compute_s = ec::ComputeS<S, Digest, Signature>,
-        .is_on_curve_vartime = IsOnCurveVartime<C>,
-        .solve_for_y = SolveForY<C>,
-        .build_tables_vartime = ec::BuildTablesVartime<F, TableJob>,
-        .compute_scalars_vartime = ec::ComputeScalarsVartime<S, VerifyJob>,
-        .verify_vartime = VerifyVartime,
-        .field_op = ProbeField<C>,
-        .multiply_repeatedly = MultiplyRepeatedly<F>,
-        .multiply_vartime = MultiplyPointsVartime<C>,
-        .generator_table = VerifyingTable,
-        .x25519 = &x25519,
-    };
-  }
+  static constexpr Kernels kAll = {
+      .curve = &C::kCurve,
+      .lanes = F::kLanes,
+      // One group, beside the points and jobs that wait for an inversion.
+      .least_scratch = kBytesPerGroup<C> * 4 / 3 + (16 << 10),
+      .multiply_generator = MultiplyGenerator,
+      .multiply_points = MultiplyPoints<C>,
+      .complete_nonces = Complete,
+      .compute_s = Sign,
+      .is_on_curve_vartime = IsOnCurveVartime<C>,
+      .solve_for_y = SolveForY<C>,
+      .build_tables_vartime = BuildTablesVartime<C>,
+      .compute_scalars_vartime = ComputeScalarsVartime<S>,
+      .verify_vartime = Verify,
+      .radix_bits = F::kRadixBits,
+      .field_op = ProbeField<C>,
+      .multiply_repeatedly = MultiplyRepeatedly<F>,
+      .multiply_vartime = MultiplyPointsVartime<C>,
+      .generator_table = VerifyingTable,
+  };
 };
 
+// `Isa` names its fields: Residue<Modulus>, and Words25519.
+template <const Curve& kCurve, class Isa>
+consteval Kernels MakeKernels() {
+  if constexpr (kCurve.signs()) {
+    return WeierstrassKernels<CurveOver<kCurve, Isa>>::kAll;
+  } else {
+    using W = typename Isa::Words25519;
+    return {.curve = &kCurve,
+            .lanes = W::kLanes,
+            .multiply_generator = x25519::MultiplyBase<W>,
+            .multiply_points = x25519::MultiplyPoints<W>};
+  }
+}
+
 }  // namespace
-}  // namespace siglane::p256
+}  // namespace siglane::ec
+
+// Defines the function `name` of kernels.h for SIGLANE_CURVE, which the build
+// sets. It goes outside the target region.
+#define SIGLANE_DEFINE_KERNELS(name, Isa)                        \
+  template <const Curve& kCurve>                                 \
+  const Kernels& name() {                                        \
+    static constexpr auto kAll = ec::MakeKernels<kCurve, Isa>(); \
+    return kAll;                                                 \
+  }                                                              \
+  template const Kernels& name<SIGLANE_CURVE>()

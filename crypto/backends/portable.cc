@@ -2,9 +2,6 @@
 
 #include "crypto/backends/make_kernels.h"
 
-namespace siglane::p256 {
-
-constinit const Kernels kPortableKernels =
-    KernelsOf<Curve<PortableResidue>>::With(x25519::kPortableKernels);
-
-}  // namespace siglane::p256
+namespace siglane {
+SIGLANE_DEFINE_KERNELS(PortableKernels, field::Portable);
+}

@@ -10,30 +10,29 @@
 #endif
 
 #include <algorithm>
+#include <bit>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
+#include <type_traits>
 #include <utility>
 
 #include "absl/types/span.h"
 #include "crypto/backends/generator_table.h"
 #include "crypto/backends/kernels.h"
-#include "crypto/curves/p256.h"
 #include "crypto/ec/arena.h"
 #include "crypto/ec/types.h"
 #include "crypto/field/checked.h"
 #include "crypto/field/integer.h"
-#include "crypto/field/modular_inverse.h"
 #include "crypto/secret/constant_time.h"
-#include "crypto/x25519/kernels.h"
 
-// With ADX, AVX2 scans the secret tables.
-#define SIGLANE_ADX_FEATURES "adx,bmi,bmi2,avx2"
-#define SIGLANE_IFMA_FEATURES \
-  "bmi,bmi2,avx2,avx512f,avx512vl,avx512bw,avx512dq,avx512ifma"
+#if defined(SIGLANE_CURVE_HEADER)
+#include SIGLANE_CURVE_HEADER
+#endif
 
 #define SIGLANE_PRAGMA(text) _Pragma(#text)
 #if defined(__clang__)

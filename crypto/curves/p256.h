@@ -2,40 +2,34 @@
 
 #pragma once
 
-#include "crypto/field/integer.h"
+#include "crypto/curves/curve.h"
 
-namespace siglane::p256 {
+namespace siglane {
 
-// 2^256 - 2^224 + 2^192 + 2^96 - 1.
-struct Prime {
-  static constexpr bool kIsPrimeP = true;
-  static constexpr Int256 kValue = {{0xffffffffffffffff, 0x00000000ffffffff,
-                                     0x0000000000000000, 0xffffffff00000001}};
-};
+// clang-format off
+inline constexpr Curve kP256 = {
+    .name = "P-256",
+    .label = "p256",
+    .algorithm = "\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01"
+                 "\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07",
+    .form = Curve::Form::kWeierstrass,
+    .bits = 256,
+    .p = HexNumber("ffffffff00000001000000000000000000000000ffffffffffffffffffffffff"),
+    .n = HexNumber("ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551"),
+    .b = HexNumber("5ac635d8aa3a93e7b3ebbd55769886bc651d06b0cc53b0f63bce3c3e27d2604b"),
+    .gx = HexNumber("6b17d1f2e12c4247f8bce6e563a440f277037d812deb33a0f4a13945d898c296"),
+    .gy = HexNumber("4fe342e2fe1a7f9b8ee7eb4a7c0f9e162bce33576b315ececbb6406837bf51f5"),
+    .generator_width = 13,  // 20 terms, from 5 MiB.
+    // The published key and signature of RFC 6979, appendix A.2.5.
+    .example = {
+        .secret = HexNumber("c9afa9d845ba75166b5c215767b1d6934e50c3db36e89b127b8a622b120f6721"),
+        .x = HexNumber("60fed4ba255a9d31c961eb74c6356d68c049b8923b61fa6ce669622e60f29fb6"),
+        .y = HexNumber("7903fe1008b8bc99a41ae9e95628bc64f2f1b20c2d7e9f5177a3c294d4462299"),
+        .agreed = HexNumber("2388ee990c93c4bb757203225b7786d69950d2f0de43cdf23dc71f5efaa169c8"),
+        .k = HexNumber("a6e3c57dd01abe90086538398355dd4c3b17aa873382b0f24d6129493d8aad60"),
+        .r = HexNumber("efd48b2aacb6a8fd1140dd9cd45e81d69d2c877b56aaf991c34d0ea84eaf3716"),
+        .s = HexNumber("f7cb1c942d657c41d436c7a1b6e29f65f3e900dbb9aff4064dc4ab2f843acda8"),
+    }};
+// clang-format on
 
-// n, the number of points.
-struct Order {
-  static constexpr bool kIsPrimeP = false;
-  static constexpr Int256 kValue = {{0xf3b9cac2fc632551, 0xbce6faada7179e84,
-                                     0xffffffffffffffff, 0xffffffff00000000}};
-};
-
-inline constexpr Int256 kGeneratorX = {{0xf4a13945d898c296, 0x77037d812deb33a0,
-                                        0xf8bce6e563a440f2,
-                                        0x6b17d1f2e12c4247}};
-inline constexpr Int256 kGeneratorY = {{0xcbb6406837bf51f5, 0x2bce33576b315ece,
-                                        0x8ee7eb4a7c0f9e16,
-                                        0x4fe342e2fe1a7f9b}};
-
-// The curve, with `Residue<Modulus>` for its arithmetic.
-template <template <class> class Residue>
-struct Curve {
-  using Int = Int256;
-  using Field = Residue<Prime>;
-  using Scalars = Residue<Order>;
-  static constexpr int kBits = 256;
-  static constexpr Int kB = {{0x3bce3c3e27d2604b, 0x651d06b0cc53b0f6,
-                              0xb3ebbd55769886bc, 0x5ac635d8aa3a93e7}};
-};
-
-}  // namespace siglane::p256
+}  // namespace siglane

@@ -17,6 +17,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "crypto/ec/types.h"
 #include "crypto/field/integer.h"
 
 namespace siglane::ec {
@@ -31,6 +32,11 @@ Integer<N> MakeOdd(const Integer<N>& k, const Integer<N>& n) {
   Integer<N> odd = Choose(MaskFromBit(k.word[0] & 1), k, negated);
   odd.word[0] ^= k.word[0] & 1;
   return odd;
+}
+
+template <class F>
+typename F::Int ScalarOf(const PointJob& job) {
+  return F::Int::FromWords({job.scalar, F::Int::kWords});
 }
 
 template <class F>

@@ -1,15 +1,62 @@
-// What every field can do, given its primitives: conversions and inversion.
+// What a field has to supply, and what it can then do: conversions and
+// inversion.
+//
+// This folder is written once, over such a field `F`. A lane is an independent
+// computation: an `F` holds one residue, or several.
+//
+// Except for types.h and arena.h, its headers put their contents in an
+// anonymous namespace. Each back end includes them inside its own target region
+// and gets a private copy, so the linker can never hand one back end's
+// instructions to another. They may use only what crypto/backends/prelude.h has
+// already included.
 
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
+#include <cstdint>
 
 #include "crypto/field/integer.h"
 #include "crypto/field/modular_inverse.h"
 
 namespace siglane::ec {
 namespace {
+
+template <class F>
+struct Affine {
+  F x, y;
+};
+
+// Residues are in Montgomery form. A field may also overload
+// ProductMinusSquare and ProductMinusProduct.
+template <class F>
+concept PrimeField =
+    requires(F a, typename F::Int integer, typename F::Int& (*at)(size_t lane),
+             typename F::Mask mask,  // A truth for each lane.
+             typename F::Word word,  // 64 bits in each lane.
+             typename F::Word (&words)[F::Int::kWords], const uint8_t* bytes,
+             Affine<F> point) {
+      integer = F::kModulus;
+      F::kRadixBits;  // log2 of the Montgomery radix R.
+      // A result may have a looser type than F, so formulas use `auto`.
+      { Reduce(Half(Square(-a) * (a + a) - a)) } -> std::same_as<F>;
+      { IsZero(a - a) } -> std::same_as<typename F::Mask>;
+      { Select(mask, a, a) } -> std::same_as<F>;  // The first where it is set.
+      // To and from integers, with no change of form.
+      { F::Load(at) } -> std::same_as<F>;
+      { F::Broadcast(integer) } -> std::same_as<F>;
+      Store(a, at);
+      F::LoadWords(at, words);
+      // From a 0 or 1 for each lane, and back to one bit a lane.
+      mask = F::MaskFromBit(word);
+      mask = F::MaskFromBytes(bytes);
+      { F::Lanes(mask) } -> std::same_as<unsigned>;
+      // Each lane's entry of a table of that size, reading all of it.
+      F::template Lookup<64>(&point, word, point);
+      // Lane i gets lane i xor 1.
+      requires F::kLanes == 1 || requires { a = SwapLanes<1>(a); };
+    };
 
 template <class F>
 constexpr size_t Groups(size_t items) {
@@ -43,7 +90,7 @@ F One() {
   return RadixPower<F, 1>();
 }
 
-// A field that can reduce once for both products overloads these two.
+// a b - c^2 and a b - c d, which some fields do with one reduction.
 template <class F>
 [[gnu::always_inline]] inline auto ProductMinusSquare(const auto& a,
                                                       const auto& b,
@@ -84,7 +131,7 @@ F Inverse(const F& a) {
     // By now the lanes are equal.
     typename F::Int value;
     Store(a, [&](size_t) -> auto& { return value; });
-    return Product(F::Broadcast(ModularInverse(value, F::kModulus)),
+    return Product(F::Broadcast(field::ModularInverse(value, F::kModulus)),
                    RadixPower<F, 3>());
   }
 }

@@ -18,22 +18,15 @@ template <class C>
 struct SecretTable {
   using F = typename C::Field;
   static constexpr size_t kWidth = 7;
-  static constexpr size_t kWindows = (C::kBits + kWidth - 1) / kWidth;
+  static constexpr size_t kWindows = C::Windows(kWidth);
   static constexpr size_t kEntries = size_t{1} << (kWidth - 1);
 
-  // The lowest digit d is added last, and digits.h does not cover that step.
-  // The rest of the sum is k - d, so the step is a doubling only if k = n + 2d,
-  // which needs d < 0. But d = (k mod 2^(w+1)) - 2^w, which for such a k makes
-  // d = 2^w - (n mod 2^(w+1)), and that is positive if bit w of n is clear.
-  static_assert((C::Scalars::kModulus.word[0] >> kWidth & 1) == 0);
-
   // `table` has the width kWidth.
-  template <class Table>
   explicit SecretTable(const Table& table) {
     for (size_t window = 0; window < kWindows; ++window) {
       for (size_t g = 0; g < kEntries / F::kLanes; ++g) {
         row[window][g] = LoadPoint<F>([&](size_t lane) -> auto& {
-          return table.At(window, g * F::kLanes + lane);
+          return C::Entry(table, window, g * F::kLanes + lane);
         });
       }
     }
@@ -42,17 +35,18 @@ struct SecretTable {
   Affine<F> row[kWindows][kEntries / F::kLanes];
 };
 
-// How many groups MultiplyGenerator can take at once with this much memory.
-template <class C>
+// The memory that MultiplyGenerator takes for each group.
+template <class C, class F = typename C::Field>
+inline constexpr size_t kBytesPerGroup =
+    (sizeof(Affine<F>) + kBytesPerTerm<F>)*SecretTable<C>::kWindows +
+    sizeof(ScalarWords<F>) + sizeof(Sum<F>);
+
+// How many groups it can take at once with this much memory.
+template <class C, class F = typename C::Field>
 size_t GeneratorGroups(size_t bytes) {
-  using F = typename C::Field;
-  constexpr size_t kPerGroup =
-      SecretTable<C>::kWindows *
-          (sizeof(Affine<F>) + kBytesPerTerm<F>)+sizeof(ScalarWords<F>) +
-      sizeof(Sum<F>);
   // Enough to share the inversions; more would only overflow the L2 cache.
   constexpr size_t kMost = F::kLanes == 1 ? 64 : 12;
-  return std::min(kMost, (bytes - 8 * Arena::kAlignment) / kPerGroup);
+  return std::min(kMost, (bytes - 8 * Arena::kAlignment) / kBytesPerGroup<C>);
 }
 
 // Sets products[g] to scalar(g, lane) * G in each lane, for scalars in
@@ -67,7 +61,7 @@ void MultiplyGenerator(const SecretTable<C>& table, size_t groups,
   auto* sums = arena.Take<Sum<F>>(groups);
 
   for (size_t g = 0; g < groups; ++g) {
-    LoadOddScalars<F>([&](size_t lane) -> auto& { return scalar(g, lane); },
+    LoadOddScalars<F>([&](size_t lane) { return scalar(g, lane); },
                       C::Scalars::kModulus, words[g]);
     sums[g] = {terms + g * T::kWindows + 1, T::kWindows - 1};
   }
@@ -89,7 +83,7 @@ void MultiplyGenerator(const SecretTable<C>& table, size_t groups,
     }
   }
   for (size_t g = 0; g < groups; ++g) {
-    AddDistinct(products[g], terms[g * T::kWindows], products[g]);
+    AddLowestTerm<C, T::kWidth>(products[g], terms[g * T::kWindows]);
   }
 }
 
@@ -108,7 +102,7 @@ size_t GeneratorMultiples(const SecretTable<C>& table, size_t groups,
     Arena part = arena;
     MultiplyGenerator(
         table, std::min(step, groups - first),
-        [&](size_t g, size_t lane) -> auto& { return scalar(first + g, lane); },
+        [&](size_t g, size_t lane) { return scalar(first + g, lane); },
         products + first, part);
     least_remaining = std::min(least_remaining, part.remaining());
   }

@@ -6,15 +6,11 @@
 
 #include <cstddef>
 
+#include "crypto/ec/curve_over.h"
 #include "crypto/ec/field.h"
 
 namespace siglane::ec {
 namespace {
-
-template <class F>
-struct Affine {
-  F x, y;
-};
 
 template <class F>
 struct Jacobian {
@@ -38,11 +34,16 @@ template <class F>
   return Select(mask, Reduce(-a), a);
 }
 
-// at(lane) is a PackedPoint.
+// at(lane) has an x and a y.
 template <class F, class At>
 [[gnu::always_inline]] inline Affine<F> LoadPoint(const At& at) {
   return {F::Load([&](size_t lane) -> auto& { return at(lane).x; }),
           F::Load([&](size_t lane) -> auto& { return at(lane).y; })};
+}
+
+template <class F>
+Affine<F> ToMontgomery(const Affine<F>& plain) {
+  return {ToMontgomery(plain.x), ToMontgomery(plain.y)};
 }
 
 template <class F, class At>
@@ -180,6 +181,22 @@ template <class F>
   sum = SelectPoint<F>(IsZero(sum.z) & IsZero(sum.x), twice, sum);
   sum = SelectPoint(IsZero(p.z), q, sum);
   sum = SelectPoint(IsZero(q.z), p, sum);
+}
+
+// p += q, where q is the term of a scalar's lowest digit d, and p the sum of
+// the others; digits.h does not cover that step. p stands for k - d, so it is a
+// doubling only if k = n + 2d, which needs d < 0. But d = (k mod 2^(w+1)) -
+// 2^w, which for such a k makes d = 2^w - (n mod 2^(w+1)), and that is positive
+// if bit w of n is clear.
+template <class C, size_t kWidth, class F>
+void AddLowestTerm(Jacobian<F>& p, const Affine<F>& q) {
+  if constexpr (BitOf(C::kCurve.n, kWidth)) {
+    const Jacobian<F> before = p;
+    AddDistinct(before, q, p);
+    MendSum(before, ToJacobian(q), p);
+  } else {
+    AddDistinct(p, q, p);
+  }
 }
 
 // p += q, for all inputs. Branches on them: public points only.

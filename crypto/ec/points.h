@@ -1,51 +1,83 @@
-// Checks and decompresses public points.
+// Checks and decompresses public points, whose coordinates are below p.
 
 #pragma once
 
-#include "crypto/backends/prelude.h"
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+
 #include "crypto/ec/group.h"
 
-namespace siglane::p256 {
+namespace siglane::ec {
 namespace {
+
+template <class F>
+F Everywhere(const Number& a) {
+  return F::Broadcast(Resize<typename F::Int>(a));
+}
+
+// The value of lanes that are all equal.
+template <class F>
+Number NumberOf(const F& a) {
+  Number value = {};
+  Store(a, [&](size_t) -> auto& { return value; });
+  return value;
+}
 
 // y^2 = (x^2 - 3) x + b on plain coordinates, with both sides divided by R.
 // That takes one conversion rather than two, and a request may bring a key per
 // item.
 template <class C, class F = typename C::Field>
-bool IsOnCurveVartime(const Coordinates& point) {
-  static const Int256 kScaledB = [] {
-    Int256 b;
-    Store(ec::FromMontgomery(F::Broadcast(C::kB)),
-          [&](size_t) -> auto& { return b; });
-    return b;
-  }();
-  const F x = F::Broadcast(point.x);
-  const auto left = Square(F::Broadcast(point.y)) - F::Broadcast(kScaledB);
-  const auto right = (ec::ToMontgomery(x) * x - F::Broadcast({{3}})) * x;
+bool IsOnCurveVartime(const Number& plain_x, const Number& plain_y) {
+  static const Number kScaledB = NumberOf(FromMontgomery(F::Broadcast(C::kB)));
+  const F x = Everywhere<F>(plain_x);
+  const auto left = Square(Everywhere<F>(plain_y)) - Everywhere<F>(kScaledB);
+  const auto right = (ToMontgomery(x) * x - F::Broadcast({{3}})) * x;
   return F::Lanes(IsZero(left - right)) != 0;
 }
 
 template <class F>
-[[gnu::noinline]] F SquareTimes(F a, int times) {
-  for (int i = 0; i < times; ++i) a = Reduce(Square(a));
+[[gnu::noinline]] F SquareTimes(F a, size_t times) {
+  for (size_t i = 0; i < times; ++i) a = Reduce(Square(a));
   return a;
 }
 
 // A y for the plain x, if there is one. As p = 3 mod 4, a root is the power
-// (p + 1)/4 = (((2^32 - 1) 2^32 + 1) 2^96 + 1) 2^94.
+// (p + 1)/4, which is taken a run of ones at a time.
 template <class C, class F = typename C::Field>
-Int256 SolveForY(const Int256& x) {
-  const F a = ec::CurveRightSide<C>(ec::ToMontgomery(F::Broadcast(x)));
-  F root = a;
-  for (int bits = 1; bits < 32; bits *= 2)
-    root = ec::Product(SquareTimes(root, bits), root);
-  for (const int bits : {32, 96})
-    root = ec::Product(SquareTimes(root, bits), a);
-  Int256 y;
-  Store(ec::FromMontgomery(SquareTimes(root, 94)),
-        [&](size_t) -> auto& { return y; });
-  return y;
+Number SolveForY(const Number& x) {
+  constexpr Number kExponent = Successor(ShiftRight(C::kCurve.p, 2));
+  const auto ones_below = [&](size_t top) {
+    size_t count = 0;
+    while (count < top && BitOf(kExponent, top - 1 - count)) ++count;
+    return count;
+  };
+  // The bits of the exponent below this are still to come.
+  size_t top = C::kCurve.bits - 1;
+  while (!BitOf(kExponent, top - 1)) --top;
+
+  // runs[j] has an exponent of 2^j ones.
+  F runs[10] = {CurveRightSide<C>(ToMontgomery(Everywhere<F>(x)))};
+  const size_t longest = std::bit_width(ones_below(top)) - 1;
+  for (size_t j = 0; j < longest; ++j) {
+    runs[j + 1] = Product(SquareTimes(runs[j], size_t{1} << j), runs[j]);
+  }
+  F root = runs[longest];
+  size_t zeros = 0;
+  for (top -= size_t{1} << longest; top > 0;) {
+    if (!BitOf(kExponent, top - 1)) {
+      ++zeros;
+      --top;
+      continue;
+    }
+    const size_t j =
+        std::min<size_t>(longest, std::bit_width(ones_below(top)) - 1);
+    root = Product(SquareTimes(root, zeros + (size_t{1} << j)), runs[j]);
+    top -= size_t{1} << j;
+    zeros = 0;
+  }
+  return NumberOf(FromMontgomery(SquareTimes(root, zeros)));
 }
 
 }  // namespace
-}  // namespace siglane::p256
+}  // namespace siglane::ec

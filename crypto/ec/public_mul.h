@@ -42,12 +42,14 @@ class TermList {
     }
   }
 
-  template <class Table>
+  template <class C>
   void LocateVartime(const typename F::Int& scalar, const Table table,
                      size_t first, size_t step) {
     LocateVartime(
-        scalar, Table::Windows(table.width), table.width,
-        [&](size_t window, size_t j) -> auto& { return table.At(window, j); },
+        scalar, C::Windows(table.width), table.width,
+        [&](size_t window, size_t j) -> auto& {
+          return C::Entry(table, window, j);
+        },
         first, step);
   }
 
@@ -82,7 +84,7 @@ void MultiplyVartime(const Affine<F>* points, size_t items,
   using Point = PackedPoint<typename C::Int>;
   // Each bit of width costs an inversion, which a few items cannot share.
   const size_t width = items < 4 ? 4 : 5;
-  const size_t windows = (C::kBits + width - 1) / width;
+  const size_t windows = C::Windows(width);
   const size_t groups = Groups<F>(items);
 
   auto* multiples = arena.Take<Point>(items << (width - 1));

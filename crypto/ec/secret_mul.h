@@ -75,9 +75,9 @@ size_t FillOddMultiples(OddMultiples<F>* tables, size_t groups, Arena arena) {
 
 // Stores plain coordinates in group g of `jobs`, or (0, 0) in a lane where a
 // fault has taken the point off the curve.
-template <class F, class Job>
+template <class F>
 void StoreProducts(const Affine<F>& point, typename F::Mask on_curve, size_t g,
-                   absl::Span<Job> jobs) {
+                   absl::Span<PointJob> jobs) {
   StorePoint<F>({Select(on_curve, FromMontgomery(point.x), F{}),
                  Select(on_curve, FromMontgomery(point.y), F{})},
                 [&](size_t lane) -> auto& {
@@ -86,12 +86,9 @@ void StoreProducts(const Affine<F>& point, typename F::Mask on_curve, size_t g,
 }
 
 // MultiplyPoints on as many jobs as the arena has room for.
-template <class C, class Job, class F = typename C::Field>
-size_t MultiplyFewPoints(absl::Span<Job> jobs, Arena arena) {
-  constexpr size_t kWindows = (C::kBits + kPointWidth - 1) / kPointWidth;
-  // The lowest digit's addition is no doubling, as for the generator.
-  static_assert((C::Scalars::kModulus.word[0] >> kPointWidth & 1) == 0);
-
+template <class C, class F = typename C::Field>
+size_t MultiplyFewPoints(absl::Span<PointJob> jobs, Arena arena) {
+  constexpr size_t kWindows = C::Windows(kPointWidth);
   const size_t size = arena.remaining();
   const size_t groups = Groups<F>(jobs.size());
   auto* words = arena.Take<ScalarWords<F>>(groups);
@@ -103,10 +100,8 @@ size_t MultiplyFewPoints(absl::Span<Job> jobs, Arena arena) {
     const auto job = [&](size_t lane) -> auto& {
       return jobs[ItemAt<F>(g, lane, jobs.size())];
     };
-    tables[g].entry[0] =
-        LoadKeys<F>([&](size_t lane) -> auto& { return job(lane).x; },
-                    [&](size_t lane) -> auto& { return job(lane).y; });
-    LoadOddScalars<F>([&](size_t lane) -> auto& { return *job(lane).scalar; },
+    tables[g].entry[0] = ToMontgomery(LoadPoint<F>(job));
+    LoadOddScalars<F>([&](size_t lane) { return ScalarOf<F>(job(lane)); },
                       C::Scalars::kModulus, words[g]);
   }
   const size_t least_remaining = FillOddMultiples(tables, groups, arena);
@@ -125,8 +120,10 @@ size_t MultiplyFewPoints(absl::Span<Job> jobs, Arena arena) {
         term.y = NegateIf(F::MaskFromBit(digit.negative), term.y);
         if (top) {
           products[g] = ToJacobian(term);
-        } else {
+        } else if (window > 0) {
           AddDistinct(products[g], term, products[g]);  // See digits.h.
+        } else {
+          AddLowestTerm<C, kPointWidth>(products[g], term);
         }
       }
     }
@@ -140,9 +137,13 @@ size_t MultiplyFewPoints(absl::Span<Job> jobs, Arena arena) {
 // Replaces each job's point, which is on the curve, by its multiple. Scalars
 // are in [1, n - 1]. Returns the most memory that it has taken from `arena`.
 template <class C, class F = typename C::Field>
-size_t MultiplyPoints(absl::Span<PointJob<typename C::Int>> jobs, Arena arena) {
-  // A table, and room to build it.
-  constexpr size_t kPerGroup = 2 * sizeof(OddMultiples<F>) + 128;
+size_t MultiplyPoints(absl::Span<PointJob> jobs, Arena arena) {
+  // What MultiplyFewPoints and FillOddMultiples take.
+  constexpr size_t kPerGroup =
+      sizeof(ScalarWords<F>) + sizeof(Jacobian<F>) + sizeof(F) +
+      sizeof(OddMultiples<F>) +
+      (kPointWidth - 1) * (sizeof(Jacobian<F>) + sizeof(Affine<F>)) +
+      OddMultiples<F>::kEntries / 2 * (sizeof(Pair<F>) + sizeof(F));
   const size_t most = (arena.remaining() - 8 * Arena::kAlignment) / kPerGroup;
   const size_t step = EqualParts(Groups<F>(jobs.size()), most) * F::kLanes;
   size_t taken = 0;

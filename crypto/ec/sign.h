@@ -10,6 +10,7 @@
 #include "crypto/ec/arena.h"
 #include "crypto/ec/generator_mul.h"
 #include "crypto/ec/types.h"
+#include "crypto/hash.h"
 
 namespace siglane::ec {
 namespace {
@@ -24,7 +25,7 @@ size_t ComputeR(const SecretTable<C>& table,
   };
   const size_t taken = GeneratorMultiples(
       table, Groups<F>(nonces.size()),
-      [&](size_t g, size_t lane) -> auto& { return nonce(g, lane).k; },
+      [&](size_t g, size_t lane) { return nonce(g, lane).k; },
       [&](size_t g, const Affine<F>& point, typename F::Mask on_curve) {
         Store(Select(on_curve, FromMontgomery(point.x), F{}),
               [&](size_t lane) -> auto& { return nonce(g, lane).r; });
@@ -73,20 +74,22 @@ size_t CompleteNonces(const SecretTable<C>& table,
   return taken;
 }
 
-// s = (e + r d)/k, or 0 if the nonce is spent or fails k * 1/k = 1. Each
-// product divides by R, so factors of R are put in where they cost least.
-template <class S, class Digest, class Signature>
-void ComputeS(const typename S::Int& key, absl::Span<const Digest> digests,
-              absl::Span<const Nonce<typename S::Int>> nonces,
-              absl::Span<Signature> signatures) {
+// s = (e + r d)/k. The signature is all zeros if that is 0, or if the nonce is
+// spent or fails k * 1/k = 1; it returns how many are. Each product divides by
+// R, so factors of R are put in where they cost least.
+template <class S, class Int = typename S::Int>
+size_t ComputeS(const Int& key, absl::Span<const Digest> digests,
+                absl::Span<const Nonce<Int>> nonces,
+                absl::Span<Signature> signatures) {
   const size_t count = digests.size();
   const S d = ToMontgomery(S::Broadcast(key));
   const S unit = FromMontgomery(RadixPower<S, 0>());
   for (size_t g = 0; g < Groups<S>(count); ++g) {
     const auto item = [&](size_t lane) { return ItemAt<S>(g, lane, count); };
-    typename S::Int reduced[S::kLanes];
+    Int reduced[S::kLanes];
     for (size_t lane = 0; lane < S::kLanes; ++lane) {
-      reduced[lane] = ReduceOnce(digests[item(lane)].value, S::kModulus);
+      reduced[lane] =
+          ReduceOnce(Resize<Int>(digests[item(lane)].value), S::kModulus);
     }
     const S e = S::Load([&](size_t lane) -> auto& { return reduced[lane]; });
     const S k =
@@ -102,6 +105,23 @@ void ComputeS(const typename S::Int& key, absl::Span<const Digest> digests,
     Store(Select(sound, Reduce(sum * scaled_inverse), S{}),
           [&](size_t lane) -> auto& { return signatures[item(lane)].s; });
   }
+
+  // With a key that fork has wiped, s = e/k would give away k.
+  const uint64_t key_lost = MaskIfZero(key);
+  size_t failures = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const Int s = Resize<Int>(signatures[i].s);
+    signatures[i] = {};
+    if (Declassify(MaskIfZero(s) | key_lost) != 0) {
+      ++failures;
+    } else {
+      CopyWords(nonces[i].r, signatures[i].r);
+      CopyWords(s, signatures[i].s);
+    }
+  }
+  // The digests are fixed now, so r and s become public.
+  DeclassifyBytes(signatures.data(), count * sizeof(Signature));
+  return failures;
 }
 
 }  // namespace

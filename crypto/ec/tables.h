@@ -75,30 +75,33 @@ void FillRows(const PackedPoint<typename F::Int>* powers, size_t rows,
   }
 }
 
-// key_x(lane) and key_y(lane) are plain coordinates.
-template <class F, class X, class Y>
-Affine<F> LoadKeys(const X& key_x, const Y& key_y) {
-  return {ToMontgomery(F::Load(key_x)), ToMontgomery(F::Load(key_y))};
+// key(lane) points to the words of a plain x and y.
+template <class F, class Key>
+Affine<F> LoadKeys(const Key& key) {
+  const auto coordinate = [&](size_t i) {
+    return ToMontgomery(F::Load([&](size_t lane) -> auto& {
+      return PairAt<typename F::Int>(key(lane))[i];
+    }));
+  };
+  return {coordinate(0), coordinate(1)};
 }
 
 // At most F::kLanes jobs, all of one width.
-template <class F, class Job>
-void BuildTablesVartime(absl::Span<const Job> jobs, Arena arena) {
+template <class C, class F = typename C::Field>
+void BuildTablesVartime(absl::Span<const TableJob> jobs, Arena arena) {
   const size_t width = jobs[0].table.width;
-  const size_t windows = jobs[0].table.Windows(width);
-  const auto job = [&](size_t lane) -> auto& {
-    return jobs[ItemAt<F>(0, lane, jobs.size())];
-  };
-  const Affine<F> keys =
-      LoadKeys<F>([&](size_t lane) -> auto& { return *job(lane).x; },
-                  [&](size_t lane) -> auto& { return *job(lane).y; });
+  const size_t windows = C::Windows(width);
+  const Affine<F> keys = LoadKeys<F>(
+      [&](size_t lane) { return jobs[ItemAt<F>(0, lane, jobs.size())].point; });
   auto* powers =
       arena.Take<PackedPoint<typename F::Int>>(jobs.size() * windows * width);
   ComputePowers(&keys, jobs.size(), windows * width, powers, arena);
-  for (const Job& one : jobs) {
+  for (const TableJob& job : jobs) {
     FillRows<F>(
         powers, windows, width,
-        [&](size_t row, size_t j) -> auto& { return one.table.At(row, j); },
+        [&](size_t row, size_t j) -> auto& {
+          return C::Entry(job.table, row, j);
+        },
         arena);
     powers += windows * width;
   }

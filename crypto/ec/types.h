@@ -1,92 +1,65 @@
-// What the batch kernels read and write, whatever the back end.
+// What the batch kernels read and write, whatever the curve and the back end.
+// A kernel touches only as many words of a Number as its curve has.
 
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
+#include "crypto/curves/curve.h"
+#include "crypto/field/integer.h"
+#include "crypto/signature.h"
+
 namespace siglane::ec {
 
-// An affine point on one cache line, in the Montgomery form of the back end
-// that wrote it. Every other integer here is plain.
-template <class Int>
-struct alignas(64) PackedPoint {
-  Int x;
-  Int y;
-};
-
 // A table comes in blocks of one size, so that a cache of tables of several
-// widths cannot fragment.
-inline constexpr size_t kBlockEntries = 512;
-
-template <class Int>
-struct TableBlock {
-  PackedPoint<Int> entry[kBlockEntries];
+// widths and curves cannot fragment.
+struct alignas(64) TableBlock {
+  uint8_t bytes[32 << 10];
 };
 
 // The multiples of a point P that signed windows of `width` bits call for:
 // entry (i, j) is (2j + 1) * 2^(width * i) * P. The blocks are not owned.
-template <class Int, int kBits>
 struct Table {
-  static constexpr int Windows(int width) {
-    return (kBits + width - 1) / width;
+  static constexpr size_t Windows(const Curve& curve, size_t width) {
+    return (curve.bits + width - 1) / width;
   }
-  static constexpr size_t Entries(int width) {
-    return static_cast<size_t>(Windows(width)) << (width - 1);
+  static constexpr size_t Entries(const Curve& curve, size_t width) {
+    return Windows(curve, width) << (width - 1);
   }
-  static constexpr size_t Blocks(int width) {
-    return (Entries(width) + kBlockEntries - 1) / kBlockEntries;
+  // An entry takes whole cache lines.
+  static constexpr size_t EntriesPerBlock(const Curve& curve) {
+    return sizeof(TableBlock) / ((curve.words() + 3) / 4 * 64);
   }
-
-  PackedPoint<Int>& At(size_t window, size_t index) const {
-    const size_t flat = (window << (width - 1)) + index;
-    return blocks[flat / kBlockEntries]->entry[flat % kBlockEntries];
+  static constexpr size_t Blocks(const Curve& curve, size_t width) {
+    return (Entries(curve, width) - 1) / EntriesPerBlock(curve) + 1;
   }
 
   int width = 0;
-  TableBlock<Int>* const* blocks = nullptr;
+  TableBlock* const* blocks = nullptr;
 };
 
-// A table to fill, and its point.
-template <class Int, class KeyTable>
+// A table to fill, and the words of its point's x and then y.
 struct TableJob {
-  const Int* x;
-  const Int* y;
-  KeyTable table;
-};
-
-// (k, 1/k, r) for one signature. Leaked or used twice, it reveals the private
-// key, so it cannot be copied and stays in the secret memory where it was made.
-// All zeros means spent.
-template <class Int>
-struct Nonce {
-  Nonce() = default;
-  Nonce(const Nonce&) = delete;
-  Nonce& operator=(const Nonce&) = delete;
-
-  Int k;
-  Int k_inverse;
-  Int r;
+  const uint64_t* point;
+  Table table;
 };
 
 // A point to multiply, in place, by a secret that stays where it is.
-template <class Int>
 struct PointJob {
-  const Int* scalar;
-  Int x;
-  Int y;
+  const uint64_t* scalar;
+  Number x;
+  Number y;
 };
 
 // One verification on its way through the kernels.
-template <class Int, class KeyTable>
 struct VerifyJob {
-  Int u1;  // The digest mod n, until it is divided by s.
-  Int u2;  // s, until it is replaced by r/s.
-  Int r;
-  const Int* key_x;
-  const Int* key_y;
-  const KeyTable* table;  // Or null.
+  const Number* digest;
+  const Signature* signature;
+  const uint64_t* key;  // As in TableJob.
+  const Table* table;   // Or null.
   bool* valid;
+  uint64_t* scalars;  // Room for the words of u1 and u2.
 };
 
 }  // namespace siglane::ec

@@ -14,34 +14,44 @@
 namespace siglane::ec {
 namespace {
 
-// Turns each job's (e, s) into u1 = e/s and u2 = r/s, as results of MakeOdd.
-// Every s is in [1, n - 1].
-template <class S, class Job>
-void ComputeScalarsVartime(absl::Span<Job> jobs, Arena arena) {
+// Sets each job's u1 = e/s and u2 = r/s, as results of MakeOdd. Every s is in
+// [1, n - 1].
+template <class S, class Int = typename S::Int>
+void ComputeScalarsVartime(absl::Span<VerifyJob> jobs, Arena arena) {
   const size_t groups = Groups<S>(jobs.size());
-  const auto member = [&](size_t g, typename S::Int Job::* which) {
+  const auto of_signature = [&](size_t g, Number Signature::* which) {
+    return S::Load([&](size_t lane) -> auto& {
+      return jobs[ItemAt<S>(g, lane, jobs.size())].signature->*which;
+    });
+  };
+  const auto scalar = [&](size_t g, size_t which) {
     return [&, g, which](size_t lane) -> auto& {
-      return jobs[ItemAt<S>(g, lane, jobs.size())].*which;
+      return PairAt<Int>(jobs[ItemAt<S>(g, lane, jobs.size())].scalars)[which];
     };
   };
+  for (const VerifyJob& job : jobs) {
+    *PairAt<Int>(job.scalars) =
+        ReduceOnce(Resize<Int>(*job.digest), S::kModulus);
+  }
   InvertEach(
       groups, arena.Take<S>(groups),
-      [&](size_t g) { return S::Load(member(g, &Job::u2)); },
+      [&](size_t g) { return of_signature(g, &Signature::s); },
       [&](size_t first, size_t size, S* inverses) {
         // Read as a residue, the plain s is s/R. Its inverse is stored as
         // R^2/s, and R/s is what turns a plain e into a plain e/s.
         for (size_t j = 0; j < size; ++j)
           inverses[j] = FromMontgomery(inverses[j]);
         for (size_t j = 0; j < size; ++j) {
-          const auto u1 = member(first + j, &Job::u1);
-          const auto r = member(first + j, &Job::r);
-          Store(Reduce(S::Load(u1) * inverses[j]), u1);
-          Store(Reduce(S::Load(r) * inverses[j]), member(first + j, &Job::u2));
+          const size_t g = first + j;
+          Store(Reduce(S::Load(scalar(g, 0)) * inverses[j]), scalar(g, 0));
+          Store(Reduce(of_signature(g, &Signature::r) * inverses[j]),
+                scalar(g, 1));
         }
       });
-  for (Job& job : jobs) {
-    job.u1 = MakeOdd(job.u1, S::kModulus);
-    job.u2 = MakeOdd(job.u2, S::kModulus);
+  for (const VerifyJob& job : jobs) {
+    Int* u = PairAt<Int>(job.scalars);
+    u[0] = MakeOdd(u[0], S::kModulus);
+    u[1] = MakeOdd(u[1], S::kModulus);
   }
 }
 
@@ -57,12 +67,13 @@ void JudgeVartime(const Jacobian<F>& point, const JobAt& job) {
   }();
 
   const F zz = Reduce(Square(point.z));
-  const F r =
-      ToMontgomery(F::Load([&](size_t lane) -> auto& { return job(lane).r; }));
+  const F r = ToMontgomery(
+      F::Load([&](size_t lane) -> auto& { return job(lane).signature->r; }));
   unsigned matches = F::Lanes(IsZero(r * zz - point.x));
   unsigned small = 0;
   for (size_t lane = 0; lane < F::kLanes; ++lane) {
-    small |= (MaskIfLess(job(lane).r, kRoom) & 1) << lane;
+    small |= (MaskIfLess(Resize<Int>(job(lane).signature->r), kRoom) & 1)
+             << lane;
   }
   if (small != 0) {
     const F n = ToMontgomery(F::Broadcast(C::Scalars::kModulus));
@@ -77,14 +88,14 @@ void JudgeVartime(const Jacobian<F>& point, const JobAt& job) {
 // Verifies jobs, a lane each, whose tables all have one width or are all
 // absent. It goes chunk by chunk, and fetches the next chunk's table entries
 // while it adds up this one's.
-template <class C, class Job, class Table>
+template <class C>
 class BatchVerifier {
  public:
-  BatchVerifier(const Table& generator, absl::Span<Job* const> jobs)
+  BatchVerifier(const Table& generator, absl::Span<VerifyJob* const> jobs)
       : generator_(generator),
         jobs_(jobs),
-        generator_terms_(Table::Windows(generator.width)),
-        key_terms_(jobs[0]->table ? Table::Windows(jobs[0]->table->width) : 0),
+        generator_terms_(C::Windows(generator.width)),
+        key_terms_(jobs[0]->table ? C::Windows(jobs[0]->table->width) : 0),
         terms_(generator_terms_ + key_terms_) {}
 
   void RunVartime(Arena arena) {
@@ -116,16 +127,18 @@ class BatchVerifier {
   static constexpr size_t kFewestRows = 52;
   static constexpr size_t kChunkRows = kFewestRows * (F::kLanes == 1 ? 32 : 11);
 
-  Prefetcher Locate(absl::Span<Job* const> jobs, TermList<F>& list) const {
+  Prefetcher Locate(absl::Span<VerifyJob* const> jobs,
+                    TermList<F>& list) const {
     const size_t groups = Groups<F>(jobs.size());
     for (size_t g = 0; g < groups; ++g) {
       for (size_t lane = 0; lane < F::kLanes; ++lane) {
-        const Job& job = *jobs[ItemAt<F>(g, lane, jobs.size())];
+        const VerifyJob& job = *jobs[ItemAt<F>(g, lane, jobs.size())];
         const size_t first = g * terms_ * F::kLanes + lane;
-        list.LocateVartime(job.u1, generator_, first, F::kLanes);
+        const auto* u = PairAt<typename C::Int>(job.scalars);
+        list.template LocateVartime<C>(u[0], generator_, first, F::kLanes);
         if (key_terms_ == 0) continue;
-        list.LocateVartime(job.u2, *job.table,
-                           first + generator_terms_ * F::kLanes, F::kLanes);
+        list.template LocateVartime<C>(
+            u[1], *job.table, first + generator_terms_ * F::kLanes, F::kLanes);
       }
     }
     // About three in four terms are added in pairs, so this pace finishes.
@@ -133,22 +146,23 @@ class BatchVerifier {
             F::kLanes + (F::kLanes + 2) / 3};
   }
 
-  void Chunk(absl::Span<Job* const> jobs, const TermList<F>& list,
+  void Chunk(absl::Span<VerifyJob* const> jobs, const TermList<F>& list,
              const Prefetcher& prefetcher, Arena arena) const {
     const size_t groups = Groups<F>(jobs.size());
-    const auto job = [&](size_t g, size_t lane) -> Job& {
+    const auto job = [&](size_t g, size_t lane) -> VerifyJob& {
       return *jobs[ItemAt<F>(g, lane, jobs.size())];
     };
     auto* totals = arena.Take<Jacobian<F>>(groups);
     if (key_terms_ == 0) {
       auto* keys = arena.Take<Affine<F>>(groups);
       for (size_t g = 0; g < groups; ++g) {
-        keys[g] = LoadKeys<F>(
-            [&](size_t lane) -> auto& { return *job(g, lane).key_x; },
-            [&](size_t lane) -> auto& { return *job(g, lane).key_y; });
+        keys[g] = LoadKeys<F>([&](size_t lane) { return job(g, lane).key; });
       }
       MultiplyVartime<C>(
-          keys, jobs.size(), [&](size_t i) -> auto& { return jobs[i]->u2; },
+          keys, jobs.size(),
+          [&](size_t i) -> auto& {
+            return PairAt<typename C::Int>(jobs[i]->scalars)[1];
+          },
           totals, arena);
     }
 
@@ -177,12 +191,12 @@ class BatchVerifier {
     }
     for (size_t g = 0; g < groups; ++g) {
       JudgeVartime<C>(totals[g],
-                      [&](size_t lane) -> Job& { return job(g, lane); });
+                      [&](size_t lane) -> VerifyJob& { return job(g, lane); });
     }
   }
 
   const Table& generator_;
-  const absl::Span<Job* const> jobs_;
+  const absl::Span<VerifyJob* const> jobs_;
   const size_t generator_terms_;
   const size_t key_terms_;
   const size_t terms_;
@@ -200,14 +214,15 @@ void SumLanesVartime(Jacobian<F>& p) {
 }
 
 // Verifies one job that has a table, with its terms spread over the lanes.
-template <class C, class Job, class Table, class F = typename C::Field>
-void VerifyAloneVartime(const Table& generator, Job& job, Arena arena) {
-  const size_t generator_terms = Table::Windows(generator.width);
-  const size_t count = generator_terms + Table::Windows(job.table->width);
+template <class C, class F = typename C::Field>
+void VerifyAloneVartime(const Table& generator, VerifyJob& job, Arena arena) {
+  const size_t generator_terms = C::Windows(generator.width);
+  const size_t count = generator_terms + C::Windows(job.table->width);
   const size_t rows = Groups<F>(count);
   TermList<F> list(rows, arena);
-  list.LocateVartime(job.u1, generator, 0, 1);
-  list.LocateVartime(job.u2, *job.table, generator_terms, 1);
+  const auto* u = PairAt<typename C::Int>(job.scalars);
+  list.template LocateVartime<C>(u[0], generator, 0, 1);
+  list.template LocateVartime<C>(u[1], *job.table, generator_terms, 1);
   list.Pad(count, rows * F::kLanes);
   Prefetcher{list.addresses(), list.addresses() + count, count}.Step();
 
@@ -225,11 +240,11 @@ void VerifyAloneVartime(const Table& generator, Job& job, Arena arena) {
     total = SelectPoint(F::MaskFromBytes(used), sum, total);
   }
   SumLanesVartime(total);
-  JudgeVartime<C>(total, [&](size_t) -> Job& { return job; });
+  JudgeVartime<C>(total, [&](size_t) -> VerifyJob& { return job; });
 }
 
-template <class C, class Job, class Table>
-void VerifyVartime(const Table& generator, absl::Span<Job* const> jobs,
+template <class C>
+void VerifyVartime(const Table& generator, absl::Span<VerifyJob* const> jobs,
                    Arena arena) {
   using F = typename C::Field;
   if constexpr (F::kLanes > 1) {
@@ -237,13 +252,12 @@ void VerifyVartime(const Table& generator, absl::Span<Job* const> jobs,
     constexpr size_t kMostAlone = 3;
     const size_t alone = jobs.size() % F::kLanes;
     if (jobs[0]->table != nullptr && alone <= kMostAlone) {
-      for (Job* job : jobs.last(alone))
+      for (VerifyJob* job : jobs.last(alone))
         VerifyAloneVartime<C>(generator, *job, arena);
       jobs.remove_suffix(alone);
     }
   }
-  if (!jobs.empty())
-    BatchVerifier<C, Job, Table>(generator, jobs).RunVartime(arena);
+  if (!jobs.empty()) BatchVerifier<C>(generator, jobs).RunVartime(arena);
 }
 
 }  // namespace

@@ -6,10 +6,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <string_view>
 
+#include "absl/types/span.h"
+#include "crypto/bytes.h"
 #include "crypto/secret/constant_time.h"
 
 namespace siglane {
+
+static_assert(std::endian::native == std::endian::little);
 
 __extension__ using Uint128 = unsigned __int128;
 __extension__ using Int128 = __int128;
@@ -17,55 +22,94 @@ __extension__ using Int128 = __int128;
 template <size_t N>
 struct Integer {
   static constexpr size_t kWords = N;
-  static constexpr size_t kBytes = 8 * N;
 
-  // Reads kBytes.
-  static Integer FromBigEndian(const uint8_t* bytes) {
-    Integer value;
+  // From at most N words, or at most 8N bytes.
+  static constexpr Integer FromWords(absl::Span<const uint64_t> words) {
+    Integer value = {};
 #pragma GCC unroll 16
     for (size_t i = 0; i < N; ++i) {
-      std::memcpy(&value.word[i], bytes + 8 * (N - 1 - i), 8);
-      value.word[i] = SwapBigEndian(value.word[i]);
+      if (i < words.size()) value.word[i] = words[i];
     }
     return value;
   }
 
-  // Writes kBytes.
-  void ToBigEndian(uint8_t* bytes) const {
-#pragma GCC unroll 16
-    for (size_t i = 0; i < N; ++i) {
-      const uint64_t swapped = SwapBigEndian(word[i]);
-      std::memcpy(bytes + 8 * (N - 1 - i), &swapped, 8);
+  [[gnu::always_inline]] static Integer FromBigEndian(ByteView bytes) {
+    Integer value = {};
+    uint64_t* next = value.word;
+    size_t left = bytes.size();
+    for (; left >= 8; left -= 8, ++next) {
+      std::memcpy(next, &bytes[left - 8], 8);
+      *next = __builtin_bswap64(*next);
     }
-  }
-
-  static Integer FromLittleEndian(const uint8_t* bytes) {
-    Integer value;
-    std::memcpy(value.word, bytes, kBytes);
-    for (uint64_t& one : value.word) one = SwapLittleEndian(one);
+    for (size_t i = 0; i < left; ++i) *next = *next << 8 | bytes[i];
     return value;
   }
 
-  void ToLittleEndian(uint8_t* bytes) const {
-    for (size_t i = 0; i < N; ++i) {
-      const uint64_t swapped = SwapLittleEndian(word[i]);
-      std::memcpy(bytes + 8 * i, &swapped, 8);
+  // These write as much of the low end as fits.
+  void ToWords(absl::Span<uint64_t> words) const {
+    for (size_t i = 0; i < words.size(); ++i) words[i] = word[i];
+  }
+
+  [[gnu::always_inline]] void ToBigEndian(absl::Span<uint8_t> bytes) const {
+    const uint64_t* next = word;
+    size_t left = bytes.size();
+    for (; left >= 8; left -= 8, ++next) {
+      const uint64_t swapped = __builtin_bswap64(*next);
+      std::memcpy(&bytes[left - 8], &swapped, 8);
     }
+    for (size_t i = 0; i < left; ++i) bytes[left - 1 - i] = *next >> 8 * i;
   }
 
   uint64_t word[N];  // Least significant first.
-
- private:
-  static uint64_t SwapBigEndian(uint64_t value) {
-    return std::endian::native == std::endian::big ? value
-                                                   : __builtin_bswap64(value);
-  }
-  static uint64_t SwapLittleEndian(uint64_t value) {
-    return __builtin_bswap64(SwapBigEndian(value));
-  }
 };
 
-using Int256 = Integer<4>;
+// Holds a scalar or a coordinate of any curve, up to 576 bits. Code that does
+// not know its curve at compile time passes these around.
+using Number = Integer<9>;
+
+// The low words of `from`, as many as `to` has room for or `from` has.
+template <size_t N, size_t M>
+[[gnu::always_inline]] constexpr void CopyWords(const Integer<M>& from,
+                                                Integer<N>& to) {
+#pragma GCC unroll 16
+  for (size_t i = 0; i < (N < M ? N : M); ++i) to.word[i] = from.word[i];
+}
+
+template <class To, size_t M>
+[[gnu::always_inline]] constexpr To Resize(const Integer<M>& from) {
+  To to = {};
+  CopyWords(from, to);
+  return to;
+}
+
+// From lower-case digits, for constants.
+constexpr Number HexNumber(std::string_view digits) {
+  Number value = {};
+  for (size_t i = 0; i < digits.size(); ++i) {
+    const char c = digits[digits.size() - 1 - i];
+    value.word[i / 16] |= uint64_t(c <= '9' ? c - '0' : c - 'a' + 10)
+                          << 4 * (i % 16);
+  }
+  return value;
+}
+
+// `bits` is below 64.
+template <size_t N>
+[[gnu::always_inline]] constexpr Integer<N> ShiftRight(const Integer<N>& a,
+                                                       size_t bits) {
+  Integer<N> shifted;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < N; ++i) {
+    shifted.word[i] = a.word[i] >> bits;
+    if (i + 1 < N) shifted.word[i] |= a.word[i + 1] << 1 << (63 - bits);
+  }
+  return shifted;
+}
+
+template <size_t N>
+constexpr bool BitOf(const Integer<N>& a, size_t position) {
+  return (a.word[position / 64] >> position % 64 & 1) != 0;
+}
 
 // Returns the carry.
 template <size_t N>
@@ -151,6 +195,13 @@ consteval Integer<N> TimesPowerOfTwo(Integer<N> a, int exponent,
     const uint64_t carry = AddCarry(a, a, a);
     if (SubBorrow(a, m, reduced) == carry) a = reduced;
   }
+  return a;
+}
+
+// a + 1, for constants.
+template <size_t N>
+consteval Integer<N> Successor(Integer<N> a) {
+  AddCarry(a, {{1}}, a);
   return a;
 }
 

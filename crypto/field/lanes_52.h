@@ -1,4 +1,4 @@
-// Eight residues in five vectors of 52-bit limbs, R = 2^260. `L` supplies the
+// Eight residues in K vectors of 52-bit limbs, R = 2^(52 K). `L` supplies the
 // instructions: crypto/isa/ifma.h, or plain C++ in the tests.
 //
 // Reduction is lazy and the bounds are types, so an overflow is a compile
@@ -13,8 +13,9 @@
 #include "crypto/field/checked.h"
 #include "crypto/field/integer.h"
 #include "crypto/field/limbs.h"
+#include "crypto/x25519/words_lanes.h"
 
-namespace siglane::p256 {
+namespace siglane::field {
 namespace {
 
 // Each value is in [0, kBound * m]. Carried limbs are in [0, 2^52). Others are
@@ -23,27 +24,32 @@ template <class L, class Modulus, int kBound = 2, bool kCarried = true>
 struct Fe52 {
   static_assert(kBound <= 32, "limbs would overflow: reduce an operand");
 
-  using Int = Int256;
+  using Int = typename Modulus::Int;
   using Word = Lanes8;
   using Mask = uint8_t;
   static constexpr size_t kLanes = 8;
-  static constexpr int kRadixBits = 260;
+  static constexpr int kLimbs = kLimbsOf<Modulus>;
+  static constexpr int kRadixBits = kLimbs * kLimbBits;
   static constexpr Int kModulus = Modulus::kValue;
 
-  // Any 256-bit integer is below 2m, so it is a carried residue as it stands.
+  // An integer of m's size is below 2m, so it is a carried residue as it
+  // stands.
   [[gnu::always_inline]] static Fe52 Broadcast(const Int& a) {
-    return {BroadcastLimbs(Split<ScalarLimbs>(a.word))};
+    return {BroadcastLimbs(Split<Modulus>(a))};
   }
 
   template <class At>
   [[gnu::always_inline]] static Fe52 Load(const At& at) {
-    Word words[4];
+    Word words[Int::kWords];
     LoadWords(at, words);
-    return {Split<Limbs>(words)};
+    Fe52 a;
+    SplitWords<kLimbBits>(words, a.limbs.at);
+    return a;
   }
 
   template <class At>
-  [[gnu::always_inline]] static void LoadWords(const At& at, Word (&words)[4]) {
+  [[gnu::always_inline]] static void LoadWords(const At& at,
+                                               Word (&words)[Int::kWords]) {
     LoadLanes<L>(at, words);
   }
 
@@ -62,7 +68,7 @@ struct Fe52 {
       in_part[j] = L::Equal(index >> 4, Word{} + j);
 #pragma GCC unroll 2
     for (Fe52 Point::* coordinate : {&Point::x, &Point::y}) {
-#pragma GCC unroll 5
+#pragma GCC unroll 16
       for (int i = 0; i < kLimbs; ++i) {
         Word limb = {};
 #pragma GCC unroll 4
@@ -77,26 +83,23 @@ struct Fe52 {
     }
   }
 
-  Limbs limbs;
+  Limbs<kLimbs> limbs;
 };
 
 template <class M, int kFactor>
-[[gnu::always_inline]] inline Limbs ModulusTimes() {
-  constexpr auto kM = Split<ScalarLimbs>(M::kValue.word);
-  return BroadcastLimbs(
-      {{kFactor * kM.at[0], kFactor * kM.at[1], kFactor * kM.at[2],
-        kFactor * kM.at[3], kFactor * kM.at[4]}});
+[[gnu::always_inline]] inline auto ModulusTimes() {
+  constexpr auto kM = Split<M>(M::kValue);
+  return BroadcastLimbs(kM, kFactor);
 }
 
-[[maybe_unused, gnu::noinline]] inline void CheckLimbs(const Limbs& a,
-                                                       const Limbs& most,
-                                                       int bound,
-                                                       bool carried) {
-  const Limbs value = Carry(a);
-  const Limbs room = Carry(most - a);
+template <int K>
+[[gnu::noinline]] void CheckLimbs(const Limbs<K>& a, const Limbs<K>& most,
+                                  int bound, bool carried) {
+  const Limbs<K> value = Carry(a);
+  const Limbs<K> room = Carry(most - a);
   const uint64_t limit = static_cast<uint64_t>(bound) << 57;
   for (int lane = 0; lane < 8; ++lane) {
-    CheckBound((value.at[4][lane] | room.at[4][lane]) >> 63 == 0);
+    CheckBound((value.at[K - 1][lane] | room.at[K - 1][lane]) >> 63 == 0);
     for (const Lanes8& limb : a.at) {
       CheckBound(carried ? limb[lane] <= kLimbMask
                          : limb[lane] + limit < 2 * limit);
@@ -135,29 +138,43 @@ template <class L, class M, int A, bool CA>
     const Fe52<L, M, A, CA>& a) {
   CheckBounds(a);
   const Lanes8 odd = -(a.limbs.at[0] & 1);
-  const Limbs m = ModulusTimes<M, 1>();
-  Limbs even;
-#pragma GCC unroll 5
-  for (int i = 0; i < kLimbs; ++i) even.at[i] = a.limbs.at[i] + (m.at[i] & odd);
+  const auto m = ModulusTimes<M, 1>();
+  Limbs<kLimbsOf<M>> even;
+#pragma GCC unroll 16
+  for (int i = 0; i < kLimbsOf<M>; ++i)
+    even.at[i] = a.limbs.at[i] + (m.at[i] & odd);
   return {HalveLimbs(even)};
 }
 
-// Subtracts q m, where q is the top limb's part above 2^256. That leaves the
+// 2^kBits - m, in limbs of either sign. For a prime of a special form they are
+// zeros and powers of two, and the compiler multiplies by them with shifts.
+template <class M>
+consteval auto Shortfall() {
+  auto limbs = Split<M>(TimesPowerOfTwo({{1}}, M::kBits, M::kValue));
+  for (int i = 0; i + 1 < kLimbsOf<M>; ++i) {
+    if (limbs.at[i] <= kLimbMask / 2) continue;
+    limbs.at[i] -= kLimbMask + 1;
+    ++limbs.at[i + 1];
+  }
+  return limbs;
+}
+
+// Subtracts q m, where q is the top limb's part above 2^kBits. That leaves the
 // value in [0, 2m).
 template <class L, class M, int A, bool CA>
-[[gnu::always_inline]] inline Limbs Fold(const Fe52<L, M, A, CA>& a) {
+[[gnu::always_inline]] inline auto Fold(const Fe52<L, M, A, CA>& a) {
+  constexpr int kTop = kLimbsOf<M> - 1;
+  constexpr int kTopBits = M::kBits - kTop * kLimbBits;
+  constexpr auto kShortfall = Shortfall<M>();
   CheckBounds(a);
-  Limbs r = a.limbs;
-  const Lanes8 q = ShiftSigned(r.at[4], 48);
-  if constexpr (M::kIsPrimeP) {
-    r.at[0] += q;
-    r.at[1] -= q << 44;
-    r.at[3] -= q << 36;
-    r.at[4] = (r.at[4] & (kLimbMask >> 4)) + (q << 16);
-  } else {
-    const Limbs m = ModulusTimes<M, 1>();
-#pragma GCC unroll 5
-    for (int i = 0; i < kLimbs; ++i) r.at[i] -= q * m.at[i];
+  // What is added has to outweigh any negative limbs below the top.
+  auto r = CA || kShortfall.at[kTop] >> 11 != 0 ? a.limbs : Carry(a.limbs);
+  const Lanes8 q = ShiftSigned(r.at[kTop], kTopBits);
+  r.at[kTop] &= (uint64_t{1} << kTopBits) - 1;
+#pragma GCC unroll 16
+  for (int i = 0; i <= kTop; ++i) {
+    const uint64_t limb = kShortfall.at[i];
+    r.at[i] = limb >> 63 == 0 ? r.at[i] + q * limb : r.at[i] - q * -limb;
   }
   return r;
 }
@@ -175,7 +192,7 @@ template <class L, class M, int A, bool CA>
 
 // What the multiplier must see: the right low 52 bits in each limb.
 template <class L, class M, int A, bool CA>
-[[gnu::always_inline]] inline Limbs Operand(const Fe52<L, M, A, CA>& a) {
+[[gnu::always_inline]] inline auto Operand(const Fe52<L, M, A, CA>& a) {
   static_assert(A <= 16, "IFMA would drop the top bits: reduce the operand");
   CheckBounds(a);
   if constexpr (CA) {
@@ -188,20 +205,25 @@ template <class L, class M, int A, bool CA>
 // The result is below (A B m / R + 1) m, and 16m < R.
 constexpr int ProductBound(int a, int b) { return (a * b + 15) / 16 + 1; }
 
+// Larger products gain too little from inlining for the time that they take to
+// compile.
 template <class L, class M>
-[[gnu::noinline]] Limbs CalledProduct(const Limbs& a, const Limbs& b) {
+inline constexpr bool kInlined = L::kInline && kLimbsOf<M> <= 5;
+
+template <class L, class M, int K>
+[[gnu::noinline]] Limbs<K> CalledProduct(const Limbs<K>& a, const Limbs<K>& b) {
   return MontgomeryProduct<L, M>(a, b);
 }
 
-template <class L, class M>
-[[gnu::noinline]] Limbs CalledSquare(const Limbs& a) {
+template <class L, class M, int K>
+[[gnu::noinline]] Limbs<K> CalledSquare(const Limbs<K>& a) {
   return MontgomerySquare<L, M>(a);
 }
 
 template <class L, class M, int A, bool CA, int B, bool CB>
 [[gnu::always_inline]] inline Fe52<L, M, ProductBound(A, B), false> operator*(
     const Fe52<L, M, A, CA>& a, const Fe52<L, M, B, CB>& b) {
-  if constexpr (L::kInline) {
+  if constexpr (kInlined<L, M>) {
     return {MontgomeryProduct<L, M>(Operand(a), Operand(b))};
   } else {
     return {CalledProduct<L, M>(Operand(a), Operand(b))};
@@ -211,7 +233,7 @@ template <class L, class M, int A, bool CA, int B, bool CB>
 template <class L, class M, int A, bool CA>
 [[gnu::always_inline]] inline Fe52<L, M, ProductBound(A, A), false> Square(
     const Fe52<L, M, A, CA>& a) {
-  if constexpr (L::kInline) {
+  if constexpr (kInlined<L, M>) {
     return {MontgomerySquare<L, M>(Operand(a))};
   } else {
     return {CalledSquare<L, M>(Operand(a))};
@@ -223,7 +245,7 @@ template <class L, class M, int A, bool CA>
 template <int kTaken, class L, class M, int A, bool CA, int B, bool CB>
 [[gnu::always_inline]] inline auto ProductMinus(const Fe52<L, M, A, CA>& a,
                                                 const Fe52<L, M, B, CB>& b,
-                                                Columns& t) {
+                                                Columns<kLimbsOf<M>>& t) {
   constexpr int kAdded = (kTaken + 15) / 16;
   return Fe52<L, M, ProductBound(A, B) + kAdded, false>{
       MontgomeryProductMinus<L, M>(Operand(a), Operand(b), t) +
@@ -234,7 +256,7 @@ template <class L, class M>
 [[gnu::always_inline]] inline auto ProductMinusSquare(const auto& a,
                                                       const auto& b,
                                                       const Fe52<L, M>& c) {
-  Columns t;
+  Columns<kLimbsOf<M>> t;
   SetSquare<L>(t, Operand(c));
   return ProductMinus<4>(a, b, t);
 }
@@ -244,7 +266,7 @@ template <class L, class M>
                                                        const auto& b,
                                                        const Fe52<L, M>& c,
                                                        const Fe52<L, M>& d) {
-  Columns t;
+  Columns<kLimbsOf<M>> t;
   Clear(t);
   AddProduct<L>(t, Operand(c), Operand(d));
   return ProductMinus<4>(a, b, t);
@@ -255,8 +277,8 @@ template <class L, class M>
                                                 const Fe52<L, M>& a,
                                                 const Fe52<L, M>& b) {
   Fe52<L, M> chosen;
-#pragma GCC unroll 5
-  for (int i = 0; i < kLimbs; ++i) {
+#pragma GCC unroll 16
+  for (int i = 0; i < kLimbsOf<M>; ++i) {
     chosen.limbs.at[i] = L::Blend(mask, a.limbs.at[i], b.limbs.at[i]);
   }
   return chosen;
@@ -265,12 +287,12 @@ template <class L, class M>
 // Below 2m, zero has two forms.
 template <class L, class M, int A, bool CA>
 [[gnu::always_inline]] inline uint8_t IsZero(const Fe52<L, M, A, CA>& a) {
-  const Limbs r = Carry(Fold(a));
-  const Limbs m = ModulusTimes<M, 1>();
+  const auto r = Carry(Fold(a));
+  const auto m = ModulusTimes<M, 1>();
   Lanes8 from_zero = {};
   Lanes8 from_m = {};
-#pragma GCC unroll 5
-  for (int i = 0; i < kLimbs; ++i) {
+#pragma GCC unroll 16
+  for (int i = 0; i < kLimbsOf<M>; ++i) {
     from_zero |= r.at[i];
     from_m |= r.at[i] ^ m.at[i];
   }
@@ -278,17 +300,17 @@ template <class L, class M, int A, bool CA>
 }
 
 // The words of the fully reduced value.
-template <class L, class M>
-[[gnu::noinline]] void ReducedWords(const Fe52<L, M>& a, Lanes8 (&words)[4]) {
+template <class L, class M, size_t N>
+[[gnu::noinline]] void ReducedWords(const Fe52<L, M>& a, Lanes8 (&words)[N]) {
   const Fe52<L, M> r = {Carry(Fold(a))};
   const Fe52<L, M> less = {Carry(r.limbs - ModulusTimes<M, 1>())};
-  const uint8_t fits = L::Equal(less.limbs.at[4] >> 63, Lanes8{});
-  JoinWords(Select(fits, less, r).limbs, words);
+  const uint8_t fits = L::Equal(less.limbs.at[kLimbsOf<M> - 1] >> 63, Lanes8{});
+  JoinLimbs<kLimbBits>(Select(fits, less, r).limbs.at, words);
 }
 
 template <class L, class M, class At>
 void Store(const Fe52<L, M>& a, const At& at) {
-  Lanes8 words[4];
+  Lanes8 words[M::Int::kWords];
   ReducedWords(a, words);
   StoreLanes<L>(words, at);
 }
@@ -296,12 +318,20 @@ void Store(const Fe52<L, M>& a, const At& at) {
 template <size_t D, class L, class M>
 Fe52<L, M> SwapLanes(const Fe52<L, M>& a) {
   Fe52<L, M> swapped;
-#pragma GCC unroll 5
-  for (int i = 0; i < kLimbs; ++i) {
+#pragma GCC unroll 16
+  for (int i = 0; i < kLimbsOf<M>; ++i) {
     swapped.limbs.at[i] = SwapLanesOf<D>(a.limbs.at[i]);
   }
   return swapped;
 }
 
+// The fields of a back end with these instructions.
+template <class L>
+struct Lanes52 {
+  template <class M>
+  using Residue = Fe52<L, M>;
+  using Words25519 = x25519::LaneWords<L>;
+};
+
 }  // namespace
-}  // namespace siglane::p256
+}  // namespace siglane::field

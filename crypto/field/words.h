@@ -1,5 +1,5 @@
-// One residue in four 64-bit words, R = 2^256, always fully reduced. `Words`
-// supplies the carry chains: words_portable.h or words_adx.h.
+// One residue in N 64-bit words, R = 2^(64 N), always fully reduced. `Words`
+// supplies the carry chains, from crypto/isa.
 
 #pragma once
 
@@ -11,27 +11,27 @@
 #include "crypto/field/integer.h"
 #include "crypto/secret/constant_time.h"
 
-namespace siglane::p256 {
+namespace siglane::field {
 namespace {
 
 template <class Words, class Modulus>
 struct Fe64 {
-  using Int = Int256;
+  using Int = typename Modulus::Int;
   using Word = uint64_t;
   using Mask = uint64_t;
   static constexpr size_t kLanes = 1;
-  static constexpr int kRadixBits = 256;
+  static constexpr int kRadixBits = 64 * Int::kWords;
   static constexpr Int kModulus = Modulus::kValue;
 
   static Fe64 Broadcast(const Int& a) { return {a}; }
 
   template <class At>
   static Fe64 Load(const At& at) {
-    return {at(0)};
+    return {Resize<Int>(at(0))};
   }
 
   template <class At>
-  static void LoadWords(const At& at, Word (&words)[4]) {
+  static void LoadWords(const At& at, Word (&words)[Int::kWords]) {
     std::memcpy(words, at(0).word, sizeof(words));
   }
 
@@ -52,7 +52,7 @@ struct Fe64 {
     for (size_t i = 0; i < kEntries; ++i) {
       const Vector mask = position == wanted;
       position += 1;
-#pragma GCC unroll 4
+#pragma GCC unroll 16
       for (size_t j = 0; j < kParts; ++j) {
         Vector part;
         std::memcpy(
@@ -67,11 +67,14 @@ struct Fe64 {
   Int value;
 };
 
-template <class Modulus>
-[[gnu::always_inline]] inline Int256 ModulusIf(uint64_t mask) {
-  constexpr Int256 kM = Modulus::kValue;
-  return {{kM.word[0] & mask, kM.word[1] & mask, kM.word[2] & mask,
-           kM.word[3] & mask}};
+template <class M>
+[[gnu::always_inline]] inline typename M::Int ModulusIf(uint64_t mask) {
+  constexpr typename M::Int kM = M::kValue;
+  typename M::Int masked;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < M::Int::kWords; ++i)
+    masked.word[i] = kM.word[i] & mask;
+  return masked;
 }
 
 template <class W, class M>
@@ -105,46 +108,72 @@ template <class W, class M>
 
 template <class W, class M>
 [[gnu::always_inline]] inline Fe64<W, M> Half(Fe64<W, M> a) {
-  const uint64_t* w = a.value.word;
-  const uint64_t carry = W::Add(a.value, ModulusIf<M>(MaskFromBit(w[0] & 1)));
-  return {{{w[0] >> 1 | w[1] << 63, w[1] >> 1 | w[2] << 63,
-            w[2] >> 1 | w[3] << 63, w[3] >> 1 | carry << 63}}};
+  const uint64_t carry =
+      W::Add(a.value, ModulusIf<M>(MaskFromBit(a.value.word[0] & 1)));
+  Fe64<W, M> half = {ShiftRight(a.value, 1)};
+  half.value.word[M::Int::kWords - 1] |= carry << 63;
+  return half;
 }
 
-// t/R mod m, for t < m R. Four rounds divide the low half by R, which leaves it
-// at most m; the high half is below m.
-template <class W, class M>
-[[gnu::always_inline]] inline Fe64<W, M> MontgomeryReduce(const Integer<8>& t) {
-  Int256 low = {{t.word[0], t.word[1], t.word[2], t.word[3]}};
-#pragma GCC unroll 4
-  for (int round = 0; round < 4; ++round) {
-    uint64_t* w = low.word;
-    uint64_t top;
-    if constexpr (M::kIsPrimeP) {
-      top = W::AddMultipleOfP(w);
-    } else {
-      constexpr uint64_t kFactor = NegatedInverse(M::kValue.word[0]);
-      top = W::AddProduct(w, M::kValue, w[0] * kFactor);
+// Adds the multiple of m that clears the lowest word of t, and drops that word.
+template <class W, class M, size_t N>
+[[gnu::always_inline]] inline void DivideByWord(Integer<N>& t) {
+  constexpr uint64_t kFactor = NegatedInverse(M::kValue.word[0]);
+  const uint64_t u = t.word[0] * kFactor;
+  uint64_t top = 0;
+  if constexpr (kFactor != 1) top = W::AddProduct(t.word, M::kValue, u);
+#pragma GCC unroll 16
+  for (size_t i = 0; i < N; ++i) t.word[i] = i + 1 < N ? t.word[i + 1] : top;
+  if constexpr (kFactor == 1) {
+    // u m = u (m + 1) - u, where the last term only cleared the lowest word.
+    // Such a prime is chosen for the zeros and powers of two among the words
+    // of m + 1, which cost no multiplication. Products by every other word do
+    // not overlap, and so make one addition.
+    constexpr Integer<N> kNext = Successor(M::kValue);
+#pragma GCC unroll 2
+    for (size_t first = 1; first < 3; ++first) {
+      Integer<N> products = {};
+      uint64_t any = 0;
+#pragma GCC unroll 16
+      for (size_t i = first; i < N; i += 2) {
+        W::MultiplyByConstant(u, kNext.word[i], products.word + i - 1);
+        any |= kNext.word[i];
+      }
+      if (any != 0) W::AddWrapping(t, products);
     }
-    low = {{w[1], w[2], w[3], top}};
   }
-  return Fe64<W, M>{low} +
-         Fe64<W, M>{{{t.word[4], t.word[5], t.word[6], t.word[7]}}};
 }
 
-template <class W, class M>
-[[gnu::always_inline]] inline Fe64<W, M> MontgomeryProduct(const Int256& a,
-                                                           const Int256& b) {
-  Integer<8> t;
-  t.word[4] = W::SetProduct(t.word, a, b.word[0]);
-  t.word[5] = W::AddProduct(t.word + 1, a, b.word[1]);
-  t.word[6] = W::AddProduct(t.word + 2, a, b.word[2]);
-  t.word[7] = W::AddProduct(t.word + 3, a, b.word[3]);
+// t/R mod m, for t < m R. N rounds divide the low half by R, which leaves it at
+// most m; the high half is below m.
+template <class W, class M, size_t N = M::Int::kWords>
+[[gnu::always_inline]] inline Fe64<W, M> MontgomeryReduce(
+    const Integer<2 * N>& t) {
+  Fe64<W, M> low = {Resize<Integer<N>>(t)};
+  Fe64<W, M> high;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < N; ++i) {
+    DivideByWord<W, M>(low.value);
+    high.value.word[i] = t.word[N + i];
+  }
+  return low + high;
+}
+
+template <class W, class M, size_t N>
+[[gnu::always_inline]] inline Fe64<W, M> MontgomeryProduct(
+    const Integer<N>& a, const Integer<N>& b) {
+  Integer<2 * N> t;
+  t.word[N] = W::SetProduct(t.word, a, b.word[0]);
+#pragma GCC unroll 16
+  for (size_t i = 1; i < N; ++i) {
+    t.word[N + i] = W::AddProduct(t.word + i, a, b.word[i]);
+  }
   return MontgomeryReduce<W, M>(t);
 }
 
-template <class W, class M>
-[[gnu::noinline]] Fe64<W, M> CalledProduct(const Int256& a, const Int256& b) {
+template <class W, class M, size_t N>
+[[gnu::noinline]] Fe64<W, M> CalledProduct(const Integer<N>& a,
+                                           const Integer<N>& b) {
   return MontgomeryProduct<W, M>(a, b);
 }
 
@@ -169,8 +198,7 @@ template <class W, class M>
 
 template <class W, class M>
 [[gnu::always_inline]] inline Fe64<W, M> Reduce(const Fe64<W, M>& a) {
-  const uint64_t* w = a.value.word;
-  return {{{w[0], w[1], w[2], w[3]}}};
+  return {Resize<typename M::Int>(a.value)};
 }
 
 template <class W, class M>
@@ -187,8 +215,8 @@ template <class W, class M>
 
 template <class W, class M, class At>
 void Store(const Fe64<W, M>& a, const At& at) {
-  at(0) = a.value;
+  CopyWords(a.value, at(0));
 }
 
 }  // namespace
-}  // namespace siglane::p256
+}  // namespace siglane::field

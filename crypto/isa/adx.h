@@ -1,5 +1,5 @@
-// The carry chains of field_4x64.h in x86-64 assembly, with MULX, ADCX and
-// ADOX. words_portable.h states what each computes.
+// The carry chains of crypto/field/words.h for four words, in x86-64 assembly
+// with MULX, ADCX and ADOX. portable.h states what each computes.
 //
 // Each block is one carry chain, or two interleaved. The compiler allocates the
 // registers and schedules the blocks, so a formula runs with no calls and keeps
@@ -8,20 +8,22 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
-#include "crypto/curves/p256.h"
 #include "crypto/field/integer.h"
 #include "crypto/field/words.h"
+#include "crypto/isa/portable.h"
 
-namespace siglane::p256 {
+namespace siglane::field {
 namespace {
 
 struct AdxWords {
+  using Int = Integer<4>;
   static constexpr bool kInline = true;
   using Vector [[gnu::vector_size(32)]] = int32_t;
 
   // clang-format off
-  [[gnu::always_inline]] static uint64_t Add(Int256& a, const Int256& b) {
+  [[gnu::always_inline]] static uint64_t Add(Int& a, const Int& b) {
     uint64_t carry;
     asm("addq %[b0], %[a0]\n\t"
         "adcq %[b1], %[a1]\n\t"
@@ -36,7 +38,22 @@ struct AdxWords {
     return carry;
   }
 
-  [[gnu::always_inline]] static uint64_t Subtract(Int256& a, const Int256& b) {
+  [[gnu::always_inline]] static void AddWrapping(Int& a, const Int& b) {
+    // a's top word is often zero, so the sum there takes b's register.
+    uint64_t top = b.word[3];
+    asm("addq %[b0], %[a0]\n\t"
+        "adcq %[b1], %[a1]\n\t"
+        "adcq %[b2], %[a2]\n\t"
+        "adcq %[a3], %[top]"
+        : [a0] "+&r"(a.word[0]), [a1] "+&r"(a.word[1]), [a2] "+&r"(a.word[2]),
+          [top] "+&r"(top)
+        : [b0] "rme"(b.word[0]), [b1] "rme"(b.word[1]), [b2] "rme"(b.word[2]),
+          [a3] "rme"(a.word[3])
+        : "cc");
+    a.word[3] = top;
+  }
+
+  [[gnu::always_inline]] static uint64_t Subtract(Int& a, const Int& b) {
     uint64_t borrow;
     asm("subq %[b0], %[a0]\n\t"
         "sbbq %[b1], %[a1]\n\t"
@@ -53,9 +70,9 @@ struct AdxWords {
 
   // The last SBB borrows only if a - m did and the carry mask is zero: exactly
   // when the number is below m and must stay.
-  [[gnu::always_inline]] static void ReduceOnce(Int256& a, uint64_t carry,
-                                                const Int256& m) {
-    Int256 less = {{a.word[0], a.word[1], a.word[2], a.word[3]}};
+  [[gnu::always_inline]] static void ReduceOnce(Int& a, uint64_t carry,
+                                                const Int& m) {
+    Int less = {{a.word[0], a.word[1], a.word[2], a.word[3]}};
     asm("subq %[m0], %[l0]\n\t"
         "sbbq %[m1], %[l1]\n\t"
         "sbbq %[m2], %[l2]\n\t"
@@ -75,7 +92,7 @@ struct AdxWords {
   }
 
   // Each high half lands in its word; one chain then adds the low halves.
-  [[gnu::always_inline]] static uint64_t SetProduct(uint64_t* t, const Int256& a,
+  [[gnu::always_inline]] static uint64_t SetProduct(uint64_t* t, const Int& a,
                                                     uint64_t b) {
     uint64_t top, low;
     asm("mulxq %[a0], %[t0], %[t1]\n\t"
@@ -96,7 +113,7 @@ struct AdxWords {
 
   // Low halves ride the carry flag and high halves the overflow flag. XOR clears
   // both, and both end in the fifth word, which cannot overflow.
-  [[gnu::always_inline]] static uint64_t AddProduct(uint64_t* t, const Int256& a,
+  [[gnu::always_inline]] static uint64_t AddProduct(uint64_t* t, const Int& a,
                                                     uint64_t b) {
     uint64_t top, low, high;
     asm("xorl %k[top], %k[top]\n\t"
@@ -121,29 +138,22 @@ struct AdxWords {
     return top;
   }
 
-  // With u = t[0], u p = u 2^96 + u p3 2^192 - u, where p3 is p's top word. The
-  // last term cancels t[0], which is left as it was, and the first is two shifts.
-  [[gnu::always_inline]] static uint64_t AddMultipleOfP(uint64_t* t) {
-    uint64_t top, low, shifted, u = t[0];
-    asm("mulxq %[p3], %[low], %[top]\n\t"
-        "movq %%rdx, %[shifted]\n\t"
-        "shlq $32, %[shifted]\n\t"
-        "shrq $32, %%rdx\n\t"
-        "addq %[shifted], %[t1]\n\t"
-        "adcq %%rdx, %[t2]\n\t"
-        "adcq %[low], %[t3]\n\t"
-        "adcq $0, %[top]"
-        : [t1] "+&r"(t[1]), [t2] "+&r"(t[2]), [t3] "+&r"(t[3]), [top] "=&r"(top),
-          [low] "=&r"(low), [shifted] "=&r"(shifted), "+&d"(u)
-        : [p3] "m"(Prime::kValue.word[3])
-        : "cc");
-    return top;
+  // Left to themselves, compilers move the two halves about far more.
+  [[gnu::always_inline]] static void MultiplyByConstant(uint64_t a, uint64_t b,
+                                                        uint64_t* t) {
+    if ((b & (b - 1)) == 0) {
+      t[0] = a * b;
+      t[1] = b > 1 ? a >> (64 - __builtin_ctzll(b)) : 0;
+    } else {
+      asm("mulxq %[b], %[t0], %[t1]"
+          : [t0] "=r"(t[0]), [t1] "=r"(t[1]) : "d"(a), [b] "rm"(b));
+    }
   }
 
   // a^2 in ten multiplications. The first block sums the six cross products in
   // t1 to t6. The second doubles them on the carry flag while it adds the four
   // squares on the overflow flag.
-  [[gnu::always_inline]] static Integer<8> Square(const Int256& a) {
+  [[gnu::always_inline]] static Integer<8> Square(const Int& a) {
     uint64_t t0, t1, t2, t3, t4, t5, t6, t7, low, rdx;
     asm("movq %[a0], %%rdx\n\t"
         "mulxq %[a1], %[t1], %[t2]\n\t"
@@ -201,8 +211,12 @@ struct AdxWords {
   // clang-format on
 };
 
-template <class Modulus>
-using AdxResidue = Fe64<AdxWords, Modulus>;
+// Other sizes, and X25519, have the C++ chains compiled with MULX.
+struct Adx : Portable {
+  template <class M>
+  using Residue = std::conditional_t<M::Int::kWords == 4, Fe64<AdxWords, M>,
+                                     Portable::Residue<M>>;
+};
 
 }  // namespace
-}  // namespace siglane::p256
+}  // namespace siglane::field

@@ -7,7 +7,6 @@
 
 #include <cstdint>
 
-#include "crypto/field/integer.h"
 #include "crypto/isa/vectors.h"
 
 namespace siglane {
@@ -55,17 +54,17 @@ struct IfmaLanes {
     return static_cast<uint8_t>(_mm_test_epi8_mask(loaded, loaded));
   }
 
-  [[gnu::always_inline]] static Lanes8 LoadHalves(const Int256& low,
-                                                  const Int256& high) {
+  [[gnu::always_inline]] static Lanes8 LoadHalves(const uint64_t* low,
+                                                  const uint64_t* high) {
     return From(_mm512_mask_broadcast_i64x4(
-        _mm512_castsi256_si512(LoadHalf(low)), 0xf0, LoadHalf(high)));
+        _mm512_castsi256_si512(_mm256_loadu_epi64(low)), 0xf0,
+        _mm256_loadu_epi64(high)));
   }
 
-  [[gnu::always_inline]] static void StoreHalves(Lanes8 a, Int256& low,
-                                                 Int256& high) {
-    _mm256_storeu_epi64(low.word,
-                        __builtin_shufflevector(To(a), To(a), 0, 1, 2, 3));
-    _mm256_storeu_epi64(high.word,
+  [[gnu::always_inline]] static void StoreHalves(Lanes8 a, uint64_t* low,
+                                                 uint64_t* high) {
+    _mm256_storeu_epi64(low, __builtin_shufflevector(To(a), To(a), 0, 1, 2, 3));
+    _mm256_storeu_epi64(high,
                         __builtin_shufflevector(To(a), To(a), 4, 5, 6, 7));
   }
 
@@ -75,9 +74,6 @@ struct IfmaLanes {
   }
   [[gnu::always_inline]] static Lanes8 From(__m512i a) {
     return reinterpret_cast<Lanes8>(a);
-  }
-  [[gnu::always_inline]] static __m256i LoadHalf(const Int256& a) {
-    return _mm256_loadu_epi64(a.word);
   }
 };
 

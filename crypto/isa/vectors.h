@@ -12,9 +12,9 @@ namespace {
 using Lanes8 [[gnu::vector_size(64)]] = uint64_t;
 using SignedLanes8 [[gnu::vector_size(64)]] = int64_t;
 
-// Transposes the 4x4 matrix in the vectors' low halves, and that in their high
+// Transposes the 4x4 matrix in four vectors' low halves, and that in their high
 // halves: eight integers become their words, and back.
-[[gnu::always_inline]] inline void TransposeHalves(Lanes8 (&v)[4]) {
+[[gnu::always_inline]] inline void TransposeHalves(Lanes8* v) {
   Lanes8 t[4];
 #pragma GCC unroll 2
   for (int i = 0; i < 4; i += 2) {
@@ -30,21 +30,36 @@ using SignedLanes8 [[gnu::vector_size(64)]] = int64_t;
   }
 }
 
-// Word i of the integer at(lane) goes to that lane of words[i].
-template <class L, class At>
-[[gnu::always_inline]] inline void LoadLanes(const At& at, Lanes8 (&words)[4]) {
+// Word i of the integer at(lane) goes to that lane of words[i]. They go four at
+// a time, and the last four may overlap those before.
+template <class L, class At, size_t N>
+[[gnu::always_inline]] inline void LoadLanes(const At& at, Lanes8 (&words)[N]) {
 #pragma GCC unroll 4
-  for (size_t i = 0; i < 4; ++i) words[i] = L::LoadHalves(at(i), at(i + 4));
-  TransposeHalves(words);
+  for (size_t end = 4; end < N + 4; end += 4) {
+    const size_t first = (end < N ? end : N) - 4;
+    Lanes8* four = words + first;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; ++i) {
+      four[i] = L::LoadHalves(at(i).word + first, at(i + 4).word + first);
+    }
+    TransposeHalves(four);
+  }
 }
 
-// The reverse, which spoils `words`.
-template <class L, class At>
-[[gnu::always_inline]] inline void StoreLanes(Lanes8 (&words)[4],
+template <class L, class At, size_t N>
+[[gnu::always_inline]] inline void StoreLanes(const Lanes8 (&words)[N],
                                               const At& at) {
-  TransposeHalves(words);
 #pragma GCC unroll 4
-  for (size_t i = 0; i < 4; ++i) L::StoreHalves(words[i], at(i), at(i + 4));
+  for (size_t end = 4; end < N + 4; end += 4) {
+    const size_t first = (end < N ? end : N) - 4;
+    const Lanes8* from = words + first;
+    Lanes8 four[] = {from[0], from[1], from[2], from[3]};
+    TransposeHalves(four);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; ++i) {
+      L::StoreHalves(four[i], at(i).word + first, at(i + 4).word + first);
+    }
+  }
 }
 
 // Lane i gets lane i xor D.

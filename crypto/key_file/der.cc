@@ -91,15 +91,16 @@ std::string Name(int nid) {
   return nist != nullptr ? nist : OBJ_nid2sn(nid);
 }
 
-bool SameNumber(const Element& a, const Element& b) {
-  return a.tag() == b.tag() && FitTo32Bytes(a.body) == FitTo32Bytes(b.body);
+bool SameNumber(const Curve& curve, const Element& a, const Element& b) {
+  return a.tag() == b.tag() &&
+         FitToSize(a.body, curve.bytes()) == FitToSize(b.body, curve.bytes());
 }
 
 // ECParameters of SEC 1, C.2: version, field, {a, b, seed}, G, n, cofactor. The
 // seed and the cofactor may be absent, and G compressed.
-bool SpellsOutP256(const Element& parameters) {
+bool SpellsOut(const Curve& known, const Element& parameters) {
   const Owned<EC_GROUP, EC_GROUP_free> group(
-      EC_GROUP_new_by_curve_name(NID_X9_62_prime256v1));
+      EC_GROUP_new_by_curve_name(NidOf(known)));
   if (group == nullptr) return false;
   EC_GROUP_set_asn1_flag(group.get(), OPENSSL_EC_EXPLICIT_CURVE);
   const SecretBytes der = ToDer(group.get(), i2d_ECPKParameters);
@@ -114,44 +115,55 @@ bool SpellsOutP256(const Element& parameters) {
     if (i < got.size() && got[i].whole != want[i].whole) return false;
   }
   const Elements curve = Children(got[2]);
-  const Elements p256 = Children(want[2]);
-  Entry generators;
+  const Elements ours = Children(want[2]);
+  Entry generators{.curve = &known};
   generators.AddPoint(got[3].body);
   generators.AddPoint(want[3].body);
-  return curve.size() >= 2 && curve.size() <= p256.size() &&
-         SameNumber(curve[0], p256[0]) && SameNumber(curve[1], p256[1]) &&
-         (curve.size() == 2 || curve[2].whole == p256[2].whole) &&
+  return curve.size() >= 2 && curve.size() <= ours.size() &&
+         SameNumber(known, curve[0], ours[0]) &&
+         SameNumber(known, curve[1], ours[1]) &&
+         (curve.size() == 2 || curve[2].whole == ours[2].whole) &&
          generators.points.size() == 2 &&
          generators.points[0] == generators.points[1];
 }
 
-// These two say what is wrong, in words that follow a noun.
-std::optional<std::string> CurveProblem(const Elements& parameters) {
-  if (Begins(parameters, {kOid})) {
-    const int nid = Nid(parameters[0]);
-    if (nid == NID_X9_62_prime256v1) return std::nullopt;
-    return "for the curve " + Name(nid) + kNeitherCurve;
+// These two set `curve`, or say what is wrong, in words that follow a noun.
+std::optional<std::string> ReadCurve(const Elements& parameters,
+                                     const Curve*& curve) {
+  const bool named = Begins(parameters, {kOid});
+  if (!named && !Begins(parameters, {kSequence})) return "that names no curve";
+  for (const Curve* known : ServedCurves::kAll) {
+    if (known->signs() && (named ? Nid(parameters[0]) == NidOf(*known)
+                                 : SpellsOut(*known, parameters[0]))) {
+      curve = known;
+      return std::nullopt;
+    }
   }
-  if (!Begins(parameters, {kSequence})) return "that names no curve";
-  if (SpellsOutP256(parameters[0])) return std::nullopt;
-  return "whose explicit curve parameters are not those of P-256";
+  if (named) {
+    return "for the curve " + Name(Nid(parameters[0])) + ", not " +
+           CurveNames();
+  }
+  return "whose explicit curve parameters are not those of " +
+         CurveNames(/*signing=*/true);
+}
+
+std::string OtherAlgorithm(const std::string& name) {
+  return "for the algorithm " + name + ", not " + CurveNames();
 }
 
 std::optional<std::string> ReadAlgorithm(const Element& identifier,
-                                         Curve& curve) {
+                                         const Curve*& curve) {
   const Elements fields = Children(identifier);
   if (!Begins(fields, {kOid})) return "that is damaged";
   const int nid = Nid(fields[0]);
   if (nid == NID_X25519) {
-    curve = Curve::kX25519;
+    curve = &kX25519;
     // RFC 8410 forbids parameters, but notes that some writers put a NULL.
     if (fields.size() == 1 || fields[1].tag() == kNull) return std::nullopt;
     return "that is damaged";
   }
-  if (nid != NID_X9_62_id_ecPublicKey) {
-    return "for the algorithm " + Name(nid) + kNeitherCurve;
-  }
-  return CurveProblem({fields.begin() + 1, fields.end()});
+  if (nid != NID_X9_62_id_ecPublicKey) return OtherAlgorithm(Name(nid));
+  return ReadCurve({fields.begin() + 1, fields.end()}, curve);
 }
 
 // A BIT STRING's body begins with its count of unused bits.
@@ -159,26 +171,29 @@ void AddBits(Entry& entry, const Element& bits) {
   entry.AddPoint(bits.body.starts_with('\0') ? bits.body.substr(1) : "");
 }
 
-// ECPrivateKey of RFC 5915.
-Entry ReadSec1(const Elements& fields, bool curve_known) {
-  Entry entry{.kind = Kind::kPrivate};
+// ECPrivateKey of RFC 5915. `curve` is what its wrapping names, or null.
+Entry ReadSec1(const Elements& fields, const Curve* curve) {
+  Entry entry{.kind = Kind::kPrivate, .curve = curve ? curve : &kDefaultCurve};
   if (!Begins(fields, {kInteger, kOctets}) || fields[0].body != "\x01") {
     return std::move(entry).Refuse("that is damaged");
   }
   for (size_t i = 2; i < fields.size(); ++i) {
     const Elements inner = Children(fields[i]);
     if (fields[i].tag() == kExplicit0) {
-      if (const auto problem = CurveProblem(inner)) {
+      if (const auto problem = ReadCurve(inner, entry.curve)) {
         return std::move(entry).Refuse(*problem);
       }
-      curve_known = true;
+      if (curve != nullptr && curve != entry.curve) {
+        return std::move(entry).Refuse("that names two curves");
+      }
+      curve = entry.curve;
     } else if (fields[i].tag() == kExplicit1 && Begins(inner, {kBits})) {
       AddBits(entry, inner[0]);
     } else {
       return std::move(entry).Refuse("that is damaged");
     }
   }
-  if (!curve_known) return std::move(entry).Refuse("that names no curve");
+  if (curve == nullptr) return std::move(entry).Refuse("that names no curve");
   entry.SetScalar(fields[1].body);
   return entry;
 }
@@ -191,9 +206,9 @@ Entry ReadPkcs8(const Elements& fields) {
   }
   std::string_view wrapped = fields[2].body;
   const std::optional<Element> inner = TakeElement(wrapped);
-  if (entry.curve == Curve::kP256) {
-    entry = ReadSec1(inner ? Children(*inner) : Elements(), true);
-  } else if (fields[2].body.size() == 32) {
+  if (entry.curve->signs()) {
+    entry = ReadSec1(inner ? Children(*inner) : Elements(), entry.curve);
+  } else if (fields[2].body.size() == entry.curve->bytes()) {
     return std::move(entry).Refuse(
         "for X25519 that lacks the inner OCTET STRING of RFC 8410, as Java 11 "
         "writes it; export it with a later Java");
@@ -233,7 +248,7 @@ std::optional<Entry> ReadObject(const Element& object) {
   if (object.tag() != kSequence) return std::nullopt;
 
   const Elements fields = Children(object);
-  if (Begins(fields, {kInteger, kOctets})) return ReadSec1(fields, false);
+  if (Begins(fields, {kInteger, kOctets})) return ReadSec1(fields, nullptr);
   if (Begins(fields, {kInteger, kSequence, kOctets})) return ReadPkcs8(fields);
   if (Begins(fields, {kSequence, kBits}))
     return ReadSpki(fields, Kind::kPublic);
@@ -252,15 +267,13 @@ std::optional<Entry> ReadObject(const Element& object) {
   }
   if (Begins(fields, {kInteger, kInteger, kInteger, kInteger})) {
     return Entry{.kind = Kind::kPrivate}.Refuse(
-        std::string("for the algorithm ") +
-        (fields.size() > 6 ? "RSA" : "DSA") + kNeitherCurve);
+        OtherAlgorithm(fields.size() > 6 ? "RSA" : "DSA"));
   }
   if (Begins(fields, {kInteger, kInteger})) {
     if (fields[0].body.size() <= 66) {
       return Entry{.problem = "a signature, not a key"};
     }
-    return Entry{.kind = Kind::kPublic}.Refuse(
-        std::string("for the algorithm RSA") + kNeitherCurve);
+    return Entry{.kind = Kind::kPublic}.Refuse(OtherAlgorithm("RSA"));
   }
   return std::nullopt;
 }

@@ -7,12 +7,14 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "crypto/key_file/text.h"
-#include "crypto/keys/public_key.h"
 
 namespace siglane::key_file {
 namespace {
 
-constexpr char kWrongX25519Size[] = " for X25519 that does not have 32 bytes";
+std::string WrongSize(const Curve& curve) {
+  return absl::StrCat(" for ", curve.name, " that does not have ",
+                      curve.bytes(), " bytes");
+}
 
 std::vector<Entry> Only(Entry entry) {
   std::vector<Entry> entries;
@@ -23,18 +25,24 @@ std::vector<Entry> Only(Entry entry) {
 std::vector<Entry> Other(const char* what) { return Only({.problem = what}); }
 
 std::vector<Entry> ReadBinary(std::string_view bytes) {
-  const bool is_point = (bytes.size() == 65 && bytes[0] == 4) ||
-                        (bytes.size() == 33 && (bytes[0] & ~1) == 2);
-  // The point and then the scalar. A point of P-384 has the same size.
-  if (bytes.size() == 97 && PublicKey::Parse(AsBytes(bytes.substr(0, 65)))) {
-    return Other(
-        "a private key in the raw form of X9.63, which is not read; export it "
-        "as PEM or DER");
+  for (const Curve* curve : ServedCurves::kAll) {
+    if (!curve->signs()) continue;
+    const size_t whole = curve->point_bytes();
+    // The point and then the scalar. A larger curve's point may be as long.
+    if (bytes.size() == whole + curve->bytes() &&
+        PublicKey::Parse(*curve, AsBytes(bytes.substr(0, whole)))) {
+      return Other(
+          "a private key in the raw form of X9.63, which is not read; export "
+          "it as PEM or DER");
+    }
+    if ((bytes.size() == whole && bytes[0] == 4) ||
+        (bytes.size() == 1 + curve->bytes() && (bytes[0] & ~1) == 2)) {
+      Entry entry{.kind = Entry::Kind::kPublic, .curve = curve};
+      entry.AddPoint(bytes);
+      return Only(std::move(entry));
+    }
   }
-  if (!is_point) return ReadDer(bytes);
-  Entry entry{.kind = Entry::Kind::kPublic};
-  entry.AddPoint(bytes);
-  return Only(std::move(entry));
+  return ReadDer(bytes);
 }
 
 bool MentionsAJwk(const SecretBytes& text) {
@@ -77,47 +85,61 @@ Entry Entry::Refuse(std::string_view what) && {
 }
 
 void Entry::SetScalar(std::string_view bytes) {
-  if (curve == Curve::kX25519) {
+  if (!curve->signs()) {
     scalar.assign(bytes.begin(), bytes.end());
-    if (bytes.size() != 32) problem = Noun() + kWrongX25519Size;
-  } else if (std::optional<SecretBytes> fitted = FitTo32Bytes(bytes)) {
-    scalar = *std::move(fitted);
+    if (bytes.size() != curve->bytes()) problem = Noun() + WrongSize(*curve);
   } else {
-    problem = kScalarOutOfRange;
+    // One that is too long is refused as 0 is.
+    scalar =
+        FitToSize(bytes, curve->bytes()).value_or(SecretBytes(curve->bytes()));
   }
 }
 
 void Entry::AddPoint(std::string_view bytes) {
   std::string point(bytes);
-  if (curve == Curve::kX25519) {
-    if (point.size() != 32) problem = Noun() + kWrongX25519Size;
-    points.push_back(std::move(point));
-    return;
-  }
   // X9.62's hybrid form gives y, and its parity again in the first byte.
-  if (point.size() == 65 && point[0] == (6 | (point[64] & 1))) point[0] = 4;
-  const std::optional<PublicKey> key =
-      point.size() <= 65 ? PublicKey::Parse(AsBytes(point)) : std::nullopt;
-  if (key) {
-    points.emplace_back(AsChars(key->Point()));
+  if (curve->signs() && point.size() == curve->point_bytes() &&
+      point[0] == (6 | (point.back() & 1))) {
+    point[0] = 4;
+  }
+  std::optional<PublicKey> key = PublicKey::Parse(*curve, AsBytes(point));
+  // Parse would also take a whole SubjectPublicKeyInfo.
+  if (key && (point.size() == curve->point_bytes() ||
+              point.size() == 1 + curve->bytes())) {
+    points.push_back(*std::move(key));
+  } else if (!curve->signs()) {
+    problem = Noun() + WrongSize(*curve);
   } else if (kind == Kind::kPrivate) {
     problem = kHalvesDiffer;
   } else {
-    problem = Noun() + " whose point is not on P-256";
+    problem = Noun() + " whose point is not on " + curve->name;
   }
+}
+
+std::string CurveNames(bool signing) {
+  std::string names;
+  for (const Curve* curve : ServedCurves::kAll) {
+    if (signing && !curve->signs()) continue;
+    absl::StrAppend(&names, names.empty() ? "" : " or ", curve->name);
+  }
+  return names;
 }
 
 std::vector<Entry> ReadBareKey(std::string_view squeezed) {
   std::optional<SecretBytes> bytes = DecodeHex(squeezed);
   const bool marked = bytes || squeezed.ends_with('=');
   // x and y without the leading 04. Other data is not on the curve.
-  if (bytes && bytes->size() == 64) bytes->insert(bytes->begin(), 4);
+  for (const Curve* curve : ServedCurves::kAll) {
+    if (bytes && curve->signs() && bytes->size() == 2 * curve->bytes()) {
+      bytes->insert(bytes->begin(), 4);
+    }
+  }
   if (!bytes) bytes = DecodeBase64(squeezed);
   if (!bytes) return {};
   // Without the padding, any 43 letters would pass for a key.
-  if (bytes->size() == 32 && marked) {
+  if (bytes->size() == kX25519.bytes() && marked) {
     return Only({.kind = Entry::Kind::kBare,
-                 .curve = Curve::kX25519,
+                 .curve = &kX25519,
                  .scalar = *std::move(bytes)});
   }
   return ReadBinary(View(*bytes));
@@ -176,13 +198,13 @@ absl::StatusOr<Entry> ChooseEntry(std::vector<Entry> entries) {
   return std::move(best);
 }
 
-std::vector<Entry> VerifiersInSet(const std::vector<Entry>& entries) {
-  std::vector<Entry> verifiers;
+std::vector<PublicKey> VerifiersInSet(const std::vector<Entry>& entries) {
+  std::vector<PublicKey> verifiers;
   for (const Entry& entry : entries) {
     if (entry.kind == Entry::Kind::kPrivate) return {};
     if (entry.in_set && entry.for_verifying && entry.problem.empty() &&
-        entry.curve == Curve::kP256) {
-      verifiers.push_back(entry);
+        entry.curve->signs()) {
+      verifiers.push_back(entry.points.front());
     }
   }
   return verifiers;

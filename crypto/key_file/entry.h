@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "crypto/agreement_key.h"
 #include "crypto/key_file/secret_bytes.h"
+#include "crypto/keys/public_key.h"
 
 namespace siglane::key_file {
 
@@ -28,13 +28,12 @@ struct Entry {
   void AddPoint(std::string_view bytes);
 
   Kind kind = Kind::kOther;
-  Curve curve = Curve::kP256;
+  const Curve* curve = &kDefaultCurve;
   // If not empty, what the file holds instead of a usable key.
   std::string problem;
-  // The key; for a private key, the public halves that the file states. Each is
-  // in the form of AgreementPublicKey::Share.
-  std::vector<std::string> points;
-  SecretBytes scalar;  // 32 bytes. A bare number lies here, as it may be one.
+  // The key; for a private key, the public halves that the file states.
+  std::vector<PublicKey> points;
+  SecretBytes scalar;  // A bare number lies here, as it may be one.
   // EncryptedPrivateKeyInfo, or with `dek_info` the body of a legacy PEM block.
   SecretBytes ciphertext;
   std::string dek_info;
@@ -44,11 +43,11 @@ struct Entry {
   bool for_verifying = true;
 };
 
-inline constexpr char kScalarOutOfRange[] =
-    "a private key whose scalar is 0 or at least the group order n";
-inline constexpr char kNeitherCurve[] = ", not P-256 or X25519";
 inline constexpr char kHalvesDiffer[] =
     "a private key whose public half does not match it";
+
+// The served curves, or those of them that sign: "P-256 or X25519".
+std::string CurveNames(bool signing = false);
 
 inline absl::Status Holds(const std::string& what) {
   return absl::InvalidArgumentError("holds " + what);
@@ -64,7 +63,7 @@ absl::StatusOr<Entry> ChooseEntry(std::vector<Entry> entries);
 
 // The public keys of a set that can verify. Empty if there are none, or if the
 // file has a private key.
-std::vector<Entry> VerifiersInSet(const std::vector<Entry>& entries);
+std::vector<PublicKey> VerifiersInSet(const std::vector<Entry>& entries);
 
 // A point or DER, in hex or in base64 with no PEM lines around it.
 std::vector<Entry> ReadBareKey(std::string_view squeezed);

@@ -59,23 +59,27 @@ Entry ReadKey(const json& key, const std::vector<SecretBytes>& scalars) {
     return std::move(entry).Refuse("in a JWK of the type " + Shown(type) +
                                    ", not EC or OKP");
   }
-  if (curve != "P-256" && curve != "X25519") {
-    return std::move(entry).Refuse("for the curve " + Shown(curve) +
-                                   kNeitherCurve);
+  const auto* known = std::ranges::find_if(
+      ServedCurves::kAll, [&](const Curve* one) { return one->name == curve; });
+  if (known == std::end(ServedCurves::kAll)) {
+    return std::move(entry).Refuse("for the curve " + Shown(curve) + ", not " +
+                                   CurveNames());
   }
-  if (curve == "X25519") entry.curve = Curve::kX25519;
+  entry.curve = *known;
   if (entry.kind == Kind::kPublic || key.contains("x") || key.contains("y")) {
-    const bool p256 = entry.curve == Curve::kP256;
-    std::string point = p256 ? "\x04" : "";
+    const bool has_y = entry.curve->signs();
+    std::string point = has_y ? "\x04" : "";
     for (const char* name : {"x", "y"}) {
       std::optional<SecretBytes> number = DecodeBase64(Member(key, name));
-      if (number && p256) number = FitTo32Bytes(View(*number));
+      if (number && has_y) {
+        number = FitToSize(View(*number), entry.curve->bytes());
+      }
       if (!number) {
         return std::move(entry).Refuse(std::string("in a JWK whose \"") + name +
                                        "\" is missing or damaged");
       }
       point += View(*number);
-      if (!p256) break;
+      if (!has_y) break;
     }
     entry.AddPoint(point);
   }

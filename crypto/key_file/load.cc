@@ -1,7 +1,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "base/status_macros.h"
@@ -16,121 +15,91 @@ namespace {
 using key_file::Entry;
 using key_file::Holds;
 
-absl::StatusOr<Entry> OpenEntry(std::vector<Entry> entries,
-                                const std::filesystem::path& passphrase_file) {
-  absl::StatusOr<Entry> entry = key_file::ChooseEntry(std::move(entries));
-  if (!entry.ok() || entry->ciphertext.empty()) return entry;
-  return key_file::Decrypt(*entry, passphrase_file);
-}
-
-// Gives the file's entries to `convert`, and names the file in any error.
-template <class Result, class Convert>
-absl::StatusOr<Result> LoadWith(const std::filesystem::path& file,
-                                Convert convert) {
-  const SecretScope scope;
-  const auto content = key_file::ReadSecretFile(file);
-  if (!content.ok()) return key_file::InFile(file, content.status());
-  absl::StatusOr<Result> result =
-      convert(key_file::ReadEntries(key_file::View(*content)));
-  if (!result.ok()) return key_file::InFile(file, result.status());
-  return result;
-}
-
-// For a file that must hold one key.
-template <class Key>
-absl::StatusOr<Key> LoadAs(absl::StatusOr<Key> (*convert)(const Entry&,
-                                                          const Backend&),
-                           const std::filesystem::path& file,
-                           const std::filesystem::path& passphrase_file,
-                           const Backend& backend) {
-  return LoadWith<Key>(file, [&](std::vector<Entry> entries) {
-    const auto entry = OpenEntry(std::move(entries), passphrase_file);
-    return entry.ok() ? convert(*entry, backend) : entry.status();
-  });
-}
-
-absl::StatusOr<Entry> ParsePublicEntry(ByteView content) {
-  if (content.size() > key_file::kMaxFileSize) return key_file::TooLarge();
-  absl::StatusOr<Entry> entry =
-      key_file::ChooseEntry(key_file::ReadEntries(AsChars(content)));
-  if (entry.ok() && entry->kind == Entry::Kind::kPrivate) {
-    return Holds("a private key, where a public key is needed");
-  }
-  return entry;
-}
+enum class Need { kAnyCurve, kSigning };
 
 absl::Status RefuseBare(const Entry& entry) {
   return Holds(entry.Noun() + ", which does not say what key it is");
 }
 
-absl::Status RefuseX25519(const Entry& entry) {
-  if (entry.kind == Entry::Kind::kBare) return RefuseBare(entry);
-  return Holds(entry.Noun() +
-               " for X25519, which is only for key agreement; signatures need "
-               "P-256");
-}
-
-AgreementPublicKey PublicHalf(const AnyPrivateKey& key) {
-  return std::visit(
-      [](const auto& held) { return AgreementPublicKey(held.public_key()); },
-      key);
-}
-
-absl::StatusOr<AnyPrivateKey> ToAnyPrivateKey(const Entry& entry,
-                                              const Backend& backend) {
-  if (entry.kind == Entry::Kind::kBare) return RefuseBare(entry);
-  if (entry.kind != Entry::Kind::kPrivate) {
-    return Holds(entry.Noun() + ", where a private key is needed");
+// The file's one key, decrypted.
+absl::StatusOr<Entry> OpenEntry(std::vector<Entry> entries, Need need,
+                                const std::filesystem::path& passphrase_file) {
+  ASSIGN_OR_RETURN(Entry entry, key_file::ChooseEntry(std::move(entries)));
+  if (!entry.ciphertext.empty()) {
+    ASSIGN_OR_RETURN(entry, key_file::Decrypt(entry, passphrase_file));
   }
-  const ByteView secret = AsBytes(key_file::View(entry.scalar));
-  const bool p256 = entry.curve == Curve::kP256;
-  using Result = absl::StatusOr<AnyPrivateKey>;
-  Result key =
-      p256 ? Result(PrivateKey::FromBytes(secret, backend))
-           : Result(AgreementKey::FromBytes(entry.curve, secret, backend));
+  if (need == Need::kAnyCurve || entry.curve->signs()) return entry;
+  if (entry.kind == Entry::Kind::kBare) return RefuseBare(entry);
+  return Holds(entry.Noun() + " for " + entry.curve->name +
+               ", which is only for key agreement; signatures need " +
+               key_file::CurveNames(/*signing=*/true));
+}
+
+absl::StatusOr<PrivateKey> ToPrivateKey(const absl::StatusOr<Entry>& entry,
+                                        const Backend& backend) {
+  RETURN_IF_ERROR(entry.status());
+  if (entry->kind == Entry::Kind::kBare) return RefuseBare(*entry);
+  if (entry->kind != Entry::Kind::kPrivate) {
+    return Holds(entry->Noun() + ", where a private key is needed");
+  }
+  absl::StatusOr<PrivateKey> key = PrivateKey::FromBytes(
+      *entry->curve, AsBytes(key_file::View(entry->scalar)), backend);
   if (absl::IsInvalidArgument(key.status())) {
-    return Holds(p256 ? key_file::kScalarOutOfRange
-                      : "a private key that is all zeros");
+    return Holds(std::string(key.status().message()));
   }
-  if (!key.ok()) return key;
-  for (const std::string& stated : entry.points) {
-    if (stated != PublicHalf(*key).Share()) {
+  for (const PublicKey& stated : entry->points) {
+    if (key.ok() && stated != key->public_key()) {
       return Holds(key_file::kHalvesDiffer);
     }
   }
   return key;
 }
 
-absl::StatusOr<PrivateKey> ToPrivateKey(const Entry& entry,
-                                        const Backend& backend) {
-  if (entry.curve != Curve::kP256) return RefuseX25519(entry);
-  ASSIGN_OR_RETURN(AnyPrivateKey key, ToAnyPrivateKey(entry, backend));
-  return std::get<PrivateKey>(std::move(key));
+PublicKey StatedPublicKey(const Entry& entry) {
+  if (entry.kind != Entry::Kind::kBare) return entry.points.front();
+  return PublicKey::Parse(*entry.curve, AsBytes(key_file::View(entry.scalar)))
+      .value();
 }
 
-absl::StatusOr<PublicKey> StatedPublicKey(const Entry& entry) {
-  if (entry.curve != Curve::kP256) return RefuseX25519(entry);
-  return PublicKey::Parse(AsBytes(entry.points.front())).value();
-}
-
-absl::StatusOr<PublicKey> ToPublicKey(const Entry& entry,
+absl::StatusOr<PublicKey> ToPublicKey(const absl::StatusOr<Entry>& entry,
                                       const Backend& backend) {
-  if (entry.kind != Entry::Kind::kPrivate) return StatedPublicKey(entry);
+  RETURN_IF_ERROR(entry.status());
+  if (entry->kind != Entry::Kind::kPrivate) return StatedPublicKey(*entry);
   ASSIGN_OR_RETURN(const PrivateKey key, ToPrivateKey(entry, backend));
   return key.public_key();
 }
 
-absl::StatusOr<AgreementPublicKey> ToAgreementPublicKey(
-    const Entry& entry, const Backend& backend) {
+// Gives the file's entries to `convert`, and names the file in any error.
+template <class Convert>
+auto LoadWith(const std::filesystem::path& file, const Convert& convert)
+    -> decltype(convert(std::vector<Entry>())) {
+  const SecretScope scope;
+  const auto content = key_file::ReadSecretFile(file);
+  if (!content.ok()) return key_file::InFile(file, content.status());
+  auto result = convert(key_file::ReadEntries(key_file::View(*content)));
+  if (!result.ok()) return key_file::InFile(file, result.status());
+  return result;
+}
+
+// For a file that must hold one key.
+auto LoadOne(const auto& convert, Need need, const std::filesystem::path& file,
+             const std::filesystem::path& passphrase_file,
+             const Backend& backend) {
+  return LoadWith(file, [&](std::vector<Entry> entries) {
+    return convert(OpenEntry(std::move(entries), need, passphrase_file),
+                   backend);
+  });
+}
+
+absl::StatusOr<PublicKey> ParseOne(ByteView content, Need need) {
+  if (content.size() > key_file::kMaxFileSize) return key_file::TooLarge();
+  ASSIGN_OR_RETURN(Entry entry, key_file::ChooseEntry(
+                                    key_file::ReadEntries(AsChars(content))));
   if (entry.kind == Entry::Kind::kPrivate) {
-    ASSIGN_OR_RETURN(const AnyPrivateKey key, ToAnyPrivateKey(entry, backend));
-    return PublicHalf(key);
+    return Holds("a private key, where a public key is needed");
   }
-  const std::string_view share = entry.kind == Entry::Kind::kBare
-                                     ? key_file::View(entry.scalar)
-                                     : entry.points.front();
-  return AgreementPublicKey::Parse(entry.curve, AsBytes(share), backend)
-      .value();
+  ASSIGN_OR_RETURN(entry, OpenEntry({std::move(entry)}, need, {}));
+  return StatedPublicKey(entry);
 }
 
 }  // namespace
@@ -138,48 +107,42 @@ absl::StatusOr<AgreementPublicKey> ToAgreementPublicKey(
 absl::StatusOr<PrivateKey> LoadPrivateKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend) {
-  return LoadAs(ToPrivateKey, file, passphrase_file, backend);
+  return LoadOne(ToPrivateKey, Need::kSigning, file, passphrase_file, backend);
 }
 
-absl::StatusOr<AnyPrivateKey> LoadAnyPrivateKey(
+absl::StatusOr<PrivateKey> LoadAnyPrivateKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend) {
-  return LoadAs(ToAnyPrivateKey, file, passphrase_file, backend);
+  return LoadOne(ToPrivateKey, Need::kAnyCurve, file, passphrase_file, backend);
 }
 
 absl::StatusOr<std::vector<PublicKey>> LoadPublicKeys(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend) {
   using Keys = std::vector<PublicKey>;
-  return LoadWith<Keys>(
-      file, [&](std::vector<Entry> entries) -> absl::StatusOr<Keys> {
-        Keys keys;
-        for (const Entry& entry : key_file::VerifiersInSet(entries)) {
-          keys.push_back(StatedPublicKey(entry).value());
-        }
-        if (!keys.empty()) return keys;
-        ASSIGN_OR_RETURN(const auto entry,
-                         OpenEntry(std::move(entries), passphrase_file));
-        ASSIGN_OR_RETURN(const PublicKey key, ToPublicKey(entry, backend));
-        return Keys{key};
-      });
+  return LoadWith(file, [&](std::vector<Entry> all) -> absl::StatusOr<Keys> {
+    Keys keys = key_file::VerifiersInSet(all);
+    if (!keys.empty()) return keys;
+    ASSIGN_OR_RETURN(
+        const PublicKey key,
+        ToPublicKey(OpenEntry(std::move(all), Need::kSigning, passphrase_file),
+                    backend));
+    return Keys{key};
+  });
 }
 
-absl::StatusOr<AgreementPublicKey> LoadAgreementPublicKey(
+absl::StatusOr<PublicKey> LoadAnyPublicKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend) {
-  return LoadAs(ToAgreementPublicKey, file, passphrase_file, backend);
+  return LoadOne(ToPublicKey, Need::kAnyCurve, file, passphrase_file, backend);
 }
 
 absl::StatusOr<PublicKey> ParsePublicKey(ByteView content) {
-  ASSIGN_OR_RETURN(const Entry entry, ParsePublicEntry(content));
-  return StatedPublicKey(entry);
+  return ParseOne(content, Need::kSigning);
 }
 
-absl::StatusOr<AgreementPublicKey> ParseAgreementPublicKey(
-    ByteView content, const Backend& backend) {
-  ASSIGN_OR_RETURN(const Entry entry, ParsePublicEntry(content));
-  return ToAgreementPublicKey(entry, backend);
+absl::StatusOr<PublicKey> ParseAnyPublicKey(ByteView content) {
+  return ParseOne(content, Need::kAnyCurve);
 }
 
 }  // namespace siglane

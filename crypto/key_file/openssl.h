@@ -2,11 +2,14 @@
 
 #pragma once
 
+#include <openssl/ec.h>
 #include <openssl/err.h>
+#include <openssl/objects.h>
 
 #include <cstdint>
 #include <memory>
 
+#include "crypto/curves/curve.h"
 #include "crypto/key_file/secret_bytes.h"
 
 namespace siglane::key_file {
@@ -31,6 +34,12 @@ class ErrorMark {
   ErrorMark& operator=(const ErrorMark&) = delete;
   ~ErrorMark() { ERR_pop_to_mark(); }
 };
+
+// For a curve that signs.
+inline int NidOf(const Curve& curve) {
+  const int nist = EC_curve_nist2nid(curve.name);
+  return nist != NID_undef ? nist : OBJ_sn2nid(curve.name);
+}
 
 inline uint8_t* Writable(SecretBytes& bytes) {
   return reinterpret_cast<uint8_t*>(bytes.data());

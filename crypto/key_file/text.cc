@@ -105,10 +105,10 @@ std::optional<SecretBytes> DecodeHex(std::string_view text) {
   return Decode<4>(View(digits), kHex);
 }
 
-std::optional<SecretBytes> FitTo32Bytes(std::string_view number) {
-  while (number.size() > 32 && Is(number[0], 0)) number.remove_prefix(1);
-  if (number.size() > 32) return std::nullopt;
-  SecretBytes bytes(32);
+std::optional<SecretBytes> FitToSize(std::string_view number, size_t size) {
+  while (number.size() > size && Is(number[0], 0)) number.remove_prefix(1);
+  if (number.size() > size) return std::nullopt;
+  SecretBytes bytes(size);
   std::ranges::copy_backward(number, bytes.end());
   return bytes;
 }

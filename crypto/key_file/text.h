@@ -27,6 +27,6 @@ std::optional<SecretBytes> DecodeBase64(std::string_view text);
 std::optional<SecretBytes> DecodeHex(std::string_view text);
 
 // Adds or drops leading zeros, which some writers omit and others add.
-std::optional<SecretBytes> FitTo32Bytes(std::string_view number);
+std::optional<SecretBytes> FitToSize(std::string_view number, size_t size);
 
 }  // namespace siglane::key_file

@@ -5,9 +5,6 @@
 #include <openssl/pkcs12.h>
 #include <openssl/x509v3.h>
 
-#include <algorithm>
-#include <bit>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/pem_writer.h"
@@ -29,22 +26,20 @@ using key_file::View;
 constexpr int kIterations = 600'000;
 
 // Null if OpenSSL fails.
-Owned<EVP_PKEY, EVP_PKEY_free> ToOpenSsl(const Int256& secret,
-                                         const AgreementPublicKey& public_key) {
-  SecretBytes scalar(Int256::kBytes);
-  if (public_key.curve() == Curve::kX25519) {
-    secret.ToLittleEndian(key_file::Writable(scalar));
-    return Owned<EVP_PKEY, EVP_PKEY_free>(EVP_PKEY_new_raw_private_key(
-        EVP_PKEY_X25519, nullptr, key_file::Writable(scalar), scalar.size()));
+Owned<EVP_PKEY, EVP_PKEY_free> ToOpenSsl(const PrivateKey& key) {
+  // Both of these take it little-endian, as it lies.
+  const auto* secret = reinterpret_cast<const char*>(key.ExposeSecret().data());
+  SecretBytes scalar(secret, secret + key.curve().bytes());
+  if (!key.curve().signs()) {
+    return Owned<EVP_PKEY, EVP_PKEY_free>(EVP_PKEY_new_raw_private_key_ex(
+        nullptr, key.curve().name, nullptr, key_file::Writable(scalar),
+        scalar.size()));
   }
-  secret.ToBigEndian(key_file::Writable(scalar));
-  if constexpr (std::endian::native == std::endian::little) {
-    std::ranges::reverse(scalar);
-  }
-  std::string point = public_key.Share();
-  char curve[] = SN_X9_62_prime256v1;
+  Bytes point = key.public_key().Point();
+  std::string curve = OBJ_nid2sn(key_file::NidOf(key.curve()));
   OSSL_PARAM parameters[] = {
-      OSSL_PARAM_construct_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, curve, 0),
+      OSSL_PARAM_construct_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, curve.data(),
+                                       0),
       OSSL_PARAM_construct_BN(OSSL_PKEY_PARAM_PRIV_KEY,
                               key_file::Writable(scalar), scalar.size()),
       OSSL_PARAM_construct_octet_string(OSSL_PKEY_PARAM_PUB_KEY, point.data(),
@@ -84,18 +79,6 @@ absl::StatusOr<SecretBytes> PrivateKeyPem(
       View(der));
 }
 
-absl::Status WriteSecret(const Int256& secret,
-                         const AgreementPublicKey& public_key,
-                         const std::filesystem::path& file,
-                         const std::filesystem::path& passphrase_file) {
-  const SecretScope scope;
-  const key_file::ErrorMark mark;
-  const absl::StatusOr<SecretBytes> pem =
-      PrivateKeyPem(ToOpenSsl(secret, public_key).get(), passphrase_file);
-  if (!pem.ok()) return pem.status();
-  return key_file::WriteNewFile(file, View(*pem), 0600);
-}
-
 bool AddToSubject(X509_REQ* request, int nid, const char* prefix,
                   uint32_t number) {
   const std::string text = absl::AsciiStrToUpper(
@@ -122,31 +105,23 @@ bool AddRouterKeyUsage(X509_REQ* request) {
 absl::Status WritePrivateKey(const PrivateKey& key,
                              const std::filesystem::path& file,
                              const std::filesystem::path& passphrase_file) {
-  return WriteSecret(key.ExposeSecret(), AgreementPublicKey(key.public_key()),
-                     file, passphrase_file);
-}
-
-absl::Status WritePrivateKey(const AgreementKey& key,
-                             const std::filesystem::path& file,
-                             const std::filesystem::path& passphrase_file) {
-  return WriteSecret(key.ExposeSecret(), key.public_key(), file,
-                     passphrase_file);
+  const SecretScope scope;
+  const key_file::ErrorMark mark;
+  const absl::StatusOr<SecretBytes> pem =
+      PrivateKeyPem(ToOpenSsl(key).get(), passphrase_file);
+  if (!pem.ok()) return pem.status();
+  return key_file::WriteNewFile(file, View(*pem), 0600);
 }
 
 std::string PublicKeyPem(const PublicKey& key) {
-  return PublicKeyPem(AgreementPublicKey(key));
-}
-
-std::string PublicKeyPem(const AgreementPublicKey& key) {
-  return ToPem(PEM_STRING_PUBLIC, key.Spki());
+  return ToPem(PEM_STRING_PUBLIC, AsChars(key.Spki()));
 }
 
 absl::StatusOr<std::string> RouterCertificateRequestPem(
     const PrivateKey& key, uint32_t asn, std::optional<uint32_t> router_id) {
   const SecretScope scope;
   const key_file::ErrorMark mark;
-  const auto signer =
-      ToOpenSsl(key.ExposeSecret(), AgreementPublicKey(key.public_key()));
+  const auto signer = ToOpenSsl(key);
   const Owned<X509_REQ, X509_REQ_free> request(X509_REQ_new());
   if (signer == nullptr || request == nullptr ||
       X509_REQ_set_version(request.get(), X509_REQ_VERSION_1) != 1 ||

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "crypto/bytes.h"
-#include "crypto/field/integer.h"
 #include "crypto/keys/public_key.h"
 #include "crypto/secret/secret_scalar.h"
 
@@ -13,27 +13,30 @@ namespace siglane {
 
 class Backend;
 
-// A P-256 signing key. The scalar lies in locked memory, 32 bytes a key.
+// Its scalar lies in locked memory.
 class PrivateKey {
  public:
-  // `scalar` is 32 big-endian bytes, which the caller wipes. INVALID_ARGUMENT
-  // if it is 0 or at least n; RESOURCE_EXHAUSTED if it cannot be locked.
-  static absl::StatusOr<PrivateKey> FromBytes(ByteView scalar,
+  // `scalar` is as Curve::Read takes it, and the caller wipes it.
+  // INVALID_ARGUMENT if it has another size or fails Curve::IsScalar;
+  // RESOURCE_EXHAUSTED if it cannot be locked.
+  static absl::StatusOr<PrivateKey> FromBytes(const Curve& curve,
+                                              ByteView scalar,
                                               const Backend& backend);
-  static absl::StatusOr<PrivateKey> Generate(const Backend& backend);
+  static absl::StatusOr<PrivateKey> Generate(const Curve& curve,
+                                             const Backend& backend);
 
+  const Curve& curve() const { return public_key_.curve(); }
   const PublicKey& public_key() const { return public_key_; }
 
   // Every reader of the scalar calls this, so that they can be searched for.
-  // The scalar is zero in a forked child.
-  const Int256& ExposeSecret() const { return *scalar_; }
-
-  // For a key that will serve key agreement instead.
-  SecretScalar TakeSecret() && { return std::move(scalar_); }
+  // The scalar is zero in a forked child. X25519's is not yet clamped.
+  absl::Span<const uint64_t> ExposeSecret() const {
+    return {scalar_.get(), curve().words()};
+  }
 
  private:
-  PrivateKey(SecretScalar scalar, const PublicKey& public_key)
-      : scalar_(std::move(scalar)), public_key_(public_key) {}
+  PrivateKey(SecretScalar scalar, PublicKey public_key)
+      : scalar_(std::move(scalar)), public_key_(std::move(public_key)) {}
 
   SecretScalar scalar_;
   PublicKey public_key_;

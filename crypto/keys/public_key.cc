@@ -9,85 +9,81 @@
 
 #include "crypto/backend.h"
 #include "crypto/backends/kernels.h"
-#include "crypto/curves/p256.h"
 
 namespace siglane {
 namespace {
 
-constexpr size_t kPointSize = 65;
-constexpr size_t kCompressedSize = 33;
-
-// What precedes a point of this size in a SubjectPublicKeyInfo.
-constexpr std::array<uint8_t, 26> SpkiHead(size_t point_size) {
-  const auto length = [&](size_t more) {
-    return static_cast<uint8_t>(point_size + more);
-  };
-  // clang-format off
-  return {0x30, length(24), 0x30, 0x13,
-          0x06, 0x07, 0x2a, 0x86, 0x48, 0xce, 0x3d, 0x02, 0x01,        // ecPublicKey
-          0x06, 0x08, 0x2a, 0x86, 0x48, 0xce, 0x3d, 0x03, 0x01, 0x07,  // prime256v1
-          0x03, length(1), 0x00};
-  // clang-format on
+// Empty unless it is a SubjectPublicKeyInfo of the curve.
+ByteView PointInSpki(const Curve& curve, ByteView spki) {
+  std::optional<ByteView> fields = der::Take(der::kSequence, spki);
+  if (!fields || !spki.empty() ||
+      !AsChars(*fields).starts_with(curve.algorithm)) {
+    return {};
+  }
+  fields->remove_prefix(curve.algorithm.size());
+  const std::optional<ByteView> bits = der::Take(der::kBits, *fields);
+  if (!bits || !fields->empty() || !AsChars(*bits).starts_with('\0')) return {};
+  return bits->subspan(1);
 }
 
 }  // namespace
 
-std::optional<PublicKey> PublicKey::Parse(ByteView bytes) {
-  return Parse(bytes, Backend("portable", p256::kPortableKernels,
-                              p256::kPortableKernels));
+PublicKey::PublicKey(const Curve& curve, const Number& x, const Number& y)
+    : curve_(&curve), words_(2 * curve.words()) {
+  x.ToWords({words_.data(), curve.words()});
+  y.ToWords({words_.data() + curve.words(), curve.words()});
 }
 
-std::optional<PublicKey> PublicKey::Parse(ByteView bytes,
+std::optional<PublicKey> PublicKey::Parse(const Curve& curve, ByteView bytes) {
+  return Parse(curve, bytes, Backend::Portable());
+}
+
+std::optional<PublicKey> PublicKey::Parse(const Curve& curve, ByteView bytes,
                                           const Backend& backend) {
-  constexpr size_t kHeadSize = SpkiHead(0).size();
-  if (bytes.size() == kHeadSize + kPointSize ||
-      bytes.size() == kHeadSize + kCompressedSize) {
-    if (AsChars(bytes.first(kHeadSize)) !=
-        AsChars(SpkiHead(bytes.size() - kHeadSize))) {
-      return std::nullopt;
-    }
-    bytes.remove_prefix(kHeadSize);
+  if (const ByteView point = PointInSpki(curve, bytes);
+      !point.empty() && bytes.size() != curve.point_bytes()) {
+    bytes = point;
+  }
+  const bool whole = bytes.size() == curve.point_bytes();
+  if (!curve.signs()) {
+    if (!whole) return std::nullopt;
+    return PublicKey(curve, curve.Read(bytes.data()), {});
   }
   const bool compressed =
-      bytes.size() == kCompressedSize && (bytes[0] | 1) == 3;
-  if (!compressed && (bytes.size() != kPointSize || bytes[0] != 4)) {
-    return std::nullopt;
-  }
+      bytes.size() == 1 + curve.bytes() && (bytes[0] | 1) == 3;
+  if (!compressed && !(whole && bytes[0] == 4)) return std::nullopt;
 
-  constexpr const Int256& kPrime = p256::Prime::kValue;
-  const p256::Kernels& kernels = backend.KernelsFor(1);
-  p256::Coordinates point = {.x = Int256::FromBigEndian(&bytes[1])};
-  if (MaskIfLess(point.x, kPrime) == 0) return std::nullopt;
-  if (compressed) {
-    point.y = kernels.solve_for_y(point.x);
-    if (((point.y.word[0] ^ bytes[0]) & 1) != 0)
-      SubBorrow(kPrime, point.y, point.y);
-  } else {
-    point.y = Int256::FromBigEndian(&bytes[33]);
-  }
-  if (MaskIfLess(point.y, kPrime) == 0 || !kernels.is_on_curve_vartime(point)) {
+  const Kernels& kernels = backend.KernelsFor(curve, 1);
+  const Number x = curve.Read(&bytes[1]);
+  if (MaskIfLess(x, curve.p) == 0) return std::nullopt;
+  Number y = compressed ? kernels.solve_for_y(x)
+                        : curve.Read(&bytes[1 + curve.bytes()]);
+  if (compressed && ((y.word[0] ^ bytes[0]) & 1) != 0) SubBorrow(curve.p, y, y);
+  if (MaskIfLess(y, curve.p) == 0 || !kernels.is_on_curve_vartime(x, y)) {
     return std::nullopt;
   }
-  return PublicKey(point.x, point.y);
+  return PublicKey(curve, x, y);
 }
 
-std::array<uint8_t, 65> PublicKey::Point() const {
-  std::array<uint8_t, kPointSize> point = {4};
-  x_.ToBigEndian(&point[1]);
-  y_.ToBigEndian(&point[33]);
+Bytes PublicKey::Point() const {
+  Bytes point(curve_->point_bytes());
+  curve_->WritePoint(x(), y(), point.data());
   return point;
 }
 
-std::array<uint8_t, 91> PublicKey::Spki() const {
-  std::array<uint8_t, 91> spki;
-  std::ranges::copy(Point(),
-                    std::ranges::copy(SpkiHead(kPointSize), spki.begin()).out);
+Bytes PublicKey::Spki() const {
+  const size_t bits = 1 + curve_->point_bytes();  // After a count of zero.
+  Bytes spki(SpkiSize(*curve_));
+  uint8_t* next =
+      der::PutHeader(der::kSequence,
+                     curve_->algorithm.size() + der::SizeOf(bits), spki.data());
+  next = std::ranges::copy(curve_->algorithm, next).out;
+  curve_->WritePoint(x(), y(), der::PutHeader(der::kBits, bits, next) + 1);
   return spki;
 }
 
-Ski PublicKey::ComputeSki() const { return SkiOf(Point()); }
-
-Ski SkiOf(ByteView point) {
+Ski PublicKey::ComputeSki() const {
+  const Bytes point = Point();
   Ski ski;
   SHA_CTX state;
   SHA1_Init(&state);

@@ -168,12 +168,13 @@ Quotient<W> ToMontgomeryForm(const Extended<W>& p) {
 }
 
 inline Int256 ClampedOverEight(const Int256& k) {
-  const uint64_t* w = k.word;
   constexpr uint64_t kTop = uint64_t{1} << 59;
-  return {{w[0] >> 3 | w[1] << 61, w[1] >> 3 | w[2] << 61,
-           w[2] >> 3 | w[3] << 61, (w[3] >> 3 & (kTop - 1)) | kTop}};
+  Int256 eighth = ShiftRight(k, 3);
+  eighth.word[3] = (eighth.word[3] & (kTop - 1)) | kTop;
+  return eighth;
 }
 
+// u becomes X25519(scalar, 9), or zero after a fault.
 template <class W>
 size_t MultiplyBase(absl::Span<Job> jobs, ec::Arena arena) {
   using F = Fe51<W>;
@@ -189,7 +190,7 @@ size_t MultiplyBase(absl::Span<Job> jobs, ec::Arena arena) {
     ec::LoadOddScalars<F>(
         [&](size_t lane) {
           return ClampedOverEight(
-              *jobs[ec::ItemAt<F>(g, lane, jobs.size())].scalar);
+              ec::ScalarOf<F>(jobs[ec::ItemAt<F>(g, lane, jobs.size())]));
         },
         kBaseOrder, words[g]);
     sums[g] = Neutral<W>();

@@ -11,9 +11,12 @@
 
 #include "crypto/field/checked.h"
 #include "crypto/field/integer.h"
+#include "crypto/field/repack.h"
 
 namespace siglane::x25519 {
 namespace {
+
+using Int256 = Integer<4>;
 
 inline constexpr int kLimbCount = 5;
 inline constexpr int kRadix = 51;
@@ -34,9 +37,9 @@ struct Fe51 {
 
   // These three ignore bit 255, as RFC 7748 says.
   [[gnu::always_inline]] static Fe51 FromWords(const Word (&w)[4]) {
-    return {{w[0] & kRadixMask, (w[0] >> 51 | w[1] << 13) & kRadixMask,
-             (w[1] >> 38 | w[2] << 26) & kRadixMask,
-             (w[2] >> 25 | w[3] << 39) & kRadixMask, w[3] >> 12 & kRadixMask}};
+    Fe51 a;
+    field::SplitWords<kRadix>(w, a.limb);
+    return a;
   }
   [[gnu::always_inline]] static Fe51 Broadcast(const Int& a) {
     const Word zero = {};
@@ -179,9 +182,7 @@ template <class W>
     if (i + 1 < kLimbCount) r.limb[i + 1] += r.limb[i] >> kRadix;
     r.limb[i] &= kRadixMask;
   }
-  for (int i = 0; i < 4; ++i) {
-    words[i] = r.limb[i] >> 13 * i | r.limb[i + 1] << (kRadix - 13 * i);
-  }
+  field::JoinLimbs<kRadix>(r.limb, words);
 }
 
 template <class W, int A>

@@ -6,13 +6,18 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
+#include "crypto/ec/arena.h"
 #include "crypto/ec/digits.h"
 #include "crypto/ec/field.h"
+#include "crypto/ec/types.h"
 #include "crypto/x25519/field.h"
-#include "crypto/x25519/kernels.h"
 
 namespace siglane::x25519 {
 namespace {
+
+// x is a u-coordinate, and y is not used. The kernels clamp the scalar, and
+// take any 256 bits for u.
+using Job = ec::PointJob;
 
 // u = x/z.
 template <class W>
@@ -76,6 +81,7 @@ template <class W>
   r.double_z = e * scaled;
 }
 
+// u becomes X25519(scalar, u), which is zero for a point of low order.
 template <class W>
 size_t MultiplyPoints(absl::Span<Job> jobs, ec::Arena arena) {
   using F = Fe51<W>;
@@ -97,7 +103,7 @@ size_t MultiplyPoints(absl::Span<Job> jobs, ec::Arena arena) {
       const P one = P::Broadcast({{1}});
       rungs[i] = {one, P{}, P::Load(u), one, F::Load(u)};
       auto& k = rungs[i].scalar.word;
-      F::LoadWords([&](size_t lane) -> auto& { return *job(lane).scalar; }, k);
+      F::LoadWords([&](size_t lane) { return ec::ScalarOf<F>(job(lane)); }, k);
       k[0] &= ~uint64_t{7};
       k[3] = (k[3] & ~uint64_t{0} >> 1) | uint64_t{1} << 62;
     }

@@ -103,7 +103,7 @@ struct LaneWords {
     LoadLanes<L>(at, words);
   }
   template <class At>
-  static void StoreWords(Word (&words)[4], const At& at) {
+  static void StoreWords(const Word (&words)[4], const At& at) {
     StoreLanes<L>(words, at);
   }
 

@@ -84,7 +84,7 @@ struct ScalarWords {
   }
   template <class At>
   static void StoreWords(const Word (&words)[4], const At& at) {
-    at(0) = {{words[0], words[1], words[2], words[3]}};
+    CopyWords(Int256::FromWords(words), at(0));
   }
 
  private:

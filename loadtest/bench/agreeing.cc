@@ -18,18 +18,16 @@
 namespace siglane::loadtest {
 namespace {
 
-AgreementKey NewKeyFor(Agreement kind) {
-  return OrExit(AgreementKey::Generate(
-      kind == Agreement::kEcdh ? Curve::kP256 : Curve::kX25519,
-      *OrExit(Backend::Select())));
+PrivateKey NewKeyFor(Agreement kind) {
+  return OrExit(PrivateKey::Generate(kind == Agreement::kEcdh ? kP256 : kX25519,
+                                     *OrExit(Backend::Select())));
 }
 
 class OpenSslAgreement {
  public:
   OpenSslAgreement(Agreement kind, const AgreementSample& sample)
       : kind_(kind), secret_(sample.secret) {
-    const std::string share = sample.peer.Share();
-    const ByteView peer = AsBytes(share);
+    const Bytes peer = sample.peer.Point();
     if (kind == Agreement::kEcdh) {
       key_.reset(EC_KEY_new_by_curve_name(NID_X9_62_prime256v1));
       const EC_GROUP* group = EC_KEY_get0_group(key_.get());
@@ -118,18 +116,22 @@ class OurAgreer : public Contender {
         backend_(backend),
         kind_(kind),
         sample_(kind),
-        peers_(batch, AsBytes(share_)),
-        pairs_(batch),
+        peers_(batch, share_),
+        memory_(
+            HugePages::Require(batch * Slots::BytesEach(sample_.key.curve()))),
+        pairs_(Slots(sample_.key.curve(), memory_.bytes()).Take(batch)),
         results_(batch) {
-    for (KeyPair& pair : pairs_) pair.scalar = sample_.key.ExposeSecret();
+    for (size_t i = 0; i < batch; ++i) {
+      std::ranges::copy(sample_.key.ExposeSecret(), pairs_.At(i).begin());
+    }
   }
 
   void Step() override {
     if (kind_ == Agreement::kX25519Public) {
-      CompleteKeyPairs(backend_, Curve::kX25519, absl::MakeSpan(pairs_),
-                       scratch_.bytes());
+      CompleteKeyPairs(backend_, pairs_, scratch_.bytes());
       for (size_t i = 0; i < pairs_.size(); ++i) {
-        pairs_[i].x.ToLittleEndian(results_[i].secret);
+        kX25519.Write(Number::FromWords(pairs_.At(i, 1)),
+                      results_[i].secret_bytes);
       }
     } else {
       faults_ += Derive(backend_, sample_.key, peers_, absl::MakeSpan(results_),
@@ -141,7 +143,7 @@ class OurAgreer : public Contender {
     absl::Status status;
     if (faults_ != 0) status = absl::InternalError("a derivation failed");
     for (Derivation& result : results_) {
-      status.Update(sample_.Check(result.secret));
+      status.Update(sample_.Check(result.secret_bytes));
       result = {};
     }
     return status;
@@ -151,9 +153,10 @@ class OurAgreer : public Contender {
   const Backend& backend_;
   const Agreement kind_;
   const AgreementSample sample_;
-  const std::string share_ = sample_.peer.Share();
+  const Bytes share_ = sample_.peer.Point();
   const std::vector<ByteView> peers_;
-  std::vector<KeyPair> pairs_;
+  const HugePages memory_;
+  const Slots pairs_;
   std::vector<Derivation> results_;
   HugePages scratch_ = HugePages::Require(Backend::kMaxNonceScratch);
   size_t faults_ = 0;
@@ -163,11 +166,7 @@ class OurAgreer : public Contender {
 
 AgreementSample::AgreementSample(Agreement kind)
     : key(NewKeyFor(kind)), peer(NewKeyFor(kind).public_key()) {
-  if (kind == Agreement::kEcdh) {
-    key.ExposeSecret().ToBigEndian(secret.data());
-  } else {
-    key.ExposeSecret().ToLittleEndian(secret.data());
-  }
+  key.curve().Write(Number::FromWords(key.ExposeSecret()), secret.data());
   if (!OpenSslAgreement(kind, *this).Compute(expected)) {
     OrExit<bool>(absl::InternalError("OpenSSL failed to derive"));
   }

@@ -9,7 +9,6 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "crypto/agreement_key.h"
 #include "crypto/backend.h"
 #include "loadtest/measure/race.h"
 
@@ -24,9 +23,9 @@ struct AgreementSample {
   explicit AgreementSample(Agreement kind);
   absl::Status Check(const uint8_t* answer) const;
 
-  AgreementKey key;
-  AgreementPublicKey peer;
-  Bytes secret;  // As AgreementKey::FromBytes takes it.
+  PrivateKey key;
+  PublicKey peer;
+  Bytes secret;  // As PrivateKey::FromBytes takes it.
   Bytes expected = {};
 };
 

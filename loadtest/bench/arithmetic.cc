@@ -4,37 +4,26 @@
 #include <openssl/ec.h>
 #include <openssl/obj_mac.h>
 
-#include <functional>
-#include <utility>
+#include <vector>
 
-#include "crypto/primitives.h"
+#include "crypto/backends/kernels.h"
+#include "crypto/field/modular_inverse.h"
+#include "crypto/huge_pages.h"
 
 namespace siglane::loadtest {
 namespace {
 
-class Operation : public Contender {
- public:
-  // `run` says whether it succeeded.
-  Operation(size_t items, std::function<bool()> run)
-      : Contender({items}), run_(std::move(run)) {}
-
-  void Step() override { ok_ &= run_(); }
-
-  absl::Status Check() override {
-    return ok_ ? absl::OkStatus() : absl::InternalError("the operation failed");
-  }
-
- private:
-  std::function<bool()> run_;
-  bool ok_ = true;
-};
-
 template <class T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
-class OpenSslCurve {
+class OpenSslCurve : public Contender {
  public:
-  OpenSslCurve() {
+  explicit OpenSslCurve(std::string_view operation)
+      : Contender({}),
+        method_(operation == "field_mul"   ? &OpenSslCurve::FieldMul
+                : operation == "inversion" ? &OpenSslCurve::Inversion
+                : operation == "point_mul" ? &OpenSslCurve::PointMul
+                                           : &OpenSslCurve::GeneratorMul) {
     const BIGNUM* prime = EC_GROUP_get0_field(group_.get());
     BN_MONT_CTX_set(montgomery_.get(), prime, context_.get());
     BN_rand_range(element_.get(), prime);
@@ -43,6 +32,13 @@ class OpenSslCurve {
     EC_POINT_copy(point_.get(), result_.get());
   }
 
+  void Step() override { ok_ &= (this->*method_)(); }
+
+  absl::Status Check() override {
+    return ok_ ? absl::OkStatus() : absl::InternalError("the operation failed");
+  }
+
+ private:
   // OpenSSL does not export its P-256 multiplication; this is the generic one.
   bool FieldMul() {
     return BN_mod_mul_montgomery(element_.get(), element_.get(), scalar_.get(),
@@ -66,7 +62,8 @@ class OpenSslCurve {
                         scalar_.get(), context_.get()) == 1;
   }
 
- private:
+  bool (OpenSslCurve::* const method_)();
+  bool ok_ = true;
   Owned<EC_GROUP> group_{EC_GROUP_new_by_curve_name(NID_X9_62_prime256v1),
                          EC_GROUP_free};
   Owned<BN_CTX> context_{BN_CTX_new(), BN_CTX_free};
@@ -77,30 +74,70 @@ class OpenSslCurve {
   Owned<EC_POINT> result_{EC_POINT_new(group_.get()), EC_POINT_free};
 };
 
+// Each run feeds on the last one's results.
+class OurCurve : public Contender {
+ public:
+  OurCurve(const Backend& backend, std::string_view operation)
+      : Contender({ItemsOf(backend, operation)}),
+        kernels_(backend.KernelsFor(kP256, kScalars)),
+        operation_(operation),
+        scalars_(kScalars) {
+    for (uint64_t i = 0; i < kScalars; ++i) {
+      scalars_[i] = field::ModularInverse({{i + 1000}}, Resize<Int>(kP256.n));
+      jobs_.push_back({scalars_[i].word, kP256.gx, kP256.gy});
+    }
+  }
+
+  void Step() override {
+    const ec::Arena arena(memory_.bytes());
+    if (operation_ == "field_mul") {
+      residue_ = kernels_.multiply_repeatedly(residue_, kRounds);
+    } else if (operation_ == "inversion") {
+      CopyWords(
+          field::ModularInverse(Resize<Int>(residue_), Resize<Int>(kP256.p)),
+          residue_);
+    } else if (operation_ == "generator_mul") {
+      kernels_.multiply_generator(absl::MakeSpan(jobs_), arena);
+    } else {
+      kernels_.multiply_vartime({jobs_.data(), kPoints}, arena);
+    }
+  }
+
+  absl::Status Check() override {
+    return kernels_.is_on_curve_vartime(jobs_[0].x, jobs_[0].y)
+               ? absl::OkStatus()
+               : absl::InternalError("a product is off the curve");
+  }
+
+ private:
+  using Int = Integer<kP256.words()>;
+  static constexpr size_t kRounds = 256;
+  static constexpr size_t kScalars = 256;
+  static constexpr size_t kPoints = 64;
+
+  static size_t ItemsOf(const Backend& backend, std::string_view operation) {
+    if (operation == "field_mul") return 4 * backend.lanes() * kRounds;
+    if (operation == "inversion") return 1;
+    return operation == "generator_mul" ? kScalars : kPoints;
+  }
+
+  const Kernels& kernels_;
+  const std::string_view operation_;
+  const HugePages memory_ = HugePages::Require(PublicArenaBytes(kP256));
+  Number residue_ = kP256.gx;
+  std::vector<Int> scalars_;
+  std::vector<ec::PointJob> jobs_;
+};
+
 }  // namespace
 
 std::unique_ptr<Contender> Arithmetic(const Backend& backend,
                                       std::string_view operation) {
-  for (Primitive& primitive : Primitives(backend)) {
-    if (primitive.name != operation) continue;
-    return std::make_unique<Operation>(primitive.items_per_run,
-                                       [run = std::move(primitive.run)] {
-                                         run();
-                                         return true;
-                                       });
-  }
-  return std::make_unique<Operation>(1, [] { return false; });
+  return std::make_unique<OurCurve>(backend, operation);
 }
 
 std::unique_ptr<Contender> OpenSslArithmetic(std::string_view operation) {
-  const auto method = operation == "field_mul"   ? &OpenSslCurve::FieldMul
-                      : operation == "inversion" ? &OpenSslCurve::Inversion
-                      : operation == "point_mul" ? &OpenSslCurve::PointMul
-                                                 : &OpenSslCurve::GeneratorMul;
-  return std::make_unique<Operation>(
-      1, [curve = std::make_shared<OpenSslCurve>(), method] {
-        return std::invoke(method, *curve);
-      });
+  return std::make_unique<OpenSslCurve>(operation);
 }
 
 }  // namespace siglane::loadtest

@@ -23,8 +23,8 @@ constexpr size_t kLanes = 8;
 using Words = std::array<int64u, 4>;
 using Bytes = std::array<uint8_t, 32>;
 
-Words ToWords(const Int256& value) {
-  return {value.word[0], value.word[1], value.word[2], value.word[3]};
+Words ToWords(absl::Span<const uint64_t> words) {
+  return {words[0], words[1], words[2], words[3]};
 }
 
 // A value for each lane, and the array of pointers to them.
@@ -46,11 +46,11 @@ class MbSigning : public Contender {
     const Backend& backend = *OrExit(Backend::Select());
     const std::vector<Sha256Digest> digests = RandomDigests(kLanes, 1);
     for (size_t i = 0; i < kLanes; ++i) {
-      const PrivateKey key = OrExit(PrivateKey::Generate(backend));
+      const PrivateKey key = OrExit(PrivateKey::Generate(kP256, backend));
       public_keys_[i] = key.public_key().Spki();
       keys_.values[i] = ToWords(key.ExposeSecret());
       nonces_.values[i] =
-          ToWords(OrExit(PrivateKey::Generate(backend)).ExposeSecret());
+          ToWords(OrExit(PrivateKey::Generate(kP256, backend)).ExposeSecret());
       digests_.values[i] = digests[i];
     }
   }
@@ -63,10 +63,10 @@ class MbSigning : public Contender {
 
   absl::Status Check() override {
     for (size_t i = 0; i < kLanes; ++i) {
-      const Signature signature = {Int256::FromBigEndian(r_.pointers[i]),
-                                   Int256::FromBigEndian(s_.pointers[i])};
+      const Signature signature = {kP256.Read(r_.pointers[i]),
+                                   kP256.Read(s_.pointers[i])};
       DerSignature der;
-      der.size = signature.Encode(Encoding::kDer, der.bytes.data());
+      der.size = signature.Encode(kP256, Encoding::kDer, der.bytes.data());
       if (status_ != MBX_STATUS_OK ||
           !OpenSslAccepts(public_keys_[i], digests_.values[i], der.view())) {
         return absl::InternalError("OpenSSL rejects a signature");
@@ -87,13 +87,15 @@ class MbVerifying : public Contender {
   MbVerifying() : Contender({kLanes}) {
     for (size_t i = 0; i < kLanes; ++i) {
       const SignedItem& item = corpus_.items[i];
-      const PublicKey key = PublicKey::Parse(corpus_.keys[item.key]).value();
+      const PublicKey key =
+          PublicKey::Parse(kP256, corpus_.keys[item.key]).value();
       const Signature signature =
-          Signature::Parse(Encoding::kDer, item.signature.view()).value();
-      x_.values[i] = ToWords(key.x());
-      y_.values[i] = ToWords(key.y());
-      signature.r.ToBigEndian(r_.pointers[i]);
-      signature.s.ToBigEndian(s_.pointers[i]);
+          Signature::Parse(kP256, Encoding::kDer, item.signature.view())
+              .value();
+      x_.values[i] = ToWords(key.x().word);
+      y_.values[i] = ToWords(key.y().word);
+      kP256.Write(signature.r, r_.pointers[i]);
+      kP256.Write(signature.s, s_.pointers[i]);
       digests_.values[i] = item.digest;
     }
   }
@@ -128,10 +130,10 @@ class MbAgreeing : public Contender {
       : Contender({kLanes}), kind_(kind), sample_(kind) {
     for (size_t i = 0; i < kLanes; ++i) {
       key_.values[i] = ToWords(sample_.key.ExposeSecret());
-      x_.values[i] = ToWords(sample_.peer.x());
-      y_.values[i] = ToWords(sample_.peer.y());
+      x_.values[i] = ToWords(sample_.peer.x().word);
+      y_.values[i] = ToWords(sample_.peer.y().word);
       secret_.values[i] = sample_.secret;
-      sample_.peer.x().ToLittleEndian(u_.pointers[i]);
+      kX25519.Write(sample_.peer.x(), u_.pointers[i]);
     }
   }
 

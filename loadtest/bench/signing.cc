@@ -21,7 +21,7 @@ class Signing : public Contender {
           const Shape& shape)
       : Contender(shape),
         engine_(std::move(engine)),
-        key_(OrExit(PrivateKey::Generate(backend))),
+        key_(OrExit(PrivateKey::Generate(kDefaultCurve, backend))),
         input_(RandomDigests(shape.items_per_step, 1)),
         digests_(input_.size()),
         signatures_(input_.size()),
@@ -32,13 +32,13 @@ class Signing : public Contender {
     ++steps_;
     for (size_t i = 0; i < input_.size(); ++i) {
       std::memcpy(input_[i].data(), &steps_, sizeof(steps_));
-      digests_[i] = *Digest::FromBytes(Hash::kSha256, input_[i]);
+      digests_[i] = *Digest::FromBytes(kDefaultCurve, Hash::kSha256, input_[i]);
     }
     status_.Update(engine_->signer(0).Sign(key_, Hash::kSha256, digests_,
                                            absl::MakeSpan(signatures_)));
     for (size_t i = 0; i < input_.size(); ++i) {
-      output_[i].size =
-          signatures_[i].Encode(Encoding::kDer, output_[i].bytes.data());
+      output_[i].size = signatures_[i].Encode(kDefaultCurve, Encoding::kDer,
+                                              output_[i].bytes.data());
     }
   }
 

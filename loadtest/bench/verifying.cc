@@ -19,14 +19,16 @@ std::vector<PublicKey> ParseKeys(const Corpus& corpus) {
   std::vector<PublicKey> keys;
   keys.reserve(corpus.keys.size());
   for (const Spki& spki : corpus.keys) {
-    keys.push_back(PublicKey::Parse(spki).value());
+    keys.push_back(PublicKey::Parse(kDefaultCurve, spki).value());
   }
   return keys;
 }
 
 VerifyItem ParseItem(const SignedItem& item, const PublicKey& key) {
-  return {&key, Digest::FromBytes(Hash::kSha256, item.digest).value(),
-          Signature::Parse(Encoding::kDer, item.signature.view()).value()};
+  return {&key,
+          Digest::FromBytes(kDefaultCurve, Hash::kSha256, item.digest).value(),
+          Signature::Parse(kDefaultCurve, Encoding::kDer, item.signature.view())
+              .value()};
 }
 
 absl::Status AllRight(size_t wrong_verdicts) {
@@ -63,8 +65,8 @@ class Verifying : public Contender {
       if (stream_.next == corpus.items.size()) stream_.next = 0;
       const SignedItem& item = corpus.items[stream_.next++];
       if (stream_.parsed_keys.empty()) {
-        keys_[i] =
-            PublicKey::Parse(corpus.keys[item.key], stream_.cache->backend());
+        keys_[i] = PublicKey::Parse(kDefaultCurve, corpus.keys[item.key],
+                                    stream_.cache->backend());
         items_[i] = ParseItem(item, keys_[i].value());
       } else {
         items_[i] = ParseItem(item, stream_.parsed_keys[item.key]);
@@ -111,11 +113,13 @@ class TableBuilding : public Contender {
   TableBuilding(const Backend& backend, int width)
       : Contender({kKeys}),
         backend_(backend),
-        blocks_(kKeys * KeyTable::Blocks(width)) {
+        blocks_(kKeys * KeyTable::Blocks(kDefaultCurve, width)) {
     for (TableBlock& block : blocks_) block_pointers_.push_back(&block);
     for (size_t i = 0; i < kKeys; ++i) {
       key_pointers_.push_back(&keys_[i]);
-      tables_.push_back({width, &block_pointers_[i * KeyTable::Blocks(width)]});
+      tables_.push_back(
+          {width,
+           &block_pointers_[i * KeyTable::Blocks(kDefaultCurve, width)]});
     }
   }
 

@@ -34,14 +34,15 @@ std::vector<std::vector<uint32_t>> GroupByKey(
 absl::Status SignWithNewKey(const Backend& backend, Signer& signer,
                             uint32_t key_index,
                             absl::Span<const uint32_t> group, Corpus& corpus) {
-  ASSIGN_OR_RETURN(const PrivateKey key, PrivateKey::Generate(backend));
+  ASSIGN_OR_RETURN(const PrivateKey key,
+                   PrivateKey::Generate(kDefaultCurve, backend));
   corpus.keys[key_index] = key.public_key().Spki();
 
   std::vector<Digest> digests;
   digests.reserve(group.size());
   for (const uint32_t index : group) {
-    digests.push_back(
-        *Digest::FromBytes(Hash::kSha256, corpus.items[index].digest));
+    digests.push_back(*Digest::FromBytes(kDefaultCurve, Hash::kSha256,
+                                         corpus.items[index].digest));
   }
   std::vector<Signature> signatures(group.size());
   RETURN_IF_ERROR(
@@ -50,8 +51,8 @@ absl::Status SignWithNewKey(const Backend& backend, Signer& signer,
   for (size_t i = 0; i < group.size(); ++i) {
     SignedItem& item = corpus.items[group[i]];
     item.key = key_index;
-    item.signature.size =
-        signatures[i].Encode(Encoding::kDer, item.signature.bytes.data());
+    item.signature.size = signatures[i].Encode(kDefaultCurve, Encoding::kDer,
+                                               item.signature.bytes.data());
     item.valid = group[i] % Corpus::kTamperInterval != 0;
     if (!item.valid) item.digest.back() ^= 1;
   }

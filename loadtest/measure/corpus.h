@@ -11,12 +11,13 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "crypto/bytes.h"
+#include "crypto/curves/served.h"
 #include "crypto/signature.h"
 
 namespace siglane::loadtest {
 
 using Sha256Digest = std::array<uint8_t, 32>;
-using Spki = std::array<uint8_t, 91>;
+using Spki = Bytes;
 
 // Told how much of a long task is done, on the thread that began it.
 using OnProgress = std::function<void(uint64_t done, uint64_t total)>;
@@ -37,7 +38,7 @@ std::vector<Sha256Digest> RandomDigests(size_t count, uint64_t seed);
 struct DerSignature {
   ByteView view() const { return {bytes.data(), size}; }
 
-  std::array<uint8_t, kMaxSignatureSize> bytes;
+  std::array<uint8_t, MaxSignatureSize(kDefaultCurve)> bytes;
   uint8_t size;
 };
 

@@ -16,7 +16,7 @@ constexpr size_t kCacheBytes = size_t{16} << 20;
 
 void FindRepeatedNonces(std::vector<VerifyItem>& items, Checks& checks) {
   std::sort(items.begin(), items.end(), [](const auto& a, const auto& b) {
-    return std::memcmp(&a.signature.r, &b.signature.r, sizeof(Int256)) < 0;
+    return std::memcmp(&a.signature.r, &b.signature.r, sizeof(Number)) < 0;
   });
   for (size_t i = 1; i < items.size(); ++i) {
     if (items[i].signature.r == items[i - 1].signature.r &&
@@ -41,10 +41,12 @@ void AuditSignatures(const PublicKey& key,
 
   std::vector<VerifyItem> items;
   for (const ReturnedSignature& returned : signatures) {
-    if (const auto signature =
-            Signature::Parse(Encoding::kDer, returned.signature.view())) {
-      items.push_back({&key, *Digest::FromBytes(Hash::kSha256, returned.digest),
-                       *signature});
+    if (const auto signature = Signature::Parse(kDefaultCurve, Encoding::kDer,
+                                                returned.signature.view())) {
+      items.push_back(
+          {&key,
+           *Digest::FromBytes(kDefaultCurve, Hash::kSha256, returned.digest),
+           *signature});
     } else {
       checks.Fail(1, "a signature is not minimal DER");
     }

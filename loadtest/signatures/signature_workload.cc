@@ -190,7 +190,7 @@ class SignatureWorkload : public Workload {
     for (size_t i = 0; i < batch.size; ++i) {
       const v1::SignResult& result = signed_.results(i);
       if (result.status() != v1::ITEM_STATUS_OK ||
-          result.signature().size() > kMaxSignatureSize) {
+          result.signature().size() > MaxSignatureSize(kDefaultCurve)) {
         checks_.Fail(1, "a digest was not signed");
       } else if (ReturnedSignature* kept = PlaceToKeep()) {
         kept->digest = digests_[batch.first + i];
@@ -238,7 +238,8 @@ absl::StatusOr<SigningKey> FindSigningKey(const Connection& connection,
   for (const v1::KeyInfo& info : keys.keys()) {
     if (!id.empty() && info.key_id() != id) continue;
     if (info.purpose() == v1::KEY_PURPOSE_AGREEMENT) continue;
-    if (const auto key = PublicKey::Parse(AsBytes(info.public_key()))) {
+    if (const auto key =
+            PublicKey::Parse(kDefaultCurve, AsBytes(info.public_key()))) {
       return SigningKey{info.key_id(), *key};
     }
   }

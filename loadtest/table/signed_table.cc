@@ -117,9 +117,10 @@ class Chunk {
                                 ? paths_.local_as()
                                 : Segment(route, hop + 1).asn;
     octets_.resize(HashedSize(older, prefix));
-    Digest digest = Digest::OfMessage(
-        Hash::kSha256, LayOutHashedOctets(older, Segment(route, hop), target,
-                                          prefix, octets_.data()));
+    Digest digest =
+        Digest::OfMessage(kP256, Hash::kSha256,
+                          LayOutHashedOctets(older, Segment(route, hop), target,
+                                             prefix, octets_.data()));
     if (hop == ForgedHop(route)) digest.value.word[0] ^= 1;
     return digest;
   }
@@ -137,7 +138,7 @@ class Chunk {
     for (size_t i = 0; i < turns.size(); ++i) {
       Route& route = routes_[turns[i].route];
       DerSignature der;
-      der.size = signatures_[i].Encode(Encoding::kDer, der.bytes.data());
+      der.size = signatures_[i].Encode(kP256, Encoding::kDer, der.bytes.data());
       std::vector<uint8_t> extended(ExtendedSize(route.path, der.size));
       WriteExtended(route.path, Segment(turns[i].route, hop),
                     keys_.router_keys[as].id.ski, der.view(), extended.data());
@@ -185,7 +186,7 @@ absl::StatusOr<TableKeys> TableKeys::Make(absl::Span<const uint32_t> asns) {
   std::vector<absl::StatusOr<PrivateKey>> made(asns.size());
   absl::Status status =
       RunInParallel(UsableCpus(), asns.size(), [&](size_t, size_t i) {
-        made[i] = PrivateKey::Generate(*backend);
+        made[i] = PrivateKey::Generate(kP256, *backend);
         return made[i].status();
       });
   if (!status.ok()) return status;

@@ -160,8 +160,8 @@ class Signing : public TablePass {
     }
     const bgpsec::PathSegment segment = {.pcount = 1, .asn = sent_.local_as()};
     const ByteView signature = path.newest_signature().signature();
-    if (signature.size() > kMaxSignatureSize ||
-        !Signature::Parse(Encoding::kDer, signature)) {
+    if (signature.size() > MaxSignatureSize(kP256) ||
+        !Signature::Parse(kP256, Encoding::kDer, signature)) {
       checks_.Fail(1, "a signature is not minimal DER");
       return;
     }

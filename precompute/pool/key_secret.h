@@ -16,13 +16,15 @@ namespace siglane {
 // nonces stay unpredictable to one who can predict the kernel's seeds.
 class KeySecret {
  public:
-  // `memory` has room for an Int256.
+  using Value = Integer<4>;  // From SHA-256.
+
+  // `memory` has room for a Value.
   explicit KeySecret(SecretPages memory) : memory_(std::move(memory)) {}
 
   void Mix(absl::Span<const PrivateKey* const> keys);
 
   // Takes no lock. During Mix the words may be part old and part new.
-  void CopyTo(Int256& secret) const;
+  void CopyTo(Value& secret) const;
 
  private:
   std::atomic<uint64_t>* words() const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -16,13 +16,8 @@ namespace siglane {
 // What one thread, filler or worker, makes nonces and key pairs with.
 class Maker {
  public:
-  Maker(const Backend& backend, CloneGuard& guard, const KeySecret& secret,
-        SecretPages scratch)
-      : backend_(backend),
-        guard_(guard),
-        generators_{
-            {kNonces, secret}, {kP256Pairs, secret}, {kX25519Pairs, secret}},
-        scratch_(std::move(scratch)) {}
+  Maker(const Backend& backend, const Materials& materials, CloneGuard& guard,
+        const KeySecret& secret, SecretPages scratch);
 
   // Starting a generator takes OpenSSL's global locks, which is better done
   // before a thread of idle priority could hold them.
@@ -31,17 +26,19 @@ class Maker {
   // Both return the generation that they began in. After an error, all of
   // `slots` are spent. After Draw, which makes only the scalars, the caller
   // wipes the stack.
-  absl::StatusOr<Generation> Draw(Material material, absl::Span<Slot> slots);
-  absl::StatusOr<Generation> Make(Material material, absl::Span<Slot> slots);
+  absl::StatusOr<Generation> Draw(const Material& material, Slots slots);
+  absl::StatusOr<Generation> Make(const Material& material, Slots slots);
 
   const Backend& backend() const { return backend_; }
+  const Materials& materials() const { return materials_; }
   CloneGuard& guard() const { return guard_; }
   absl::Span<uint8_t> scratch() const { return scratch_.bytes(); }
 
  private:
   const Backend& backend_;
+  const Materials& materials_;
   CloneGuard& guard_;
-  ScalarGenerator generators_[kMaterialCount];
+  std::vector<ScalarGenerator> generators_;  // One for each material.
   SecretPages scratch_;
 };
 

@@ -2,58 +2,50 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
-#include <cstdint>
-#include <iterator>
-#include <string_view>
+#include <vector>
 
-#include "absl/types/span.h"
-#include "crypto/agreement.h"
 #include "crypto/backend.h"
-#include "crypto/secret/secret_memory.h"
 
 namespace siglane {
 
-// Plain, since it indexes arrays.
-enum Material { kNonces, kP256Pairs, kX25519Pairs };
-inline constexpr Material kMaterials[] = {kNonces, kP256Pairs, kX25519Pairs};
-inline constexpr size_t kMaterialCount = std::size(kMaterials);
+struct Material {
+  enum Kind { kNonces, kKeyPairs };
 
-inline Material PairsOf(Curve curve) {
-  return curve == Curve::kP256 ? kP256Pairs : kX25519Pairs;
-}
+  // Of its share of the pool. A ready nonce saves nearly all of a signature,
+  // but a ready pair only the smaller part of an agreement.
+  size_t weight() const { return kind == kNonces ? 6 : 1; }
 
-// Room for a Nonce or a KeyPair. It serves once, and is all zeros when spent.
-struct Slot {
-  Int256 scalar;  // Random.
-  Int256 derived[2];
+  const Curve& curve;
+  const Kind kind;
+  const size_t index;  // In Materials.
 };
 
-template <class Item>
-absl::Span<Item> SlotsAs(absl::Span<Slot> slots) {
-  static_assert(sizeof(Item) == sizeof(Slot));
-  return {reinterpret_cast<Item*>(slots.data()), slots.size()};
-}
+// Those of a back end's curves.
+class Materials {
+ public:
+  explicit Materials(const Backend& backend) {
+    for (const Curve* curve : backend.curves()) {
+      if (curve->signs()) all_.push_back({*curve, Material::kNonces, size()});
+      all_.push_back({*curve, Material::kKeyPairs, size()});
+    }
+  }
 
-inline absl::Span<Slot> SlotsIn(const SecretPages& pages) {
-  return {reinterpret_cast<Slot*>(pages.bytes().data()),
-          pages.bytes().size() / sizeof(Slot)};
-}
+  // Throws if the back end has no such thing.
+  const Material& Of(const Curve& curve, Material::Kind kind) const {
+    const auto found = std::ranges::find_if(all_, [&](const Material& one) {
+      return one.curve == curve && one.kind == kind;
+    });
+    return all_.at(found - all_.begin());
+  }
 
-inline void Wipe(absl::Span<Slot> slots) {
-  Wipe(slots.data(), slots.size() * sizeof(Slot));
-}
+  size_t size() const { return all_.size(); }
+  auto begin() const { return all_.begin(); }
+  auto end() const { return all_.end(); }
 
-struct Recipe {
-  // Personalises its generators, so that no two materials share a scalar.
-  std::string_view purpose;
-  bool below_order;  // Whether the scalar is in [1, n - 1], or any 32 bytes.
-  size_t weight;     // Of its share of the pool.
-  // Computes the rest of each slot from its scalar, and wipes the stack.
-  void (*complete)(const Backend&, absl::Span<Slot>,
-                   absl::Span<uint8_t> scratch);
+ private:
+  std::vector<Material> all_;
 };
-
-const Recipe& RecipeOf(Material material);
 
 }  // namespace siglane

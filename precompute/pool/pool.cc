@@ -8,37 +8,34 @@
 
 namespace siglane {
 
-absl::Span<Slot> Pool::Lease::Take(Pool& pool, Material material, size_t most) {
-  pool.Want(material);
+Slots Pool::Lease::Take(Pool& pool, size_t most) {
+  pool.Want(material_);
   // One pass over the pool is enough to be rid of an older generation.
   for (size_t tried = 0; tried <= pool.generations_.size(); ++tried) {
     if (!rest_.empty()) {
       const std::optional<Generation> now = pool.guard_.Current();
       if (!now) break;
-      if (pool.generations_[*block_] == now) {
-        const auto taken = rest_.subspan(0, most);
-        rest_.remove_prefix(taken.size());
-        return taken;
-      }
+      if (pool.generations_[*block_] == now) return rest_.Take(most);
     }
-    if (block_) pool.Return(material, *block_, std::exchange(rest_, {}));
-    block_ = pool.stocks_[material].full.Take(cursor_);
+    if (block_) pool.Return(material_, *block_, rest_.Take(rest_.size()));
+    block_ = pool.stocks_[material_.index].full.Take(cursor_);
     if (!block_) break;
-    rest_ = pool.Block(*block_);
+    rest_ = pool.Block(material_, *block_);
   }
-  return {};
+  return rest_.Take(0);
 }
 
-Pool::Pool(SecretPages memory, size_t blocks, size_t block_size,
-           CloneGuard& guard, std::vector<Maker> makers,
+Pool::Pool(SecretPages memory, size_t blocks, size_t block_bytes,
+           std::vector<Maker> makers,
            const std::function<void(size_t)>& on_filler_start)
     : memory_(std::move(memory)),
-      block_size_(block_size),
-      guard_(guard),
+      block_bytes_(block_bytes),
+      materials_(makers.front().materials()),
+      guard_(makers.front().guard()),
       generations_(blocks),
       empty_(blocks),
-      stocks_{{IndexSet(blocks)}, {IndexSet(blocks)}, {IndexSet(blocks)}},
       makers_(std::move(makers)) {
+  while (stocks_.size() < materials_.size()) stocks_.emplace_back(blocks);
   for (size_t i = 0; i < blocks; ++i) empty_.Add(i);
   for (size_t i = 0; i < makers_.size(); ++i) {
     fillers_.emplace_back([this, i, on_filler_start] {
@@ -58,34 +55,35 @@ Pool::~Pool() {
   for (std::thread& filler : fillers_) filler.join();
 }
 
-void Pool::Want(Material material) {
-  if (stocks_[material].wanted) return;
-  stocks_[material].wanted = true;
+void Pool::Want(const Material& material) {
+  if (stocks_[material.index].wanted || Block(material, 0).empty()) return;
+  stocks_[material.index].wanted = true;
   Announce();
 }
 
-absl::Span<Slot> Pool::Block(size_t index) const {
-  return SlotsIn(memory_).subspan(index * block_size_, block_size_);
+Slots Pool::Block(const Material& material, size_t index) const {
+  return {material.curve,
+          memory_.bytes().subspan(index * block_bytes_, block_bytes_)};
 }
 
 // The blocks are divided by weight among the materials that are wanted.
-size_t Pool::Share(Material material) const {
-  if (!stocks_[material].wanted) return 0;
+size_t Pool::Share(const Material& material) const {
+  if (!stocks_[material.index].wanted) return 0;
   size_t before = 0;
   size_t total = 0;
-  for (const Material other : kMaterials) {
-    if (other == material) before = total;
-    if (stocks_[other].wanted) total += RecipeOf(other).weight;
+  for (const Material& other : materials_) {
+    if (&other == &material) before = total;
+    if (stocks_[other.index].wanted) total += other.weight();
   }
   const size_t blocks = generations_.size();
-  return blocks * (before + RecipeOf(material).weight) / total -
+  return blocks * (before + material.weight()) / total -
          blocks * before / total;
 }
 
-void Pool::Return(Material material, size_t block, absl::Span<Slot> unused) {
-  Stock& stock = stocks_[material];
+void Pool::Return(const Material& material, size_t block, Slots unused) {
+  Stock& stock = stocks_[material.index];
   if (!unused.empty()) {
-    Wipe(unused);
+    unused.Wipe();
     stock.supplied -= unused.size();
   }
   --stock.blocks;
@@ -104,39 +102,39 @@ void Pool::Fill(Maker& maker) {
   for (;;) {
     const int seen = news_;
     if (stopping_) return;
-    const std::optional<Material> material = Neediest();
+    const Material* material = Neediest();
     const std::optional<size_t> block =
         material ? empty_.Take(cursor) : std::nullopt;
     if (!block) {
       if (!Reclaim(cursor)) news_.wait(seen);
       continue;
     }
-    Stock& stock = stocks_[*material];
+    Stock& stock = stocks_[material->index];
     ++stock.blocks;
-    const absl::StatusOr<Generation> generation =
-        maker.Make(*material, Block(*block));
+    Slots slots = Block(*material, *block);
+    const absl::StatusOr<Generation> generation = maker.Make(*material, slots);
     if (generation.ok()) {
       generations_[*block] = *generation;
-      stock.supplied += block_size_;
+      stock.supplied += slots.size();
       stock.full.Add(*block);
     } else {
       // The workers will meet the same failure, and report it.
-      Return(*material, *block, {});
+      Return(*material, *block, slots.Take(0));
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }
   }
 }
 
 // The material that has the smallest part of its share, short of the whole.
-std::optional<Material> Pool::Neediest() const {
-  std::optional<Material> neediest;
+const Material* Pool::Neediest() const {
+  const Material* neediest = nullptr;
   size_t least_held = 1;
   size_t least_share = 1;
-  for (const Material material : kMaterials) {
-    const size_t held = stocks_[material].blocks;
+  for (const Material& material : materials_) {
+    const size_t held = stocks_[material.index].blocks;
     const size_t share = Share(material);
     if (held * least_share >= least_held * share) continue;
-    neediest = material;
+    neediest = &material;
     least_held = held;
     least_share = share;
   }
@@ -144,10 +142,10 @@ std::optional<Material> Pool::Neediest() const {
 }
 
 bool Pool::Reclaim(size_t& cursor) {
-  for (const Material material : kMaterials) {
-    if (stocks_[material].blocks <= Share(material)) continue;
-    if (const auto block = stocks_[material].full.Take(cursor)) {
-      Return(material, *block, Block(*block));
+  for (const Material& material : materials_) {
+    if (stocks_[material.index].blocks <= Share(material)) continue;
+    if (const auto block = stocks_[material.index].full.Take(cursor)) {
+      Return(material, *block, Block(material, *block));
       return true;
     }
   }

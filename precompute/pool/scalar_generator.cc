@@ -6,9 +6,9 @@
 #include <openssl/params.h>
 
 #include <chrono>
-#include <cstring>
+#include <string>
 
-#include "crypto/curves/p256.h"
+#include "absl/strings/str_cat.h"
 #include "crypto/secret/secret_memory.h"
 #include "precompute/guards/platform.h"
 
@@ -53,10 +53,14 @@ absl::Status ScalarGenerator::Start() {
   const OSSL_PARAM parameters[] = {
       OSSL_PARAM_construct_utf8_string(OSSL_DRBG_PARAM_CIPHER, cipher, 0),
       OSSL_PARAM_construct_end()};
-  const ByteView purpose = AsBytes(recipe_.purpose);
+  // So that no two materials share a scalar.
+  const std::string purpose = absl::StrCat(
+      "siglane ", material_.curve.name,
+      material_.kind == Material::kNonces ? " ECDSA nonce" : " ephemeral key");
   if (context_ == nullptr ||
-      EVP_RAND_instantiate(context_.get(), kStrength, 0, purpose.data(),
-                           purpose.size(), parameters) != 1) {
+      EVP_RAND_instantiate(context_.get(), kStrength, 0,
+                           AsBytes(purpose).data(), purpose.size(),
+                           parameters) != 1) {
     context_.reset();
     return SourceFailed();
   }
@@ -69,7 +73,7 @@ absl::Status ScalarGenerator::Generate(absl::Span<uint8_t> bytes) {
   }
   // The secret comes first, since OpenSSL keeps the last block that it read.
   struct {
-    Int256 secret;
+    KeySecret::Value secret;
     std::array<uint64_t, 5> salt;
     Generation generation;
   } input = {{}, salt_, *generation_};
@@ -86,43 +90,45 @@ absl::Status ScalarGenerator::Generate(absl::Span<uint8_t> bytes) {
   return SourceFailed();
 }
 
-absl::Status ScalarGenerator::Draw(const Generation& generation,
-                                   absl::Span<Slot> slots) {
+absl::Status ScalarGenerator::Draw(const Generation& generation, Slots slots) {
   if (generation_ != generation) {
     generation_ = generation;
     salt_ = Salt();
   }
   // One request fills the front of the slots' own memory. Spreading it from
   // the back overwrites only what has been moved already.
-  auto* drawn = reinterpret_cast<uint8_t*>(slots.data());
-  absl::Status status = Generate({drawn, slots.size() * sizeof(Int256)});
+  const size_t words = slots.curve().words();
+  const auto drawn = slots.bytes().first(slots.size() * words * 8);
+  absl::Status status = Generate(drawn);
+  const uint64_t* from = slots.At(0).data();
   for (size_t i = slots.size(); status.ok() && i-- > 0;) {
-    Slot& slot = slots[i];
-    std::memmove(&slot.scalar, drawn + i * sizeof(Int256), sizeof(Int256));
-    slot.derived[0] = slot.derived[1] = {};
-    if (!recipe_.below_order) continue;
-    status = RejectOutOfRange(slot.scalar, [this](absl::Span<uint8_t> bytes) {
-      return Generate(bytes);
-    });
+    uint64_t* to = slots.At(i).data();
+    for (size_t j = 0; j < words; ++j) {
+      to[j] = from[i * words + j];
+      to[words + j] = to[2 * words + j] = 0;
+    }
+    status = RejectOutOfRange(
+        slots.curve(), {to, words},
+        [this](absl::Span<uint8_t> bytes) { return Generate(bytes); });
   }
-  if (!status.ok()) Wipe(slots);
+  if (!status.ok()) slots.Wipe();
   return status;
 }
 
 absl::Status RejectOutOfRange(
-    Int256& scalar,
+    const Curve& curve, absl::Span<uint64_t> scalar,
     absl::FunctionRef<absl::Status(absl::Span<uint8_t>)> redraw) {
-  // One draw in 2^32 is out of range.
+  // On P-256, which is the worst, one draw in 2^32 is out of range.
   constexpr int kMostRedraws = 4;
-  // A rejected draw is not used, so rejecting it reveals nothing.
-  for (int redraws = 0;
-       Declassify(MaskIfInRange(scalar, p256::Order::kValue)) == 0; ++redraws) {
+  for (int redraws = 0;; ++redraws) {
+    scalar.back() &= ~uint64_t{0} >> (64 * scalar.size() - curve.bits);
+    // A rejected draw is not used, so rejecting it reveals nothing.
+    if (Declassify(curve.IsScalar(scalar.data()))) return absl::OkStatus();
     if (redraws == kMostRedraws) return SourceFailed();
     absl::Status status =
-        redraw({reinterpret_cast<uint8_t*>(&scalar), sizeof(scalar)});
+        redraw({reinterpret_cast<uint8_t*>(scalar.data()), 8 * scalar.size()});
     if (!status.ok()) return status;
   }
-  return absl::OkStatus();
 }
 
 }  // namespace siglane

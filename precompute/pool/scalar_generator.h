@@ -22,8 +22,8 @@ namespace siglane {
 // parent generator, and so no lock in common with another thread.
 class ScalarGenerator {
  public:
-  ScalarGenerator(Material material, const KeySecret& secret)
-      : recipe_(RecipeOf(material)), secret_(secret) {}
+  ScalarGenerator(const Material& material, const KeySecret& secret)
+      : material_(material), secret_(secret) {}
 
   // UNAVAILABLE if the source has failed. Draw calls it when it must.
   absl::Status Start();
@@ -34,7 +34,7 @@ class ScalarGenerator {
   // Gives each slot a uniform scalar, and zeroes the rest of it. `generation`
   // is the current one. After an error all are spent. The caller wipes the
   // stack.
-  absl::Status Draw(const Generation& generation, absl::Span<Slot> slots);
+  absl::Status Draw(const Generation& generation, Slots slots);
 
  private:
   struct Free {
@@ -43,7 +43,7 @@ class ScalarGenerator {
 
   absl::Status Generate(absl::Span<uint8_t> bytes);
 
-  const Recipe& recipe_;
+  const Material& material_;
   const KeySecret& secret_;
   std::unique_ptr<EVP_RAND_CTX, Free> context_;
   std::optional<Generation> generation_;
@@ -52,10 +52,11 @@ class ScalarGenerator {
   std::array<uint64_t, 5> salt_ = {};
 };
 
-// Rejection sampling: replaces a scalar outside [1, n - 1] with 32 bytes from
-// `redraw`, until it is inside. UNAVAILABLE if that takes implausibly long.
+// Rejection sampling: cuts a random scalar to the curve's bits, and replaces it
+// from `redraw` until the curve takes it. UNAVAILABLE if that takes implausibly
+// long.
 absl::Status RejectOutOfRange(
-    Int256& scalar,
+    const Curve& curve, absl::Span<uint64_t> scalar,
     absl::FunctionRef<absl::Status(absl::Span<uint8_t>)> redraw);
 
 }  // namespace siglane

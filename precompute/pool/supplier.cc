@@ -1,31 +1,29 @@
 #include "precompute/pool/supplier.h"
 
+#include <utility>
+
+#include "base/status_macros.h"
+
 namespace siglane {
 
-absl::StatusOr<absl::Span<Slot>> Supplier::Take(Material material,
-                                                size_t most) {
-  if (pool_ != nullptr) {
-    const auto pooled = leases_[material].Take(*pool_, material, most);
-    if (!pooled.empty()) {
-      counts_[material].pooled += pooled.size();
-      return pooled;
-    }
+Supplier::Supplier(Maker maker, SecretPages memory, Pool* pool)
+    : Maker(std::move(maker)),
+      memory_(std::move(memory)),
+      pool_(pool),
+      leases_(materials().begin(), materials().end()),
+      counts_(materials().size()) {}
+
+absl::StatusOr<Slots> Supplier::Take(const Material& material, size_t most,
+                                     bool replacing) {
+  if (pool_ != nullptr && !replacing) {
+    const Slots pooled = leases_[material.index].Take(*pool_, most);
+    counts(material).pooled += pooled.size();
+    if (!pooled.empty()) return pooled;
   }
-  auto made = Make(material, most);
-  if (made.ok()) counts_[material].shortfall += made->size();
+  const Slots made = Blanks(material.curve, most);
+  RETURN_IF_ERROR(Make(material, made).status());
+  if (!replacing) counts(material).shortfall += made.size();
   return made;
-}
-
-absl::StatusOr<absl::Span<Slot>> Supplier::Make(Material material,
-                                                size_t most) {
-  const absl::Span<Slot> items = Blanks(most);
-  const absl::StatusOr<Generation> generation = maker_.Make(material, items);
-  if (!generation.ok()) return generation.status();
-  return items;
-}
-
-absl::Span<Slot> Supplier::Blanks(size_t most) const {
-  return SlotsIn(memory_).subspan(0, most);
 }
 
 }  // namespace siglane

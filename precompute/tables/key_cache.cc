@@ -1,9 +1,10 @@
 #include "precompute/tables/key_cache.h"
 
 #include <algorithm>
-#include <array>
+#include <map>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/hash/hash.h"
 #include "precompute/tables/table_policy.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 namespace policy = table_policy;
 
-constexpr size_t kMostBlocks = KeyTable::Blocks(policy::kTiers.back().width);
+constexpr int kWidest = policy::kTiers.back().width;
 // For each block of capacity: how many keys without a table are watched, and
 // how many verifications make an epoch.
 constexpr size_t kSightingsPerBlock = 16;
@@ -26,18 +27,20 @@ constexpr int kVictimsDrawn = 8;
 
 struct KeyCache::Entry {
   Entry(KeyCache& owner, const PublicKey& of, int width)
-      : table{width, blocks.data()}, cache(owner), key(of) {
+      : blocks(KeyTable::Blocks(of.curve(), width)),
+        table{width, blocks.data()},
+        cache(owner),
+        key(of) {
     const std::lock_guard lock(cache.free_mutex_);
-    for (size_t i = 0; i < KeyTable::Blocks(width); ++i) {
-      blocks[i] = cache.free_.back();
+    for (TableBlock*& block : blocks) {
+      block = cache.free_.back();
       cache.free_.pop_back();
     }
   }
 
   ~Entry() {
     const std::lock_guard lock(cache.free_mutex_);
-    cache.free_.insert(cache.free_.end(), blocks.begin(),
-                       blocks.begin() + KeyTable::Blocks(table.width));
+    cache.free_.insert(cache.free_.end(), blocks.begin(), blocks.end());
   }
 
   uint32_t HeatAt(uint16_t epoch) const {
@@ -45,7 +48,8 @@ struct KeyCache::Entry {
   }
 
   std::atomic<Heat> heat;
-  std::array<TableBlock*, kMostBlocks> blocks;
+  absl::InlinedVector<TableBlock*, KeyTable::Blocks(kDefaultCurve, kWidest)>
+      blocks;
   const KeyTable table;
   KeyCache& cache;
   size_t place = 0;  // In listed_.
@@ -131,7 +135,7 @@ void KeyCache::Find(absl::Span<Use> uses, uint16_t epoch,
 
 void KeyCache::Grant(std::vector<Wish>& wishes, uint16_t epoch) {
   const size_t lanes = backend_.lanes();
-  if (credit_ < policy::GroupCost(lanes)) {
+  if (credit_ < policy::GroupCost(kDefaultCurve, lanes)) {
     wishes.clear();
     return;
   }
@@ -143,10 +147,11 @@ void KeyCache::Grant(std::vector<Wish>& wishes, uint16_t epoch) {
   // A full cache refuses most wishes, and each refusal is a search under the
   // lock.
   int refusals_left = 4;
-  std::array<size_t, Backend::kMaxTableWidth + 1> granted = {};
+  std::map<std::pair<const Curve*, int>, size_t> granted;  // By width too.
   const std::lock_guard lock(mutex_);
   for (Wish& wish : wishes) {
     const PublicKey& key = *wish.use->key;
+    const Curve& curve = key.curve();
     const auto found = entries_.find(key);
     const int width_now =
         found == entries_.end() ? 0 : found->second->table.width;
@@ -155,19 +160,21 @@ void KeyCache::Grant(std::vector<Wish>& wishes, uint16_t epoch) {
       continue;  // Another thread was first.
     }
     // A key starts narrow where memory is short: that is most of the gain.
-    if (width_now == 0 && FreeBlocks() < capacity_ / 4 + kMostBlocks) {
+    if (width_now == 0 &&
+        FreeBlocks() < capacity_ / 4 + KeyTable::Blocks(curve, kWidest)) {
       wish.width = policy::kTiers.front().width;
     }
+    size_t& alike = granted[{&curve, wish.width}];
     const int64_t cost =
-        policy::EntriesCost(wish.width) +
-        (granted[wish.width] % lanes == 0 ? policy::GroupCost(lanes) : 0);
+        policy::EntriesCost(curve, wish.width) +
+        (alike % lanes == 0 ? policy::GroupCost(curve, lanes) : 0);
     if (cost > credit_) break;
     if (!MakeRoom(wish, epoch)) {
       if (--refusals_left == 0) break;
       continue;
     }
     credit_ -= cost;
-    ++granted[wish.width];
+    ++alike;
     wish.entry = std::make_shared<Entry>(*this, key, wish.width);
     building_.push_back(key);
   }
@@ -176,7 +183,7 @@ void KeyCache::Grant(std::vector<Wish>& wishes, uint16_t epoch) {
 
 bool KeyCache::MakeRoom(const Wish& wish, uint16_t epoch) {
   const bool widening = wish.use->table != nullptr;
-  const size_t needed = KeyTable::Blocks(wish.width);
+  const size_t needed = KeyTable::Blocks(wish.use->key->curve(), wish.width);
   // The last quarter is kept for first tables. Past that, a wider table must
   // replace as much as it takes.
   const size_t free = FreeBlocks();
@@ -201,7 +208,7 @@ bool KeyCache::MakeRoom(const Wish& wish, uint16_t epoch) {
       return false;
     }
     victims.push_back(coldest);
-    gained += KeyTable::Blocks(coldest->table.width);
+    gained += coldest->blocks.size();
   }
   for (Entry* victim : victims) Remove(*victim);
   evictions_ += victims.size();
@@ -235,7 +242,8 @@ void KeyCache::Account(absl::Span<const Use> uses) {
   int64_t cost = 0;
   for (const Use& use : uses) {
     (use.table ? hits : misses) += use.count;
-    cost += use.count * policy::VerifyCost(use.table ? use.table->width : 0);
+    cost += use.count * policy::VerifyCost(use.key->curve(),
+                                           use.table ? use.table->width : 0);
   }
   hits_ += hits;
   misses_ += misses;

@@ -12,21 +12,22 @@ namespace siglane::table_policy {
 
 // Costs are in field multiplications of one lane.
 
-constexpr int64_t VerifyCost(int width) {
-  constexpr int64_t kGeneratorTerms = 20;
-  constexpr int64_t kLadder = 255 * 8 + 51 * 11;
-  return 6 * kGeneratorTerms +
-         (width == 0 ? kLadder : 6 * KeyTable::Windows(width));
+constexpr int64_t VerifyCost(const Curve& curve, int width) {
+  const size_t ladder =
+      8 * (curve.bits - 1) + 11 * (KeyTable::Windows(curve, 5) - 1);
+  return static_cast<int64_t>(
+      6 * KeyTable::Windows(curve, curve.generator_width) +
+      (width == 0 ? ladder : 6 * KeyTable::Windows(curve, width)));
 }
 
 // The doublings, which take a whole group of lanes however few keys are in it.
-constexpr int64_t GroupCost(size_t lanes) {
-  return 256 * (8 + 7) * static_cast<int64_t>(lanes);
+constexpr int64_t GroupCost(const Curve& curve, size_t lanes) {
+  return static_cast<int64_t>(curve.bits * (8 + 7) * lanes);
 }
 
 // The additions, and first touching the memory.
-constexpr int64_t EntriesCost(int width) {
-  return 10 * static_cast<int64_t>(KeyTable::Entries(width));
+constexpr int64_t EntriesCost(const Curve& curve, int width) {
+  return static_cast<int64_t>(10 * KeyTable::Entries(curve, width));
 }
 
 // A key gets each table once it has lost, for want of it, about what it costs
@@ -60,7 +61,8 @@ inline constexpr uint32_t kLeastHeatToEvict = 16;
 // above are estimates. The cap bounds the pause that building adds to a call.
 constexpr int64_t Earned(int64_t verify_cost) { return verify_cost * 3 / 4; }
 constexpr int64_t MostCredit(size_t lanes) {
-  return 8 * (GroupCost(lanes) + static_cast<int64_t>(lanes) * EntriesCost(8));
+  return 8 * (GroupCost(kDefaultCurve, lanes) +
+              static_cast<int64_t>(lanes) * EntriesCost(kDefaultCurve, 8));
 }
 
 }  // namespace siglane::table_policy

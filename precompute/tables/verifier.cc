@@ -19,7 +19,7 @@ void Verifier::VerifySliceVartime(absl::Span<const VerifyItem> items,
   use_of_item_.assign(items.size(), 0);
   use_of_key_.reserve(items.size());
   for (size_t i = 0; i < items.size(); ++i) {
-    if (!items[i].signature.InRange()) continue;
+    if (!items[i].signature.InRange(items[i].key->curve())) continue;
     const auto [place, is_new] =
         use_of_key_.try_emplace(items[i].key, uses_.size());
     if (is_new) uses_.push_back({items[i].key, 0});

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <utility>
 
@@ -103,17 +104,9 @@ absl::StatusOr<SharedKey> LoadKey(const std::string& id, const fs::path& file,
                                   const fs::path& passphrase_file,
                                   const Backend& backend,
                                   const KeyRoles& roles) {
-  ASSIGN_OR_RETURN(AnyPrivateKey key,
+  ASSIGN_OR_RETURN(PrivateKey key,
                    LoadAnyPrivateKey(file, passphrase_file, backend));
-  PrivateKey* const p256 = std::get_if<PrivateKey>(&key);
-  const AgreementPublicKey public_key =
-      p256 != nullptr ? AgreementPublicKey(p256->public_key())
-                      : std::get<AgreementKey>(key).public_key();
-  if (p256 != nullptr && roles.for_agreement.contains(id)) {
-    key = AgreementKey(std::move(*p256));
-  }
-  StoredKey stored{id, std::move(key), public_key.Spki(),
-                   public_key.ComputeSki()};
+  StoredKey stored(id, std::move(key), roles.for_agreement.contains(id));
   if (const auto bound = roles.bindings.find(id);
       bound != roles.bindings.end()) {
     if (stored.for_agreement()) {
@@ -178,16 +171,29 @@ absl::Status CheckAliases(const KeyStore::Keys& keys,
 
 }  // namespace
 
+StoredKey::StoredKey(std::string name, PrivateKey key, bool for_agreement)
+    : id(std::move(name)),
+      spki(AsChars(key.public_key().Spki())),
+      ski(key.public_key().ComputeSki()),
+      key_(std::move(key)),
+      signs_(key_.curve().signs() && !for_agreement) {}
+
+const PrivateKey& StoredKey::KeyIf(bool has_purpose) const {
+  if (!has_purpose) std::abort();
+  return key_;
+}
+
 std::string StoredKey::SkiInHex() const {
   return absl::AsciiStrToUpper(
       absl::BytesToHexString(std::string(AsChars(ski))));
 }
 
 std::string StoredKey::Describe() const {
-  return absl::StrCat("key ", Quoted(id), ", SKI ", SkiInHex(),
-                      curve() == Curve::kX25519 ? ", X25519" : "",
-                      for_agreement() ? ", for agreement" : "",
-                      binding.asns.empty() ? "" : ", " + binding.Describe());
+  return absl::StrCat(
+      "key ", Quoted(id), ", SKI ", SkiInHex(),
+      curve() == kDefaultCurve ? "" : std::string(", ") + curve().name,
+      for_agreement() ? ", for agreement" : "",
+      binding.asns.empty() ? "" : ", " + binding.Describe());
 }
 
 absl::StatusOr<KeyStore> KeyStore::Load(const fs::path& folder,

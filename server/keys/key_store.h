@@ -9,37 +9,37 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
-#include <variant>
 
 #include "absl/status/statusor.h"
 #include "base/file_stamp.h"
-#include "crypto/agreement_key.h"
 #include "crypto/keys/private_key.h"
 #include "server/keys/key_binding.h"
 
 namespace siglane::server {
 
-struct StoredKey {
-  bool for_agreement() const {
-    return std::holds_alternative<AgreementKey>(key);
-  }
-  // Each only for a key of that purpose.
-  const PrivateKey& signing_key() const { return std::get<PrivateKey>(key); }
-  const AgreementKey& agreement_key() const {
-    return std::get<AgreementKey>(key);
-  }
+class StoredKey {
+ public:
+  StoredKey(std::string name, PrivateKey key, bool for_agreement);
 
-  Curve curve() const {
-    return for_agreement() ? agreement_key().curve() : Curve::kP256;
-  }
+  bool for_agreement() const { return !signs_; }
+  // Each ends the process if the key has the other purpose.
+  const PrivateKey& signing_key() const { return KeyIf(signs_); }
+  const PrivateKey& agreement_key() const { return KeyIf(!signs_); }
+
+  const Curve& curve() const { return key_.curve(); }
   std::string SkiInHex() const;
   std::string Describe() const;  // For the log.
 
   std::string id;
-  std::variant<PrivateKey, AgreementKey> key;
   std::string spki;
   Ski ski;
   KeyBinding binding;
+
+ private:
+  const PrivateKey& KeyIf(bool has_purpose) const;
+
+  PrivateKey key_;
+  bool signs_;
 };
 
 using SharedKey = std::shared_ptr<const StoredKey>;

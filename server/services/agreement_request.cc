@@ -6,6 +6,7 @@
 #include "proto/limits.h"
 #include "proto/wire.h"
 #include "server/services/signature_requests.h"
+#include "server/services/wire_curves.h"
 #include "siglane/v1/agreement.pb.h"
 
 namespace siglane::server {
@@ -40,14 +41,14 @@ absl::StatusOr<DeriveRequestView> DeriveRequestView::Parse(
   if (!reader.ok()) return MalformedRequest();
   if (request.key_id) return request;
 
-  if (curve != v1::CURVE_P256 && curve != v1::CURVE_X25519) {
-    return absl::InvalidArgumentError(
-        curve == v1::CURVE_UNSPECIFIED
-            ? "the request needs a key_id, or a curve in ephemeral"
-            : absl::StrCat("unknown curve ", curve));
+  for (const auto& [number, served] : kWireCurves) {
+    if (number == curve) request.ephemeral_curve = served;
   }
-  if (curve == v1::CURVE_X25519) request.ephemeral_curve = Curve::kX25519;
-  return request;
+  if (request.ephemeral_curve != nullptr) return request;
+  return absl::InvalidArgumentError(
+      curve == v1::CURVE_UNSPECIFIED
+          ? "the request needs a key_id, or a curve in ephemeral"
+          : absl::StrCat("unknown curve ", curve));
 }
 
 }  // namespace siglane::server

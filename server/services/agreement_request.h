@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "crypto/agreement_key.h"
 #include "crypto/bytes.h"
+#include "crypto/curves/curve.h"
 
 namespace siglane::server {
 
@@ -17,7 +17,7 @@ struct DeriveRequestView {
   static absl::StatusOr<DeriveRequestView> Parse(std::string_view bytes);
 
   std::optional<std::string_view> key_id;  // None for ephemeral keys.
-  Curve ephemeral_curve = Curve::kP256;
+  const Curve* ephemeral_curve = nullptr;
   std::vector<ByteView> peers;
 };
 

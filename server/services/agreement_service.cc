@@ -66,7 +66,7 @@ class DeriveWork final : public SlicedWork {
                                          peers.size());
     RETURN_IF_ERROR(key_ != nullptr
                         ? agreer->Derive(key_->agreement_key(), peers, results)
-                        : agreer->DeriveEphemeral(request_.ephemeral_curve,
+                        : agreer->DeriveEphemeral(*request_.ephemeral_curve,
                                                   peers, results));
 
     auto* const begin = reinterpret_cast<uint8_t*>(output.bytes.data());
@@ -83,7 +83,9 @@ class DeriveWork final : public SlicedWork {
 
  private:
   static constexpr size_t kMaxResultSize =
-      8 + sizeof(Derivation::secret) + kMaxShareSize;
+      8 + ServedCurves::Largest([](const Curve& curve) {
+        return curve.bytes() + curve.point_bytes();
+      });
   static_assert(kMaxResultSize < 0x80, "each length takes one byte");
   static_assert(kMaxBatchItems * kMaxResultSize < kMaxResponseBytes);
 
@@ -102,7 +104,7 @@ class DeriveWork final : public SlicedWork {
     out[3] = ok ? v1::ITEM_STATUS_OK : v1::ITEM_STATUS_BAD_PUBLIC_KEY;
     uint8_t* end = out + 4;
     if (ok) {
-      end = WriteBytes(Message::kSharedSecretFieldNumber, result.secret, end);
+      end = WriteBytes(Message::kSharedSecretFieldNumber, result.secret(), end);
     }
     if (ok && key_ == nullptr) {
       end = WriteBytes(Message::kPublicKeyFieldNumber, result.share(), end);

@@ -20,7 +20,8 @@ const PublicKey* ParsedKeys::Parse(std::string_view bytes) {
   const auto found =
       by_bytes_.find(absl::string_view(bytes.data(), bytes.size()));
   if (found != by_bytes_.end()) return found->second;
-  entries_.push_back({.key = PublicKey::Parse(AsBytes(bytes), *backend_)});
+  entries_.push_back(
+      {.key = PublicKey::Parse(kDefaultCurve, AsBytes(bytes), *backend_)});
   Entry& entry = entries_.back();
   bytes.copy(entry.bytes.data(), bytes.size());
   const PublicKey* key = entry.key ? &*entry.key : nullptr;

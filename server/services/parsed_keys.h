@@ -39,7 +39,7 @@ class ParsedKeys {
  private:
   struct Entry {
     std::optional<PublicKey> key;
-    std::array<char, 91> bytes;  // The longest form of a key.
+    std::array<char, PublicKey::SpkiSize(kDefaultCurve)> bytes;
   };
   struct Recent {
     uint64_t slice = 0;

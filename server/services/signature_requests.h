@@ -39,10 +39,11 @@ struct InputView {
   enum class Kind { kNone, kDigest, kMessage };
 
   // Nothing for no input, or a digest of the wrong length.
-  std::optional<Digest> ToDigest(Hash hash) const {
+  std::optional<Digest> ToDigest(const Curve& curve, Hash hash) const {
     if (kind == Kind::kNone) return std::nullopt;
-    if (kind == Kind::kDigest) return Digest::FromBytes(hash, AsBytes(bytes));
-    return Digest::OfMessage(hash, AsBytes(bytes));
+    if (kind == Kind::kDigest)
+      return Digest::FromBytes(curve, hash, AsBytes(bytes));
+    return Digest::OfMessage(curve, hash, AsBytes(bytes));
   }
 
   Kind kind = Kind::kNone;

@@ -8,6 +8,7 @@
 #include "proto/wire.h"
 #include "server/services/parsed_keys.h"
 #include "server/services/signature_requests.h"
+#include "server/services/wire_curves.h"
 #include "siglane/v1/signature.pb.h"
 
 namespace siglane::server {
@@ -88,7 +89,8 @@ class SignWork final : public SlicedWork {
     for (size_t i = 0; i < items.size(); ++i) {
       InputView input;
       if (!ParseSignItem(items[i], input)) return MalformedRequest();
-      const std::optional<Digest> digest = input.ToDigest(request_.hash);
+      const std::optional<Digest> digest =
+          input.ToDigest(key_->curve(), request_.hash);
       good[i] = digest.has_value();
       if (digest) scratch.digests[count++] = *digest;
     }
@@ -112,7 +114,8 @@ class SignWork final : public SlicedWork {
   }
 
  private:
-  static constexpr size_t kMaxResultSize = 6 + kMaxSignatureSize;
+  static constexpr size_t kMaxResultSize =
+      6 + ServedCurves::Largest(MaxSignatureSize);
   static_assert(kMaxResultSize < 0x80, "each length takes one byte");
 
   // Writes an entry of SignBatchResponse.results, and returns its size.
@@ -122,10 +125,11 @@ class SignWork final : public SlicedWork {
     out[2] = wire::VarintTag(v1::SignResult::kStatusFieldNumber);
     out[3] = signature ? v1::ITEM_STATUS_OK : v1::ITEM_STATUS_BAD_INPUT;
     if (signature == nullptr) return 4;
+    const Curve& curve = key_->curve();
     const size_t size =
-        request_.low_s
-            ? signature->WithLowS().Encode(request_.encoding, out + 6)
-            : signature->Encode(request_.encoding, out + 6);
+        request_.low_s ? signature->WithLowS(curve).Encode(
+                             curve, request_.encoding, out + 6)
+                       : signature->Encode(curve, request_.encoding, out + 6);
     out[1] = 4 + size;
     out[4] = wire::BytesTag(v1::SignResult::kSignatureFieldNumber);
     out[5] = size;
@@ -200,12 +204,13 @@ class VerifyWork final : public SlicedWork {
                      VerifyItem& out) const {
     const PublicKey* key = keys.Find(item.key_index);
     if (key == nullptr) return v1::VERDICT_BAD_PUBLIC_KEY;
-    const std::optional<Digest> digest = item.input.ToDigest(request_.hash);
+    const std::optional<Digest> digest =
+        item.input.ToDigest(key->curve(), request_.hash);
     if (!digest) return v1::VERDICT_BAD_INPUT;
-    const std::optional<Signature> signature =
-        Signature::Parse(request_.encoding, AsBytes(item.signature));
+    const std::optional<Signature> signature = Signature::Parse(
+        key->curve(), request_.encoding, AsBytes(item.signature));
     if (!signature) return v1::VERDICT_MALFORMED_SIGNATURE;
-    if (request_.require_low_s && !signature->HasLowS()) {
+    if (request_.require_low_s && !signature->HasLowS(key->curve())) {
       return v1::VERDICT_INVALID;
     }
     out = {key, *digest, *signature};
@@ -236,8 +241,9 @@ absl::StatusOr<Plan> ListKeys(const Access& access, const Caller& caller) {
   for (const SharedKey& key : keys) {
     v1::KeyInfo& info = *response.add_keys();
     info.set_key_id(key->id);
-    info.set_curve(key->curve() == Curve::kP256 ? v1::CURVE_P256
-                                                : v1::CURVE_X25519);
+    for (const auto& [number, curve] : kWireCurves) {
+      if (*curve == key->curve()) info.set_curve(number);
+    }
     info.set_public_key(key->spki);
     info.set_ski(std::string(AsChars(key->ski)));
     info.set_purpose(key->for_agreement() ? v1::KEY_PURPOSE_AGREEMENT

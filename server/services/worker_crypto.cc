@@ -133,17 +133,19 @@ void WorkerCrypto::ExportSecrets(Metrics& metrics) const {
       "siglane_nonce_faults_total",
       "Nonces and key agreements that failed a check and were made again.",
       [this] {
-        return signing_->stats().faults +
-               signing_->ephemeral_stats(Curve::kP256).faults +
-               signing_->ephemeral_stats(Curve::kX25519).faults;
+        uint64_t faults = 0;
+        for (const Curve* curve : ServedCurves::kAll) {
+          if (curve->signs()) faults += signing_->stats(*curve).faults;
+          faults += signing_->ephemeral_stats(*curve).faults;
+        }
+        return faults;
       });
 
-  for (const Curve curve : {Curve::kP256, Curve::kX25519}) {
-    const Metrics::Labels labels = {
-        {"curve", curve == Curve::kP256 ? "p256" : "x25519"}};
+  for (const Curve* curve : ServedCurves::kAll) {
+    const Metrics::Labels labels = {{"curve", curve->label}};
     const auto pairs = [this, curve](auto member) {
       return [this, curve, member] {
-        return signing_->ephemeral_stats(curve).*member;
+        return signing_->ephemeral_stats(*curve).*member;
       };
     };
     metrics.AddGauge("siglane_ephemeral_pool_capacity",

@@ -9,6 +9,7 @@
 #include "bgpsec/router_keys/key_files.h"
 #include "bgpsec/rtr/rtr_client.h"
 #include "tests/bgpsec/oracle.h"
+#include "tests/crypto/owned_slots.h"
 #include "tests/support/files.h"
 
 namespace siglane::bgpsec {
@@ -72,11 +73,10 @@ TEST_F(ExamplesTest, NistsUpdatesAreValid) {
 Signature SignWithNonce(const PrivateKey& key, const Digest& digest,
                         const std::string& k) {
   alignas(64) static uint8_t scratch[Backend::kMinNonceScratch];
-  Nonce nonce{};
-  nonce.k = Int256::FromBigEndian(AsBytes(k).data());
-  TestBackend().CompleteNonces({&nonce, 1}, absl::MakeSpan(scratch));
+  test::OwnedSlots nonce(kP256, {kP256.Read(AsBytes(k).data())});
+  TestBackend().CompleteNonces(nonce.all(), absl::MakeSpan(scratch));
   Signature signature{};
-  EXPECT_EQ(TestBackend().Sign(key, {&digest, 1}, {&nonce, 1}, {&signature, 1}),
+  EXPECT_EQ(TestBackend().Sign(key, {&digest, 1}, nonce.all(), {&signature, 1}),
             0);
   return signature;
 }
@@ -92,7 +92,8 @@ TEST_F(ExamplesTest, TheRfcsNonceGivesTheRfcsAttributes) {
     for (size_t i = 0; i < 2; ++i) {
       const json& hop = example.at("hops")[1 - i];
       const auto key = PrivateKey::FromBytes(
-          AsBytes(Bytes(file.at("keys")[i].at("private_key"))), TestBackend());
+          kP256, AsBytes(Bytes(file.at("keys")[i].at("private_key"))),
+          TestBackend());
       const auto digests = signer.Prepare(
           {hop.at("asn"), hop.at("target_as"), i == 0}, {route.view()});
       ASSERT_EQ(digests.size(), 1);

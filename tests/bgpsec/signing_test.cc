@@ -11,7 +11,8 @@ using enum SignState;
 using Refusal = std::pair<SignState, PathReason>;
 
 PrivateKey PrivateKeyOf(uint32_t asn) {
-  return PrivateKey::FromBytes(AsBytes(KeyOf(asn).Scalar()), TestBackend())
+  return PrivateKey::FromBytes(kP256, AsBytes(KeyOf(asn).Scalar()),
+                               TestBackend())
       .value();
 }
 

@@ -9,7 +9,7 @@ if(SIGLANE_CHECKED OR CMAKE_CROSSCOMPILING OR CMAKE_CXX_FLAGS MATCHES "-fsanitiz
 endif()
 
 add_library(constant_time_operations STATIC operations.cc)
-target_link_libraries(constant_time_operations PUBLIC siglane_precompute)
+target_link_libraries(constant_time_operations PUBLIC siglane_precompute siglane_tested_backends)
 
 # A benchmark, and so not a test.
 add_executable(constant_time_timed timed.cc)
@@ -19,7 +19,7 @@ find_program(SIGLANE_VALGRIND valgrind)
 find_path(SIGLANE_VALGRIND_INCLUDE valgrind/memcheck.h)
 if(SIGLANE_VALGRIND AND SIGLANE_VALGRIND_INCLUDE)
   add_executable(constant_time_marked marked.cc)
-  target_link_libraries(constant_time_marked PRIVATE siglane_precompute siglane_emulated_lanes)
+  target_link_libraries(constant_time_marked PRIVATE siglane_precompute siglane_tested_backends)
   set(valgrind "${SIGLANE_VALGRIND}" --quiet --error-exitcode=1 --exit-on-first-error=yes
       "--suppressions=${CMAKE_CURRENT_SOURCE_DIR}/openssl.supp"
       $<TARGET_FILE:constant_time_marked>)

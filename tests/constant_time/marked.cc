@@ -19,7 +19,7 @@
 #include "crypto/backends/kernels.h"
 #include "crypto/key_file/text.h"
 #include "precompute/signing_engine.h"
-#include "tests/crypto/emulated_lanes.h"
+#include "tests/crypto/tested_backends.h"
 
 // In place of the C library's: every seed is a secret too.
 extern "C" [[gnu::visibility("default")]] int getentropy(void* buffer,
@@ -58,65 +58,70 @@ Plant planted = Plant::kNothing;
 
 // Valgrind would be just as quiet about a secret that had lost its mark on the
 // way, so each is inspected as it enters a kernel.
-void Inspect(const Int256& secret) {
+void Inspect(const uint64_t* secret, const Curve& curve) {
   static volatile uint8_t table[64];
-  if (planted == Plant::kLookup) table[0] = table[secret.word[0] % 64];
-  if (planted == Plant::kBranch && secret.word[3] >> 56 == 0) table[0] = 1;
-  if (planted == Plant::kLostMark) VALGRIND_MAKE_MEM_DEFINED(&secret, 1);
-  uint8_t undefined[sizeof(secret)] = {};
-  Require(VALGRIND_GET_VBITS(&secret, undefined, sizeof(secret)) == 1 &&
-              std::ranges::count(undefined, 0xff) == sizeof(secret),
+  if (planted == Plant::kLookup) table[0] = table[secret[0] % 64];
+  if (planted == Plant::kBranch && secret[3] >> 56 == 0) table[0] = 1;
+  if (planted == Plant::kLostMark) VALGRIND_MAKE_MEM_DEFINED(secret, 1);
+  Bytes undefined(curve.bits / 8);
+  Require(VALGRIND_GET_VBITS(secret, undefined.data(), undefined.size()) == 1 &&
+              undefined == Bytes(undefined.size(), 0xff),
           "a secret has lost its mark");
 }
 
 // Kernels that inspect their secrets, and pass them on to `real`. There is one
-// set for the wide kernels, and one for the narrow.
-template <bool kWide>
-const p256::Kernels& Inspecting(const p256::Kernels& kernels) {
-  static const p256::Kernels& real = kernels;
-  static constexpr auto kJobs = [](absl::Span<p256::PointJob> jobs) {
-    for (const p256::PointJob& job : jobs) Inspect(*job.scalar);
+// set for each curve's wide kernels, and one for its narrow.
+template <const Curve& kCurve, bool kWide>
+const Kernels* Inspecting(const Backend& backend) {
+  static const Kernels& real = backend.KernelsFor(kCurve, kWide ? 2 : 1);
+  static constexpr auto kJobs = [](absl::Span<ec::PointJob> jobs) {
+    for (const ec::PointJob& job : jobs) Inspect(job.scalar, kCurve);
     return jobs;
   };
-  static const x25519::Kernels kX25519 = {
-      .multiply_points =
-          [](absl::Span<p256::PointJob> jobs, ec::Arena arena) {
-            return real.x25519->multiply_points(kJobs(jobs), arena);
-          },
-      .multiply_base =
-          [](absl::Span<p256::PointJob> jobs, ec::Arena arena) {
-            return real.x25519->multiply_base(kJobs(jobs), arena);
-          }};
-  static p256::Kernels inspecting = real;
-  inspecting.x25519 = &kX25519;
+  static constexpr auto kNonces = [](Slots nonces) {
+    for (size_t i = 0; i < nonces.size(); ++i) {
+      Inspect(nonces.At(i).data(), kCurve);
+    }
+    return nonces;
+  };
+  static Kernels inspecting = real;
   inspecting.multiply_points = [](auto jobs, ec::Arena arena) {
     return real.multiply_points(kJobs(jobs), arena);
   };
   inspecting.multiply_generator = [](auto jobs, ec::Arena arena) {
     return real.multiply_generator(kJobs(jobs), arena);
   };
-  inspecting.complete_nonces = [](auto nonces, ec::Arena arena) {
-    for (const Nonce& nonce : nonces) Inspect(nonce.k);
-    return real.complete_nonces(nonces, arena);
+  inspecting.complete_nonces = [](Slots nonces, ec::Arena arena) {
+    return real.complete_nonces(kNonces(nonces), arena);
   };
-  inspecting.compute_s = [](const Int256& key, auto digests, auto nonces,
+  inspecting.compute_s = [](const uint64_t* key, auto digests, Slots nonces,
                             auto signatures) {
-    Inspect(key);
-    for (const Nonce& nonce : nonces) Inspect(nonce.k);
-    real.compute_s(key, digests, nonces, signatures);
+    Inspect(key, kCurve);
+    return real.compute_s(key, digests, kNonces(nonces), signatures);
   };
-  return inspecting;
+  return &inspecting;
+}
+
+template <const Curve&... kC>
+Backend InspectingAll(const Backend& real, CurveList<kC...>) {
+  return {real.name(),
+          {{Inspecting<kC, true>(real), Inspecting<kC, false>(real)}...}};
 }
 
 // A key's bytes, through the loader's decoders.
-key_file::SecretBytes MarkedKey(bool hex) {
-  std::string text = std::string(hex ? 64 : 43, 'a') + "\r\n";
+PrivateKey MarkedKey(const Backend& backend, const Curve& curve, bool hex) {
+  const size_t size = curve.bytes();
+  std::string text =
+      std::string(hex ? 2 * size : (4 * size + 2) / 3, 'a') + "\r\n";
   VALGRIND_MAKE_MEM_UNDEFINED(text.data(), text.size());
   Require(key_file::FindMarker(text, "-----") == std::string::npos, "a marker");
   const key_file::SecretBytes digits = key_file::Squeeze(text);
   const auto decode = hex ? key_file::DecodeHex : key_file::DecodeBase64;
   const key_file::SecretBytes number = decode(key_file::View(digits)).value();
-  return key_file::FitTo32Bytes(key_file::View(number)).value();
+  const auto bytes = key_file::FitToSize(key_file::View(number), size);
+  return PrivateKey::FromBytes(curve, AsBytes(key_file::View(bytes.value())),
+                               backend)
+      .value();
 }
 
 void Sign(SigningEngine& engine, const PrivateKey& key, Hash hash,
@@ -132,9 +137,9 @@ void Sign(SigningEngine& engine, const PrivateKey& key, Hash hash,
 }
 
 // With the stored key, and then with ephemeral ones.
-void Agree(SigningEngine& engine, const AgreementKey& key, size_t size) {
-  const std::string peer = key.public_key().Share();
-  const std::vector<ByteView> peers(size, AsBytes(peer));
+void Agree(SigningEngine& engine, const PrivateKey& key, size_t size) {
+  const Bytes peer = key.public_key().Point();
+  const std::vector<ByteView> peers(size, peer);
   std::vector<Derivation> results(size);
   const auto check = [&](const absl::Status& status) {
     Require(status.ok() && results.back().status == Derivation::Status::kOk,
@@ -145,12 +150,11 @@ void Agree(SigningEngine& engine, const AgreementKey& key, size_t size) {
   check(agreer.DeriveEphemeral(key.curve(), peers, absl::MakeSpan(results)));
 }
 
-void UseEverySecret(const Backend& backend) {
-  const PrivateKey key =
-      PrivateKey::FromBytes(AsBytes(key_file::View(MarkedKey(false))), backend)
-          .value();
+void UseEverySecret(const Backend& backend, const Curve& curve) {
+  const PrivateKey key = MarkedKey(backend, curve, /*hex=*/!curve.signs());
   for (const NonceMode mode :
        {NonceMode::kPool, NonceMode::kDeterministic, NonceMode::kHedged}) {
+    if (!curve.signs()) break;
     const auto engine =
         SigningEngine::Create(backend, {.mode = mode, .fillers = 0}, {&key})
             .value();
@@ -168,48 +172,37 @@ void UseEverySecret(const Backend& backend) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
   };
-  for (const Curve curve : {Curve::kP256, Curve::kX25519}) {
-    const key_file::SecretBytes bytes = MarkedKey(true);
-    const AgreementKey stored =
-        AgreementKey::FromBytes(curve, AsBytes(key_file::View(bytes)), backend)
-            .value();
-    const auto engine =
-        SigningEngine::Create(backend, {.pool_size = 16}, {&key}).value();
-    for (const size_t size : {1, 33}) Agree(*engine, stored, size);
-    // And with what a filler has made.
-    await([&] { return engine->ephemeral_stats(curve); });
-    Agree(*engine, stored, 2);
-    await([&] { return engine->stats(); });
-    Sign(*engine, key, Hash::kSha256, 2);
-  }
+  const auto engine =
+      SigningEngine::Create(backend, {.pool_size = 60}, {&key}).value();
+  for (const size_t size : {1, 33}) Agree(*engine, key, size);
+  // And with what a filler has made.
+  await([&] { return engine->ephemeral_stats(curve); });
+  Agree(*engine, key, 2);
+  if (!curve.signs()) return;
+  Sign(*engine, key, Hash::kSha256, 1);
+  await([&] { return engine->stats(curve); });
+  Sign(*engine, key, Hash::kSha256, 2);
 }
 
 int Main(std::string_view name) {
   Require(RUNNING_ON_VALGRIND != 0, "this program needs Valgrind");
   AllowUnlockedSecrets();
-  const p256::Kernels* wide = &p256::kPortableKernels;
-  const p256::Kernels* narrow = wide;
-  if (name == "emulated_lanes") {
-    wide = &p256::kEmulatedKernels;
-  } else if (name == "adx") {
+  if (name == "lookup") planted = Plant::kLookup;
+  if (name == "branch") planted = Plant::kBranch;
+  if (name == "lost_mark") planted = Plant::kLostMark;
+  if (planted != Plant::kNothing) name = "portable";
+  const auto row =
+      std::ranges::find(test::TestedBackendRows(), name, &BackendRow::name);
+  Require(row != test::TestedBackendRows().end(), "no such back end");
+  bool runs = row->runs_here;
 #if defined(__x86_64__)
-    // Valgrind hides ADX from CPUID, but runs it wherever there is AVX2.
-    if (!__builtin_cpu_supports("avx2")) return kSkipped;
-    wide = narrow = &p256::kAdxKernels;
-#else
-    return kSkipped;
+  // Valgrind hides ADX from CPUID, but runs it wherever there is AVX2.
+  runs |= name == "adx" && __builtin_cpu_supports("avx2");
 #endif
-  } else if (name == "lookup") {
-    planted = Plant::kLookup;
-  } else if (name == "branch") {
-    planted = Plant::kBranch;
-  } else if (name == "lost_mark") {
-    planted = Plant::kLostMark;
-  } else {
-    Require(name == "portable", "no such back end");
-  }
-  UseEverySecret(
-      Backend(name, Inspecting<true>(*wide), Inspecting<false>(*narrow)));
+  if (!runs) return kSkipped;
+  const Backend backend =
+      InspectingAll(Backend(name, row->kernels), test::TestedCurves());
+  for (const Curve* curve : backend.curves()) UseEverySecret(backend, *curve);
   return 0;
 }
 

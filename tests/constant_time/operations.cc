@@ -4,108 +4,113 @@
 #include <memory>
 
 #include "crypto/agreement.h"
-#include "crypto/curves/p256.h"
 #include "crypto/huge_pages.h"
 #include "precompute/rfc6979.h"
+#include "tests/crypto/owned_slots.h"
 
 namespace siglane::test {
 namespace {
 
-using Secrets = absl::Span<const Int256>;
+using Secrets = absl::Span<const Number>;
 
 struct Batch {
-  Batch(const Backend& on, size_t size)
+  Batch(const Backend& on, const Curve& curve, size_t size)
       : backend(on),
-        key(PrivateKey::Generate(on).value()),
+        key(PrivateKey::Generate(curve, on).value()),
+        peer(key.public_key().Point()),
+        peers(size, peer),
         digests(size, Digest{{{1, 2, 3, 4}}}),
-        nonces(size),
+        memory(curve, std::vector<Number>(size)),
         signatures(size),
-        pairs(size),
         results(size) {}
 
   // In place, since making a key also does variable-time work on its public
   // half.
-  void SetKey(const Int256& secret) const {
-    const_cast<Int256&>(key.ExposeSecret()) = secret;
-  }
-  void SetNonces(Secrets secrets) {
-    for (size_t i = 0; i < nonces.size(); ++i) nonces[i].k = secrets[i];
-  }
-  bool CompleteNonces() {
-    backend.CompleteNonces(absl::MakeSpan(nonces), scratch.bytes());
-    return MaskIfZero(nonces.back().r) == 0;
+  void SetKey(const Number& secret) const {
+    secret.ToWords({const_cast<uint64_t*>(key.ExposeSecret().data()),
+                    key.curve().words()});
   }
   // Deriving only copies the public half, so any will do.
-  void SetPairs(Secrets secrets) {
-    for (size_t i = 0; i < pairs.size(); ++i) {
-      pairs[i].scalar = secrets[i];
-      pairs[i].x = {{1}};
+  void SetSlots(Secrets secrets) const {
+    for (size_t i = 0; i < slots.size(); ++i) {
+      secrets[i].ToWords(slots.At(i));
+      slots.At(i, 1)[0] = 1;
     }
+  }
+  bool LastHas(size_t part) const {
+    return MaskIfZero(Number::FromWords(slots.At(slots.size() - 1, part))) == 0;
   }
 
   const Backend& backend;
   const HugePages scratch = HugePages::Require(Backend::kMaxNonceScratch);
   const PrivateKey key;
+  const Bytes peer;
+  const std::vector<ByteView> peers;
   const std::vector<Digest> digests;
-  std::vector<Nonce> nonces;
+  OwnedSlots memory;
+  const Slots slots = memory.all();
   std::vector<Signature> signatures;
-  std::vector<KeyPair> pairs;
   std::vector<Derivation> results;
 };
 
+void AddAgreement(const std::shared_ptr<Batch>& b,
+                  std::vector<Operation>& operations) {
+  const std::string name = b->key.curve().name;
+  const auto load = [b](Secrets secrets) { b->SetSlots(secrets); };
+  operations.push_back({name + " key pairs", load, [b] {
+                          CompleteKeyPairs(b->backend, b->slots,
+                                           b->scratch.bytes());
+                          return b->LastHas(1);
+                        }});
+  operations.push_back(
+      {name + " agreement", load, [b] {
+         return Derive(b->backend, b->slots, b->peers,
+                       absl::MakeSpan(b->results), b->scratch.bytes()) == 0 &&
+                b->results.back().status == Derivation::Status::kOk;
+       }});
+}
+
 }  // namespace
 
-std::vector<Operation> OperationsOn(const Backend& backend, size_t batch) {
-  const auto b = std::make_shared<Batch>(backend, batch);
+std::vector<Operation> OperationsOn(const Backend& backend, const Curve& curve,
+                                    size_t batch) {
+  const auto b = std::make_shared<Batch>(backend, curve, batch);
   std::vector<Operation> operations = {
       {"RFC 6979", [b](Secrets secrets) { b->SetKey(secrets[0]); },
        [b] {
-         Int256& k = b->nonces[0].k;
-         DeriveNonce(Hash::kSha256, b->key, b->digests[0], {}, 0, k);
-         return MaskIfZero(k) == 0;
+         DeriveNonce(Hash::kSha256, b->key, b->digests[0], {}, 0,
+                     b->slots.At(b->slots.size() - 1));
+         return b->LastHas(0);
        }},
-      {"nonces", [b](Secrets secrets) { b->SetNonces(secrets); },
-       [b] { return b->CompleteNonces(); }},
+      {"nonces", [b](Secrets secrets) { b->SetSlots(secrets); },
+       [b] {
+         b->backend.CompleteNonces(b->slots, b->scratch.bytes());
+         return b->LastHas(2);
+       }},
       {"signing",
        [b](Secrets secrets) {
          b->SetKey(secrets[0]);
-         b->SetNonces(secrets);
-         b->CompleteNonces();
+         b->SetSlots(secrets);
+         b->backend.CompleteNonces(b->slots, b->scratch.bytes());
        },
        [b] {
-         return b->backend.Sign(b->key, b->digests, absl::MakeSpan(b->nonces),
+         return b->backend.Sign(b->key, b->digests, b->slots,
                                 absl::MakeSpan(b->signatures)) == 0;
        }}};
-
-  for (const Curve curve : {Curve::kP256, Curve::kX25519}) {
-    const std::string name = curve == Curve::kP256 ? "P-256" : "X25519";
-    const auto load = [b](Secrets secrets) { b->SetPairs(secrets); };
-    operations.push_back({name + " key pairs", load, [b, curve] {
-                            CompleteKeyPairs(b->backend, curve,
-                                             absl::MakeSpan(b->pairs),
-                                             b->scratch.bytes());
-                            return MaskIfZero(b->pairs.back().x) == 0;
-                          }});
-    const auto peer = std::make_shared<std::string>(
-        AgreementKey::Generate(curve, backend)->public_key().Share());
-    operations.push_back(
-        {name + " agreement", load,
-         [b, curve, peer, peers = std::vector(batch, AsBytes(*peer))] {
-           return Derive(b->backend, curve, absl::MakeSpan(b->pairs), peers,
-                         absl::MakeSpan(b->results), b->scratch.bytes()) == 0 &&
-                  b->results.back().status == Derivation::Status::kOk;
-         }});
+  AddAgreement(b, operations);
+  if (curve == kP256) {
+    AddAgreement(std::make_shared<Batch>(backend, kX25519, batch), operations);
   }
   return operations;
 }
 
-Int256 RandomSecret(std::mt19937_64& random, int bits) {
+Number RandomSecret(const Curve& curve, std::mt19937_64& random, size_t bits) {
   for (;;) {
-    Int256 secret = {};
-    for (int i = 0; 64 * i < bits; ++i) {
-      secret.word[i] = random() >> std::max(0, 64 * (i + 1) - bits);
+    Number secret = {};
+    for (size_t i = 0; 64 * i < bits; ++i) {
+      secret.word[i] = random() >> (64 - std::min<size_t>(64, bits - 64 * i));
     }
-    if (MaskIfInRange(secret, p256::Order::kValue) != 0) return secret;
+    if (curve.IsScalar(secret.word)) return secret;
   }
 }
 

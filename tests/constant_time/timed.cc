@@ -38,8 +38,9 @@ std::vector<Sample> Measure(const Operation& operation, size_t batch,
                             Rival rival, double seconds) {
   constexpr size_t kRound = 128;
   std::mt19937_64 random(std::random_device{}());
-  const Int256 fixed = rival == kOne ? Int256{{1}} : RandomSecret(random);
-  std::vector<Int256> secrets(kRound * batch);
+  const Number fixed =
+      rival == kOne ? Number{{1}} : RandomSecret(kP256, random, 256);
+  std::vector<Number> secrets(kRound * batch);
   std::vector<Sample> samples;
   const auto end = Clock::now() + std::chrono::duration<double>(seconds);
   while (Clock::now() < end) {
@@ -48,10 +49,10 @@ std::vector<Sample> Measure(const Operation& operation, size_t batch,
     for (size_t i = 0; i < kRound; ++i) {
       samples.push_back({0, random() % 2 == 0});
       for (size_t item = 0; item < batch; ++item) {
-        secrets[i * batch + item] = !samples.back().rival ? RandomSecret(random)
-                                    : rival == kShort
-                                        ? RandomSecret(random, 128)
-                                        : fixed;
+        secrets[i * batch + item] =
+            !samples.back().rival ? RandomSecret(kP256, random, 256)
+            : rival == kShort     ? RandomSecret(kP256, random, 128)
+                                  : fixed;
       }
     }
     for (size_t i = 0; i < kRound; ++i) {
@@ -111,9 +112,9 @@ bool Leaks(std::string_view backend, const Operation& operation, size_t batch,
 // The fault that this check exists to catch: a loop over the bits of a nonce
 // that stops at its highest one.
 Operation WithPlantedLeak(const Operation& real) {
-  static Int256 secret;
+  static Number secret;
   return {"planted leak",
-          [real](absl::Span<const Int256> secrets) {
+          [real](absl::Span<const Number> secrets) {
             secret = secrets[0];
             real.load(secrets);
           },
@@ -138,7 +139,7 @@ int Main(double seconds, const std::vector<std::string_view>& names) {
       return 2;
     }
     const size_t batch = (*backend)->lanes();
-    for (const Operation& operation : OperationsOn(**backend, batch)) {
+    for (const Operation& operation : OperationsOn(**backend, kP256, batch)) {
       for (const Rival rival : {kFixed, kShort, kOne}) {
         leaks |= Leaks(name, operation, batch, rival, seconds);
       }

@@ -11,10 +11,10 @@
 #include <string_view>
 #include <vector>
 
-#include "crypto/curves/p256.h"
 #include "crypto/secret/secret_memory.h"
 #include "tests/constant_time/operations.h"
 #include "tests/constant_time/tracer.h"
+#include "tests/crypto/tested_backends.h"
 
 namespace siglane::test {
 namespace {
@@ -23,27 +23,29 @@ constexpr int kSkipped = 77;
 
 // Code can test for a value in some lane or in all of them, so the extremes
 // come both mixed and alone.
-std::vector<std::vector<Int256>> SecretsToCompare(size_t batch) {
+std::vector<std::vector<Number>> SecretsToCompare(const Curve& curve,
+                                                  size_t batch) {
   constexpr uint64_t kOnes = ~uint64_t{0};
-  const auto order_less = [](uint64_t small) {
-    Int256 value = p256::Order::kValue;
+  const auto order_less = [&](uint64_t small) {
+    Number value = curve.n;
     value.word[0] -= small;
     return value;
   };
-  const Int256 extremes[] = {
+  const Number extremes[] = {
       order_less(1),
       {{1}},
       {{2}},
       order_less(2),
+      order_less(38),  // On P-384, its last addition in ECDH is a doubling.
       {{0, 0, 0, uint64_t{1} << 63}},
       {{kOnes, kOnes, kOnes, kOnes >> 1}},
       {{kOnes, kOnes}},
       {{0, 0, 1}},
   };
   std::mt19937_64 random(1);
-  std::vector<std::vector<Int256>> sets(3);
+  std::vector<std::vector<Number>> sets(3);
   for (size_t i = 0; i < batch; ++i) {
-    sets[0].push_back(RandomSecret(random));
+    sets[0].push_back(RandomSecret(curve, random, curve.bits));
     sets[1].push_back(extremes[i % std::size(extremes)]);
     sets[2].push_back({{1}});
   }
@@ -67,8 +69,9 @@ std::string Flaw(const std::vector<Step>& trace,
   return "";
 }
 
-std::string Check(const Operation& operation, size_t batch) {
-  const auto sets = SecretsToCompare(batch);
+std::string Check(const Operation& operation, const Curve& curve,
+                  size_t batch) {
+  const auto sets = SecretsToCompare(curve, batch);
   operation.load(sets[0]);
   operation.run();  // Builds the tables.
   std::vector<Step> first;
@@ -113,11 +116,11 @@ bool CatchesPlantedFaults() {
         "pxor %%xmm1, %%xmm1; vpgatherdd %%xmm1, (%%rsi,%%xmm2), %%xmm0");
   }
 #undef SIGLANE_PLANT
-  const auto load = [](absl::Span<const Int256> secrets) {
+  const auto load = [](absl::Span<const Number> secrets) {
     secret = secrets[0].word[0];
   };
   return std::ranges::all_of(faults, [&](const auto& fault) {
-    return Check({"planted", load, fault.second}, 1).find(fault.first) !=
+    return Check({"planted", load, fault.second}, kP256, 1).find(fault.first) !=
            std::string::npos;
   });
 }
@@ -130,9 +133,13 @@ int Main(std::string_view name, size_t batch) {
     std::puts(backend.status().ToString().c_str());
     return absl::IsFailedPrecondition(backend.status()) ? kSkipped : 2;
   }
+  const Backend& tested = *TestedBackend((*backend)->name());
   bool same = true;
-  for (const Operation& operation : OperationsOn(**backend, batch)) {
-    same &= Check(operation, batch).empty();
+  for (const Curve* curve : tested.curves()) {
+    if (!curve->signs()) continue;
+    for (const Operation& operation : OperationsOn(tested, *curve, batch)) {
+      same &= Check(operation, *curve, batch).empty();
+    }
   }
   return same ? 0 : 1;
 }

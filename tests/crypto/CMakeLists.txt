@@ -1,12 +1,20 @@
-add_library(siglane_emulated_lanes STATIC emulated_lanes.cc)
-target_link_libraries(siglane_emulated_lanes PUBLIC siglane_crypto)
+option(SIGLANE_TEST_UNSERVED_CURVES "Also run the core's tests on P-384" OFF)
+
+add_library(siglane_tested_backends STATIC tested_backends.cc)
+target_link_libraries(siglane_tested_backends PUBLIC siglane_crypto)
 # Its 512-bit vectors are lowered to whatever the baseline has. None crosses the
 # file's boundary, so how they are passed does not matter.
-target_compile_options(siglane_emulated_lanes PRIVATE -O2 -Wno-psabi)
+set_source_files_properties(emulated_lanes.cc PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+siglane_kernels(siglane_tested_backends p256 emulated_lanes.cc)
+siglane_kernels(siglane_tested_backends x25519 emulated_lanes.cc)
+if(SIGLANE_TEST_UNSERVED_CURVES)
+  target_compile_definitions(siglane_tested_backends PUBLIC SIGLANE_TEST_UNSERVED_CURVES)
+  siglane_kernels(siglane_tested_backends p384 emulated_lanes.cc ${SIGLANE_KERNEL_SOURCES})
+endif()
 
 add_library(siglane_core_test_support STATIC backends.cc oracle.cc)
 target_link_libraries(siglane_core_test_support
-  PUBLIC siglane_emulated_lanes siglane_test_support)
+  PUBLIC siglane_tested_backends siglane_test_support)
 
 siglane_test(crypto_test
   SOURCES agreement_test.cc arithmetic_test.cc bounds_test.cc encoding_test.cc secrets_test.cc sign_test.cc

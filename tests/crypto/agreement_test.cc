@@ -1,4 +1,4 @@
-// P-256 ECDH and X25519 on every back end, against OpenSSL and published
+// ECDH and X25519 on every back end, against OpenSSL and published
 // answers.
 
 #include "crypto/agreement.h"
@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <random>
 #include <string>
@@ -16,108 +17,108 @@
 #include "crypto/huge_pages.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
-#include "tests/support/files.h"
+#include "tests/crypto/public_cases.h"
 
 namespace siglane::test {
 namespace {
 
-constexpr Curve kCurves[] = {Curve::kP256, Curve::kX25519};
-constexpr Modulo kMod25519 = {{{~18UL, ~0UL, ~0UL, ~0UL >> 1}}};
+constexpr Modulo kMod25519 = {{{~18UL, ~0UL, ~0UL, ~0UL >> 1}}, 256};
 constexpr char kRefused[] = "refused";
 
 std::string Unhex(const std::string& hex) {
   return absl::HexStringToBytes(hex);
 }
 
-std::string LittleEndian(const Int256& a) {
-  std::string bytes = BytesOf(a);
-  std::ranges::reverse(bytes);
-  return bytes;
-}
-
-std::string OracleSecret(Curve curve, const Int256& scalar,
-                         const std::string& peer) {
-  if (curve == Curve::kX25519)
-    return OpenSslX25519(scalar, peer).value_or(kRefused);
-  const PublicKey point = PublicKey::Parse(AsBytes(peer)).value();
-  return BytesOf(Combine({}, scalar, &point)->x());
-}
-
-std::string OracleShare(Curve curve, const Int256& scalar) {
-  return curve == Curve::kX25519
-             ? OpenSslX25519(scalar, LittleEndian({{9}})).value()
-             : std::string(AsChars(TimesG(scalar).Point()));
+std::string LittleEndian(const Number& a) {
+  uint8_t bytes[kX25519.bytes()];
+  kX25519.Write(a, bytes);
+  return std::string(AsChars(bytes));
 }
 
 // The secret, kRefused or "fault".
 std::string Outcome(const Derivation& result) {
   if (result.status == Derivation::Status::kOk) {
-    return std::string(AsChars(result.secret));
+    return std::string(AsChars(result.secret()));
   }
-  EXPECT_EQ(AsChars(result.secret), std::string(32, 0));
+  EXPECT_EQ(AsChars(result.secret_bytes), std::string(sizeof(Number), 0));
+  EXPECT_TRUE(result.secret().empty());
   EXPECT_TRUE(result.share().empty());
   return result.status == Derivation::Status::kFault ? "fault" : kRefused;
 }
 
-std::vector<std::string> BadPeers(Curve curve) {
-  if (curve == Curve::kP256) {
-    const PublicKey good = TimesG({{5}});
-    const auto point = [](const Int256& x, const Int256& y) {
-      return "\x04" + BytesOf(x) + BytesOf(y);
-    };
-    return {point(good.x(), kModP.Add(good.y(), {{1}})),
-            point(good.x(), {}),  // Of order 2, on another curve.
-            point({}, {}),
-            std::string(1, 0),
-            point(kModP.modulus, good.y()),
-            "\x02" + BytesOf({{1}}),  // On the twist.
-            LittleEndian({{9}}),
-            ""};
-  }
-  // Orders 2, 4, 4 (on the twist), 8 and 8, then 0 and 1 as they can also be
-  // written, and the wrong lengths.
-  Int256 p_plus_one = kMod25519.modulus;
-  ++p_plus_one.word[0];
-  return {
-      LittleEndian({}),
-      LittleEndian({{1}}),
-      LittleEndian(kMod25519.Of(-1)),
-      Unhex("e0eb7a7c3b41b8ae1656e3faf19fc46ada098deb9c32b1fd866205165f49b800"),
-      Unhex("5f9c95bca3508c24b1d0b1559c83ef5b04445cc4581c8e86d8224eddd09f1157"),
-      LittleEndian(kMod25519.modulus),
-      LittleEndian(p_plus_one),
-      LittleEndian({{1, 0, 0, 1UL << 63}}),
-      std::string(31, 9),
-      std::string(33, 9)};
-}
-
 class Agreement : public BackendTest {
  protected:
-  std::vector<Derivation> Ephemeral(Curve curve,
-                                    const std::vector<Int256>& scalars,
+  std::string OracleSecret(const Curve& curve, const Number& scalar,
+                           const std::string& peer) {
+    if (curve == kX25519) return OpenSslX25519(scalar, peer).value_or(kRefused);
+    const PublicKey point = ParsePoint(peer).value();
+    return BytesOf(Combine({}, scalar, &point)->x());
+  }
+
+  std::string OracleShare(const Curve& curve, const Number& scalar) {
+    return curve == kX25519 ? OpenSslX25519(scalar, LittleEndian({{9}})).value()
+                            : std::string(AsChars(TimesG(scalar).Point()));
+  }
+
+  std::vector<std::string> BadPeers(const Curve& curve) {
+    if (curve.signs()) {
+      const PublicKey good = TimesG({{5}});
+      const auto point = [&](const Number& x, const Number& y) {
+        return "\x04" + BytesOf(x) + BytesOf(y);
+      };
+      return {point(good.x(), p_.Add(good.y(), {{1}})),
+              point(good.x(), {}),  // Of order 2, on another curve.
+              point({}, {}),
+              std::string(1, 0),
+              point(p_.modulus, good.y()),
+              "\x02" + BytesOf(XOffTheCurve()),  // On the twist.
+              LittleEndian({{9}}),
+              ""};
+    }
+    // Orders 2, 4, 4 (on the twist), 8 and 8, then 0 and 1 as they can also be
+    // written, and the wrong lengths.
+    Number p_plus_one = kMod25519.modulus;
+    ++p_plus_one.word[0];
+    return {
+        LittleEndian({}),
+        LittleEndian({{1}}),
+        LittleEndian(kMod25519.Of(-1)),
+        Unhex(
+            "e0eb7a7c3b41b8ae1656e3faf19fc46ada098deb9c32b1fd866205165f49b800"),
+        Unhex(
+            "5f9c95bca3508c24b1d0b1559c83ef5b04445cc4581c8e86d8224eddd09f1157"),
+        LittleEndian(kMod25519.modulus),
+        LittleEndian(p_plus_one),
+        LittleEndian({{1, 0, 0, 1UL << 63}}),
+        std::string(31, 9),
+        std::string(33, 9)};
+  }
+
+  std::vector<Derivation> Ephemeral(const Curve& curve,
+                                    const std::vector<Number>& scalars,
                                     const std::vector<std::string>& peers) {
-    std::vector<KeyPair> pairs(scalars.size());
-    for (size_t i = 0; i < pairs.size(); ++i) pairs[i].scalar = scalars[i];
-    CompleteKeyPairs(backend(), curve, absl::MakeSpan(pairs), scratch_);
+    OwnedSlots pairs(curve, scalars);
+    CompleteKeyPairs(backend(), pairs.all(), scratch_);
     std::vector<Derivation> results(peers.size());
-    faults_ = Derive(backend(), curve, absl::MakeSpan(pairs), Views(peers),
+    faults_ = Derive(backend(), pairs.all(), Views(peers),
                      absl::MakeSpan(results), scratch_);
-    for (const KeyPair& pair : pairs) EXPECT_EQ(pair.scalar, Int256{});
+    EXPECT_TRUE(pairs.AreSpent());
     return results;
   }
 
-  std::vector<Derivation> Stored(Curve curve, const std::string& secret,
+  std::vector<Derivation> Stored(const Curve& curve, const std::string& secret,
                                  const std::vector<std::string>& peers) {
-    const AgreementKey key =
-        AgreementKey::FromBytes(curve, AsBytes(secret), backend()).value();
-    share_ = key.public_key().Share();
+    const PrivateKey key =
+        PrivateKey::FromBytes(curve, AsBytes(secret), backend()).value();
+    share_ = AsChars(key.public_key().Point());
     std::vector<Derivation> results(peers.size());
     faults_ =
         Derive(backend(), key, Views(peers), absl::MakeSpan(results), scratch_);
     return results;
   }
 
-  void ExpectOpenSslAgrees(Curve curve, const std::vector<Int256>& scalars,
+  void ExpectOpenSslAgrees(const Curve& curve,
+                           const std::vector<Number>& scalars,
                            const std::vector<std::string>& peers) {
     const std::vector<Derivation> results = Ephemeral(curve, scalars, peers);
     for (size_t i = 0; i < peers.size(); ++i) {
@@ -129,15 +130,15 @@ class Agreement : public BackendTest {
     }
   }
 
-  std::vector<Int256> RandomScalars(size_t count) {
-    std::vector<Int256> scalars(count);
-    for (Int256& scalar : scalars) scalar = kModN.Random(random_);
+  std::vector<Number> RandomScalars(size_t count) {
+    std::vector<Number> scalars(count);
+    for (Number& scalar : scalars) scalar = n_.Random(random_);
     return scalars;
   }
 
-  std::vector<std::string> RandomPeers(Curve curve, size_t count) {
+  std::vector<std::string> RandomPeers(const Curve& curve, size_t count) {
     std::vector<std::string> peers;
-    for (const Int256& k : RandomScalars(count))
+    for (const Number& k : RandomScalars(count))
       peers.push_back(OracleShare(curve, k));
     return peers;
   }
@@ -148,6 +149,10 @@ class Agreement : public BackendTest {
     return views;
   }
 
+  // X25519 goes along with P-256.
+  const std::vector<std::reference_wrapper<const Curve>> curves_ =
+      curve_ == kP256 ? std::vector{std::cref(kP256), std::cref(kX25519)}
+                      : std::vector{std::cref(curve_)};
   std::mt19937_64 random_{7};
   HugePages memory_ = HugePages::Require(Backend::kMaxNonceScratch);
   absl::Span<uint8_t> scratch_ =
@@ -157,8 +162,11 @@ class Agreement : public BackendTest {
 };
 SIGLANE_ON_EVERY_BACKEND(Agreement);
 
+class Montgomery : public Agreement {};
+SIGLANE_ON_CURVE(P256, Montgomery);
+
 TEST_P(Agreement, MatchesOpenSslAtEverySizeAndWithAnyScratch) {
-  for (const Curve curve : kCurves) {
+  for (const Curve& curve : curves_) {
     for (size_t size = 0; size <= 17; ++size) {
       ExpectOpenSslAgrees(curve, RandomScalars(size), RandomPeers(curve, size));
     }
@@ -169,39 +177,50 @@ TEST_P(Agreement, MatchesOpenSslAtEverySizeAndWithAnyScratch) {
   }
 }
 
+// Somewhere in this range, the batch only just fits in one part.
+TEST_P(Agreement, FitsAnArenaOfAnySize) {
+  const Number scalar = {{3}};
+  const Number want = TimesG(scalar).x();
+  for (size_t kib = 20 * curve_.words(); kib < 23 * curve_.words(); ++kib) {
+    std::vector<ec::PointJob> jobs(40, {scalar.word, curve_.gx, curve_.gy});
+    kernels().multiply_points(absl::MakeSpan(jobs),
+                              ec::Arena(scratch_.first(kib << 10)));
+    ASSERT_EQ(jobs.back().x, want) << kib;
+  }
+}
+
 // Next to n are the scalars whose last addition could be a doubling.
 TEST_P(Agreement, TakesAwkwardScalars) {
-  std::vector<Int256> scalars = kModN.Edges();
-  for (int i = -66; i <= 66; ++i) scalars.push_back(kModN.Of(i));
-  for (int i = 0; i < 60; ++i) scalars.push_back(kModN.Lumpy(random_));
-  std::erase(scalars, Int256{});
-  ExpectOpenSslAgrees(Curve::kP256, scalars,
-                      RandomPeers(Curve::kP256, scalars.size()));
+  std::vector<Number> scalars = n_.Edges();
+  for (int i = -66; i <= 66; ++i) scalars.push_back(n_.Of(i));
+  for (int i = 0; i < 60; ++i) scalars.push_back(n_.Lumpy(random_));
+  std::erase(scalars, Number{});
+  ExpectOpenSslAgrees(curve_, scalars, RandomPeers(curve_, scalars.size()));
+  if (curve_ != kP256) return;
   scalars.push_back({{~0UL, ~0UL, ~0UL, ~0UL}});
-  ExpectOpenSslAgrees(Curve::kX25519, scalars,
-                      RandomPeers(Curve::kX25519, scalars.size()));
+  ExpectOpenSslAgrees(kX25519, scalars, RandomPeers(kX25519, scalars.size()));
 }
 
 // RFC 7748 ignores the top bit, reduces what is above p, and takes the twist.
-TEST_P(Agreement, X25519TakesAnyBytesForU) {
-  std::vector<Int256> values = kMod25519.Edges();
+TEST_P(Montgomery, X25519TakesAnyBytesForU) {
+  std::vector<Number> values = kMod25519.Edges();
   for (uint64_t i = 0; i < 19; ++i)
     values.push_back({{~i, ~0UL, ~0UL, ~0UL >> 1}});
-  for (int i = 0; i < 100; ++i) values.push_back(kModP.Lumpy(random_));
+  for (int i = 0; i < 100; ++i) values.push_back(p_.Lumpy(random_));
   std::vector<std::string> peers;
-  for (Int256 u : values) {
+  for (Number u : values) {
     peers.push_back(LittleEndian(u));
     u.word[3] ^= 1UL << 63;
     peers.push_back(LittleEndian(u));
   }
-  ExpectOpenSslAgrees(Curve::kX25519, RandomScalars(peers.size()), peers);
+  ExpectOpenSslAgrees(kX25519, RandomScalars(peers.size()), peers);
 }
 
 TEST_P(Agreement, RefusesABadPeerInEveryLaneAndServesTheRest) {
-  for (const Curve curve : kCurves) {
-    const Int256 scalar = kModN.Random(random_);
+  for (const Curve& curve : curves_) {
+    const Number scalar = n_.Random(random_);
     const std::string key =
-        curve == Curve::kP256 ? BytesOf(scalar) : LittleEndian(scalar);
+        curve.signs() ? BytesOf(scalar) : LittleEndian(scalar);
     const std::vector<std::string> good = RandomPeers(curve, 9);
     std::vector<std::string> want;
     want.reserve(good.size());
@@ -224,8 +243,8 @@ TEST_P(Agreement, RefusesABadPeerInEveryLaneAndServesTheRest) {
 }
 
 TEST_P(Agreement, ASpentPairFailsAlone) {
-  for (const Curve curve : kCurves) {
-    std::vector<Int256> scalars = RandomScalars(9);
+  for (const Curve& curve : curves_) {
+    std::vector<Number> scalars = RandomScalars(9);
     scalars[3] = {};
     const std::vector<std::string> peers = RandomPeers(curve, 9);
     const std::vector<Derivation> results = Ephemeral(curve, scalars, peers);
@@ -239,50 +258,45 @@ TEST_P(Agreement, ASpentPairFailsAlone) {
 
 // Parsing lets no such point through, so here it stands for a fault.
 TEST_P(Agreement, AProductOffTheCurveIsWithheld) {
-  const Int256 scalar = {{12345}};
+  const Number scalar = {{12345}};
   const PublicKey point = TimesG({{5}});
-  p256::PointJob jobs[] = {{&scalar, point.x(), point.y()},
-                           {&scalar, point.x(), point.x()}};
+  ec::PointJob jobs[] = {{scalar.word, point.x(), point.y()},
+                         {scalar.word, point.x(), point.x()}};
   kernels().multiply_points(absl::MakeSpan(jobs), ec::Arena(scratch_));
   EXPECT_EQ(jobs[0].x, TimesG({{5 * 12345}}).x());
-  EXPECT_EQ(jobs[1].x, Int256{});
-  EXPECT_EQ(jobs[1].y, Int256{});
+  EXPECT_EQ(jobs[1].x, Number{});
+  EXPECT_EQ(jobs[1].y, Number{});
 }
 
-// The point with x = 0 is on P-256, so there zeros are a proper secret.
-TEST_P(Agreement, P256MayAgreeOnZero) {
-  const PublicKey zero =
-      PublicKey::Parse(AsBytes("\x02" + BytesOf({}))).value();
-  const PublicKey half = Combine({}, kModN.Divide({{1}}, {{2}}), &zero).value();
+// The point with x = 0 is on the curve, so there zeros are a proper secret.
+TEST_P(Agreement, EcdhMayAgreeOnZero) {
+  const PublicKey zero = ParsePoint("\x02" + BytesOf({})).value();
+  const PublicKey half = Combine({}, n_.Divide({{1}}, {{2}}), &zero).value();
   const std::vector<std::string> peers(2, std::string(AsChars(half.Spki())));
-  EXPECT_EQ(Outcome(Stored(Curve::kP256, BytesOf({{2}}), peers)[1]),
-            BytesOf({}));
+  EXPECT_EQ(Outcome(Stored(curve_, BytesOf({{2}}), peers)[1]), BytesOf({}));
 }
 
 TEST_P(Agreement, KeysSurviveTheirEncodings) {
-  for (const Curve curve : kCurves) {
-    const AgreementPublicKey key =
-        AgreementKey::Generate(curve, backend())->public_key();
-    const Curve other = curve == Curve::kP256 ? Curve::kX25519 : Curve::kP256;
-    for (const std::string& form : {key.Share(), key.Spki()}) {
-      EXPECT_EQ(AgreementPublicKey::Parse(curve, AsBytes(form), backend()),
-                key);
-      EXPECT_FALSE(AgreementPublicKey::Parse(other, AsBytes(form), backend()));
+  for (const Curve& curve : curves_) {
+    const PublicKey key = PrivateKey::Generate(curve, backend())->public_key();
+    const Curve& other = curve == kP256 ? kX25519 : kP256;
+    for (const Bytes& form : {key.Point(), key.Spki()}) {
+      EXPECT_EQ(PublicKey::Parse(curve, form, backend()), key);
+      EXPECT_FALSE(PublicKey::Parse(other, form, backend()));
     }
-    for (const size_t size : {31, 32}) {
+    for (const size_t size : {curve.bytes() - 1, curve.bytes()}) {
       EXPECT_TRUE(absl::IsInvalidArgument(
-          AgreementKey::FromBytes(curve, AsBytes(std::string(size, 0)),
-                                  backend())
+          PrivateKey::FromBytes(curve, AsBytes(std::string(size, 0)), backend())
               .status()));
     }
   }
 }
 
 // Section 5.2.
-TEST_P(Agreement, GivesTheAnswersOfRfc7748) {
+TEST_P(Montgomery, GivesTheAnswersOfRfc7748) {
   // Twice over, to reach the lanes.
   const auto x25519 = [&](const std::string& k, const std::string& u) {
-    return Outcome(Stored(Curve::kX25519, k, {u, u})[1]);
+    return Outcome(Stored(kX25519, k, {u, u})[1]);
   };
   EXPECT_EQ(
       x25519(Unhex("a546e36bf0527c9d3b16154b82465edd62144c0ac1fc5a18506a2244ba4"
@@ -313,16 +327,21 @@ TEST_P(Agreement, GivesTheAnswersOfRfc7748) {
 }
 
 TEST_P(Agreement, GivesNistsAnswers) {
-  const auto file = PublicDataFile("ecdh.json");
-  if (!file) GTEST_SKIP() << "needs the public test data";
-  const nlohmann::json tests = nlohmann::json::parse(ReadFile(*file))["tests"];
-  ASSERT_EQ(tests.size(), 25U);
-  for (const nlohmann::json& test : tests) {
+  const auto tests = PublicCases(curve_, "ecdh.json", "curves-ecdh.json");
+  if (!tests) GTEST_SKIP() << "needs the public test data";
+  ASSERT_EQ(tests->size(), curve_ == kP256 ? 25U : 6U);
+  for (const nlohmann::json& test : *tests) {
     const auto bytes = [&](const char* name) {
       return Unhex(test[name].get<std::string>());
     };
+    if (curve_ != kP256) {
+      const std::vector<std::string> peers(2, bytes("peer"));
+      EXPECT_EQ(Outcome(Stored(curve_, bytes("private"), peers)[1]),
+                bytes("secret"));
+      continue;
+    }
     const std::string peer = "\x04" + bytes("peer_qx") + bytes("peer_qy");
-    EXPECT_EQ(Outcome(Stored(Curve::kP256, bytes("d"), {peer, peer})[1]),
+    EXPECT_EQ(Outcome(Stored(curve_, bytes("d"), {peer, peer})[1]),
               bytes("shared"));
     EXPECT_EQ(share_, "\x04" + bytes("qx") + bytes("qy"));
   }

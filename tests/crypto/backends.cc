@@ -1,22 +1,21 @@
 #include "tests/crypto/backends.h"
 
-#include "tests/crypto/emulated_lanes.h"
-
 namespace siglane::test {
 
+std::ostream& operator<<(std::ostream& out, const Target& target) {
+  return out << target.curve->name << " on " << target.backend;
+}
+
+std::vector<Target> EveryBackendOn(const Curve& curve) {
+  std::vector<Target> targets;
+  for (const BackendRow& row : TestedBackendRows()) {
+    targets.push_back({&curve, row.name});
+  }
+  return targets;
+}
+
 void BackendTest::SetUp() {
-  if (GetParam() == "emulated_lanes") {
-    static const Backend kEmulated("emulated_lanes", p256::kEmulatedKernels,
-                                   p256::kPortableKernels);
-    backend_ = &kEmulated;
-    return;
-  }
-  const absl::StatusOr<const Backend*> selected = Backend::Select(GetParam());
-  if (absl::IsFailedPrecondition(selected.status())) {
-    GTEST_SKIP() << selected.status().message();
-  }
-  ASSERT_TRUE(selected.ok()) << selected.status();
-  backend_ = *selected;
+  if (backend_ == nullptr) GTEST_SKIP() << "this CPU cannot run the back end";
 }
 
 }  // namespace siglane::test

@@ -2,28 +2,49 @@
 
 #include <gtest/gtest.h>
 
+#include <ostream>
 #include <string>
+#include <vector>
 
 #include "crypto/backend.h"
+#include "tests/crypto/oracle.h"
+#include "tests/crypto/tested_backends.h"
 
 namespace siglane::test {
 
-// One suite over every back end. One that the CPU lacks is reported as skipped.
-class BackendTest : public testing::TestWithParam<std::string> {
+struct Target {
+  const Curve* curve;
+  std::string backend;
+};
+std::ostream& operator<<(std::ostream& out, const Target& target);
+std::vector<Target> EveryBackendOn(const Curve& curve);
+
+// One suite over every back end and every curve that signs. One that the CPU
+// lacks is reported as skipped.
+class BackendTest : public testing::TestWithParam<Target>, public Oracle {
  protected:
+  BackendTest() : Oracle(*GetParam().curve) {}
   void SetUp() override;
 
   const Backend& backend() const { return *backend_; }
   // The kernels that do the bulk of a batch.
-  const p256::Kernels& kernels() const { return backend_->KernelsFor(2); }
+  const Kernels& kernels() const { return backend_->KernelsFor(curve_, 2); }
 
  private:
-  const Backend* backend_ = nullptr;
+  const Backend* backend_ = TestedBackend(GetParam().backend);
 };
 
-#define SIGLANE_ON_EVERY_BACKEND(suite)                                        \
-  INSTANTIATE_TEST_SUITE_P(                                                    \
-      On, suite, testing::Values("portable", "adx", "ifma", "emulated_lanes"), \
-      [](const auto& named) { return named.param; })
+#define SIGLANE_ON_CURVE(name, suite)                              \
+  INSTANTIATE_TEST_SUITE_P(                                        \
+      On##name, suite, testing::ValuesIn(EveryBackendOn(k##name)), \
+      [](const auto& named) { return named.param.backend; })
+
+#if defined(SIGLANE_TEST_UNSERVED_CURVES)
+#define SIGLANE_ON_EVERY_BACKEND(suite) \
+  SIGLANE_ON_CURVE(P256, suite);        \
+  SIGLANE_ON_CURVE(P384, suite)
+#else
+#define SIGLANE_ON_EVERY_BACKEND(suite) SIGLANE_ON_CURVE(P256, suite)
+#endif
 
 }  // namespace siglane::test

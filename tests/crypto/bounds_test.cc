@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "crypto/curves/p256.h"
+#include "crypto/ec/curve_over.h"
 #include "crypto/field/lanes_52.h"
 #include "crypto/isa/portable.h"
 #include "crypto/x25519/words_scalar.h"
@@ -14,17 +15,19 @@
 namespace siglane {
 namespace {
 
+using Prime = ec::Modulus<kP256, &Curve::p>;
+
 constexpr char kComplaint[] = "out of its bounds";
 
 TEST(CheckedBuildDeathTest, CatchesAResidueAboveItsModulus) {
-  using F = p256::PortableResidue<p256::Prime>;
+  using F = field::Portable::Residue<Prime>;
   const F huge = {{{~0UL, ~0UL, ~0UL, ~0UL}}};
-  EXPECT_EQ((F{} + F{{{1}}}).value, Int256{{1}});
-  EXPECT_DEATH(huge + F{p256::Prime::kValue}, kComplaint);
+  EXPECT_EQ((F{} + F{{{1}}}).value, Prime::Int{{1}});
+  EXPECT_DEATH(huge + F{Prime::kValue}, kComplaint);
 }
 
 TEST(CheckedBuildDeathTest, CatchesLazyLimbsInEachWay) {
-  using F = p256::Fe52<void, p256::Prime>;
+  using F = field::Fe52<void, Prime>;
   const auto with = [](int limb, uint64_t value) {
     F a = {};
     a.limbs.at[limb][5] = value;

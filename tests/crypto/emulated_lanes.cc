@@ -1,18 +1,17 @@
 // The IFMA back end over plain C++, so that its logic is tested on any CPU and
 // Valgrind can follow it. Like the instructions, it never branches on a value.
 
-#include "tests/crypto/emulated_lanes.h"
-
 #include "crypto/backends/make_kernels.h"
 #include "crypto/field/lanes_52.h"
-#include "crypto/x25519/make_kernels.h"
-#include "crypto/x25519/words_lanes.h"
 
-namespace siglane::p256 {
+namespace siglane {
 namespace {
 
+using field::kLimbBits;
+using field::kLimbMask;
+
 struct EmulatedLanes {
-  static constexpr bool kInline = false;
+  [[maybe_unused]] static constexpr bool kInline = false;
 
   template <int kShift>
   [[gnu::noinline]] static void AddProduct(Lanes8& sum, const Lanes8& a,
@@ -62,24 +61,19 @@ struct EmulatedLanes {
     return mask;
   }
 
-  static Lanes8 LoadHalves(const Int256& low, const Int256& high) {
-    return Lanes8{low.word[0],  low.word[1],  low.word[2],  low.word[3],
-                  high.word[0], high.word[1], high.word[2], high.word[3]};
+  static Lanes8 LoadHalves(const uint64_t* low, const uint64_t* high) {
+    return Lanes8{low[0],  low[1],  low[2],  low[3],
+                  high[0], high[1], high[2], high[3]};
   }
 
-  static void StoreHalves(const Lanes8& a, Int256& low, Int256& high) {
-    low = {{a[0], a[1], a[2], a[3]}};
-    high = {{a[4], a[5], a[6], a[7]}};
+  static void StoreHalves(const Lanes8& a, uint64_t* low, uint64_t* high) {
+    for (int i = 0; i < 4; ++i) low[i] = a[i];
+    for (int i = 0; i < 4; ++i) high[i] = a[4 + i];
   }
 };
 
-template <class Modulus>
-using EmulatedResidue = Fe52<EmulatedLanes, Modulus>;
-
 }  // namespace
 
-constinit const Kernels kEmulatedKernels =
-    KernelsOf<Curve<EmulatedResidue>>::With(
-        x25519::kKernelsOf<x25519::LaneWords<EmulatedLanes>>);
+SIGLANE_DEFINE_KERNELS(EmulatedKernels, field::Lanes52<EmulatedLanes>);
 
-}  // namespace siglane::p256
+}  // namespace siglane

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
 #include "tests/support/openssl_key.h"
@@ -14,40 +15,67 @@
 namespace siglane::test {
 namespace {
 
-std::string OpenSslDer(const Signature& signature) {
-  ECDSA_SIG* converted = ECDSA_SIG_new();
-  ECDSA_SIG_set0(converted,
-                 BN_bin2bn(AsBytes(BytesOf(signature.r)).data(), 32, nullptr),
-                 BN_bin2bn(AsBytes(BytesOf(signature.s)).data(), 32, nullptr));
-  uint8_t der[kMaxSignatureSize];
-  uint8_t* end = der;
-  const size_t size = i2d_ECDSA_SIG(converted, &end);
-  ECDSA_SIG_free(converted);
-  return std::string(AsChars({der, size}));
-}
+// For an encoding, a curve is only its size and its order.
+constexpr Curve kLikeP521 = {
+    .form = Curve::Form::kWeierstrass,
+    .bits = 521,
+    .p = HexNumber(
+        "1ff"
+        "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"
+        "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"),
+    .n = HexNumber(
+        "1ff"
+        "fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffa"
+        "51868783bf2f966b7fcc0148f709a5d03bb5c9b8899c47aebb6fb71e91386409")};
 
-std::optional<Signature> ParseDer(const std::string& hex) {
-  return Signature::Parse(Encoding::kDer, AsBytes(absl::HexStringToBytes(hex)));
-}
+class Encodings : public testing::TestWithParam<const Curve*>, public Oracle {
+ protected:
+  Encodings() : Oracle(*GetParam()) {}
 
-TEST(SignatureEncoding, IsMinimalAtEveryLength) {
-  for (int bits = 0; bits < 256; ++bits) {
-    const Int256 power = kModP.Of(1, bits);
-    const Int256 ones = kModP.Subtract(power, {{1}});
+  std::string OpenSslDer(const Signature& signature) const {
+    const auto big = [&](const Number& a) {
+      return BN_bin2bn(AsBytes(BytesOf(a)).data(), curve_.bytes(), nullptr);
+    };
+    ECDSA_SIG* converted = ECDSA_SIG_new();
+    ECDSA_SIG_set0(converted, big(signature.r), big(signature.s));
+    uint8_t der[MaxSignatureSize(kLikeP521)];
+    uint8_t* end = der;
+    const size_t size = i2d_ECDSA_SIG(converted, &end);
+    ECDSA_SIG_free(converted);
+    return std::string(AsChars({der, size}));
+  }
+
+  std::optional<Signature> ParseDer(const std::string& hex) const {
+    return Signature::Parse(curve_, Encoding::kDer,
+                            AsBytes(absl::HexStringToBytes(hex)));
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Of, Encodings,
+                         testing::Values(&kP256, &kP384, &kLikeP521),
+                         [](const auto& named) {
+                           return std::to_string(named.param->bits) + "Bits";
+                         });
+
+TEST_P(Encodings, IsMinimalAtEveryLength) {
+  for (int bits = 0; bits < p_.bits; ++bits) {
+    const Number power = p_.Of(1, bits);
+    const Number ones = p_.Subtract(power, {{1}});
     for (const Signature& signature :
          {Signature{power, ones}, Signature{ones, power},
-          Signature{kModN.Of(-1), power}}) {
+          Signature{n_.Of(-1), power}}) {
       const std::string der = Encoded(signature);
       const std::string raw = Encoded(signature, Encoding::kRaw);
       ASSERT_EQ(der, OpenSslDer(signature)) << signature;
       ASSERT_EQ(raw, BytesOf(signature.r) + BytesOf(signature.s));
-      ASSERT_EQ(Signature::Parse(Encoding::kDer, AsBytes(der)), signature);
-      ASSERT_EQ(Signature::Parse(Encoding::kRaw, AsBytes(raw)), signature);
+      ASSERT_EQ(Signature::Parse(curve_, Encoding::kDer, AsBytes(der)),
+                signature);
+      ASSERT_EQ(Signature::Parse(curve_, Encoding::kRaw, AsBytes(raw)),
+                signature);
     }
   }
 }
 
-TEST(SignatureEncoding, RefusesAllButDer) {
+TEST_P(Encodings, RefusesAllButDer) {
   ASSERT_EQ(ParseDer("3006020101020102"), (Signature{{{1}}, {{2}}}));
   for (const char* hex : {
            "",
@@ -67,44 +95,54 @@ TEST(SignatureEncoding, RefusesAllButDer) {
        }) {
     EXPECT_EQ(ParseDer(hex), std::nullopt) << hex;
   }
-  const std::string der = Encoded({kModN.Of(-1), kModN.Of(-2)});
+  const std::string der = Encoded({n_.Of(-1), n_.Of(-2)});
   for (size_t size = 0; size < der.size(); ++size) {
-    EXPECT_EQ(Signature::Parse(Encoding::kDer, AsBytes(der).first(size)),
-              std::nullopt);
+    EXPECT_EQ(
+        Signature::Parse(curve_, Encoding::kDer, AsBytes(der).first(size)),
+        std::nullopt);
   }
 }
 
-TEST(SignatureEncoding, AnOversizedIntegerIsWellFormedAndOutOfRange) {
-  const std::string huge = "02420" + std::string(131, '1');
+TEST_P(Encodings, AnOversizedIntegerIsWellFormedAndOutOfRange) {
+  const std::string huge = "0242" + std::string(132, '1');
+  // Were its top dropped, r would be 1.
+  const auto length = [&](size_t more) {
+    return absl::StrCat(absl::Hex(curve_.bytes() + more, absl::kZeroPad2));
+  };
   for (const std::string& hex :
-       {"3026022101" + std::string(63, '0') + "1020101",
+       {"30" + length(6) + "02" + length(1) + "01" +
+            absl::BytesToHexString(BytesOf({{1}})) + "020101",
         std::string("308188").append(huge).append(huge)}) {
     const std::optional<Signature> signature = ParseDer(hex);
     ASSERT_TRUE(signature) << hex;
-    EXPECT_FALSE(signature->InRange());
+    EXPECT_FALSE(signature->InRange(curve_));
   }
 }
 
-TEST(SignatureEncoding, RawIsNeverGuessedToBeDer) {
-  // This signature's DER happens to be 64 bytes long.
-  const std::string der = Encoded({kModN.Of(1, 230), kModN.Of(1, 230)});
-  ASSERT_EQ(der.size(), 64U);
-  EXPECT_EQ(Encoded(Signature::Parse(Encoding::kRaw, AsBytes(der)).value(),
-                    Encoding::kRaw),
-            der);
-  EXPECT_EQ(Signature::Parse(Encoding::kRaw, AsBytes(der + "x")), std::nullopt);
-  EXPECT_EQ(Signature::Parse(Encoding::kRaw, AsBytes(der.substr(1))),
+TEST_P(Encodings, RawIsNeverGuessedToBeDer) {
+  // This signature's DER happens to be as long as a raw one.
+  const Number r = n_.Of(1, 8 * (curve_.bytes() - 4));
+  const std::string der =
+      Encoded({r, curve_.bytes() < 64 ? r : ShiftRight(r, 8)});
+  ASSERT_EQ(der.size(), 2 * curve_.bytes());
+  EXPECT_EQ(
+      Encoded(Signature::Parse(curve_, Encoding::kRaw, AsBytes(der)).value(),
+              Encoding::kRaw),
+      der);
+  EXPECT_EQ(Signature::Parse(curve_, Encoding::kRaw, AsBytes(der + "x")),
+            std::nullopt);
+  EXPECT_EQ(Signature::Parse(curve_, Encoding::kRaw, AsBytes(der.substr(1))),
             std::nullopt);
 }
 
-TEST(SignatureEncoding, LowSEndsAtHalfOfN) {
-  const Signature low = {{{1}}, kModN.Divide(kModN.Of(-1), {{2}})};
-  const Signature high = {{{1}}, kModN.Add(low.s, {{1}})};
-  EXPECT_TRUE(low.HasLowS());
-  EXPECT_FALSE(high.HasLowS());
-  EXPECT_FALSE((Signature{{{1}}, kModP.modulus}.HasLowS()));
-  EXPECT_EQ(low.WithLowS(), low);
-  EXPECT_EQ(high.WithLowS(), low);
+TEST_P(Encodings, LowSEndsAtHalfOfN) {
+  const Signature low = {{{1}}, n_.Divide(n_.Of(-1), {{2}})};
+  const Signature high = {{{1}}, n_.Add(low.s, {{1}})};
+  EXPECT_TRUE(low.HasLowS(curve_));
+  EXPECT_FALSE(high.HasLowS(curve_));
+  EXPECT_FALSE((Signature{{{1}}, p_.modulus}.HasLowS(curve_)));
+  EXPECT_EQ(low.WithLowS(curve_), low);
+  EXPECT_EQ(high.WithLowS(curve_), low);
 }
 
 class PublicKeyEncoding : public BackendTest {};
@@ -112,16 +150,17 @@ SIGLANE_ON_EVERY_BACKEND(PublicKeyEncoding);
 
 TEST_P(PublicKeyEncoding, ReadsEveryForm) {
   const std::string compressed_head = absl::HexStringToBytes(
-      "3039301306072a8648ce3d020106082a8648ce3d030107032200");
+      curve_ == kP256 ? "3039301306072a8648ce3d020106082a8648ce3d030107032200"
+                      : "3046301006072a8648ce3d020106052b81040022033200");
   for (int i = 0; i < 20; ++i) {
-    const std::string spki = OpenSslKey().Spki();
-    const std::string point = spki.substr(26);
-    const std::string compressed =
-        static_cast<char>(2 + (point.back() & 1)) + point.substr(1, 32);
+    const std::string spki = OpenSslKey::On(curve_).Spki();
+    const std::string point = spki.substr(spki.size() - curve_.point_bytes());
+    const std::string compressed = static_cast<char>(2 + (point.back() & 1)) +
+                                   point.substr(1, curve_.bytes());
     for (const std::string& form :
          {spki, point, compressed, compressed_head + compressed}) {
       const std::optional<PublicKey> key =
-          PublicKey::Parse(AsBytes(form), backend());
+          PublicKey::Parse(curve_, AsBytes(form), backend());
       ASSERT_TRUE(key);
       EXPECT_EQ(AsChars(key->Spki()), spki);
       EXPECT_EQ(AsChars(key->ComputeSki()), OpenSslHash("SHA1", point));
@@ -130,26 +169,27 @@ TEST_P(PublicKeyEncoding, ReadsEveryForm) {
 }
 
 TEST_P(PublicKeyEncoding, RefusesAllElse) {
-  const std::string spki = OpenSslKey().Spki();
+  const std::string spki = OpenSslKey::On(curve_).Spki();
   for (size_t i = 0; i < spki.size(); ++i) {
     std::string changed = spki;
     changed[i] ^= 2;
-    EXPECT_FALSE(PublicKey::Parse(AsBytes(changed), backend())) << i;
-    EXPECT_FALSE(PublicKey::Parse(AsBytes(spki).first(i), backend())) << i;
+    EXPECT_FALSE(PublicKey::Parse(curve_, AsBytes(changed), backend())) << i;
+    EXPECT_FALSE(PublicKey::Parse(curve_, AsBytes(spki).first(i), backend()))
+        << i;
   }
-  // There is a point with x = 0, and none with x = 1.
-  const PublicKey zero =
-      PublicKey::Parse(AsBytes("\x02" + BytesOf({}))).value();
+  // There is a point with x = 0.
+  const PublicKey zero = ParsePoint("\x02" + BytesOf({})).value();
   for (const std::string& bad :
-       {spki + '\0', std::string(1, '\0'), "\x04" + std::string(64, '\0'),
-        "\x02" + BytesOf({{1}}), "\x02" + BytesOf(kModP.modulus),
-        "\x04" + BytesOf(kModP.modulus) + BytesOf(zero.y())}) {
-    EXPECT_FALSE(PublicKey::Parse(AsBytes(bad), backend()))
+       {spki + '\0', std::string(1, '\0'),
+        "\x04" + std::string(2 * curve_.bytes(), '\0'),
+        "\x02" + BytesOf(XOffTheCurve()), "\x02" + BytesOf(p_.modulus),
+        "\x04" + BytesOf(p_.modulus) + BytesOf(zero.y())}) {
+    EXPECT_FALSE(PublicKey::Parse(curve_, AsBytes(bad), backend()))
         << absl::BytesToHexString(bad);
   }
 }
 
-TEST(DigestEncoding, TakesTheLeftmost256Bits) {
+TEST_P(Encodings, ADigestGivesItsLeftmostBits) {
   for (const auto& [hash, name] :
        {std::pair(Hash::kSha224, "SHA224"), std::pair(Hash::kSha256, "SHA256"),
         std::pair(Hash::kSha384, "SHA384"),
@@ -157,15 +197,16 @@ TEST(DigestEncoding, TakesTheLeftmost256Bits) {
     for (const size_t size : {0, 55, 56, 300}) {
       const std::string message(size, 'm');
       const std::string digest = OpenSslHash(name, message);
-      EXPECT_EQ(Digest::OfMessage(hash, AsBytes(message)).value,
-                FromHex(absl::BytesToHexString(digest.substr(0, 32))));
-      EXPECT_FALSE(Digest::FromBytes(hash, AsBytes(digest + "x")));
-      EXPECT_FALSE(Digest::FromBytes(hash, AsBytes(digest.substr(1))));
+      EXPECT_EQ(
+          Digest::OfMessage(curve_, hash, AsBytes(message)).value,
+          HexNumber(absl::BytesToHexString(digest.substr(0, curve_.bytes()))));
+      EXPECT_FALSE(Digest::FromBytes(curve_, hash, AsBytes(digest + "x")));
+      EXPECT_FALSE(Digest::FromBytes(curve_, hash, AsBytes(digest.substr(1))));
     }
   }
-  const std::string leading_zeros = BytesOf({{9}}) + std::string(16, 'x');
-  EXPECT_EQ(Digest::FromBytes(Hash::kSha384, AsBytes(leading_zeros))->value,
-            Int256{{9}});
+  const std::string leading_zeros = BytesOf({{9 << 7}}) + std::string(16, 'x');
+  EXPECT_EQ(Digest::Leftmost(curve_, AsBytes(leading_zeros)).value,
+            Number{{curve_.bits == 521 ? 9U : 9U << 7}});
 }
 
 }  // namespace

@@ -3,19 +3,26 @@
 #include <openssl/bn.h>
 #include <openssl/ec.h>
 #include <openssl/evp.h>
-#include <openssl/obj_mac.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <memory>
 #include <stdexcept>
 
 #include "absl/strings/escaping.h"
+#include "crypto/key_file/openssl.h"
+#include "tests/crypto/tested_backends.h"
 #include "tests/support/openssl_key.h"
 
 namespace siglane {
 
-std::ostream& operator<<(std::ostream& out, const Int256& a) {
-  return out << absl::BytesToHexString(test::BytesOf(a));
+std::ostream& operator<<(std::ostream& out, const Number& a) {
+  uint8_t bytes[sizeof(a)];
+  a.ToBigEndian(bytes);
+  const std::string hex = absl::BytesToHexString(std::string(AsChars(bytes)));
+  return out << hex.substr(
+             std::min(hex.find_first_not_of('0'), hex.size() - 1));
 }
 
 std::ostream& operator<<(std::ostream& out, const Signature& signature) {
@@ -40,18 +47,31 @@ BN_CTX* Context() {
   return kContext.get();
 }
 
-Big ToBig(const Int256& a) {
-  return {BN_bin2bn(AsBytes(BytesOf(a)).data(), 32, nullptr), BN_free};
+const EC_GROUP* GroupOf(const Curve& curve) {
+  using Group = std::unique_ptr<EC_GROUP, decltype(&EC_GROUP_free)>;
+  thread_local std::map<const Curve*, Group> groups;
+  if (!groups.contains(&curve)) {
+    groups.try_emplace(&curve,
+                       EC_GROUP_new_by_curve_name(key_file::NidOf(curve)),
+                       EC_GROUP_free);
+  }
+  return groups.at(&curve).get();
 }
 
-Int256 FromBig(const Big& a) {
-  uint8_t bytes[32];
-  Require(BN_bn2binpad(a.get(), bytes, 32) == 32);
-  return Int256::FromBigEndian(bytes);
+Big ToBig(const Number& a) {
+  return {BN_lebin2bn(reinterpret_cast<const uint8_t*>(&a), sizeof(a), nullptr),
+          BN_free};
 }
 
-Int256 Apply(decltype(&BN_mod_add) op, const Int256& a, const Int256& b,
-             const Int256& m) {
+Number FromBig(const Big& a) {
+  Number value;
+  Require(BN_bn2lebinpad(a.get(), reinterpret_cast<uint8_t*>(&value),
+                         sizeof(value)) > 0);
+  return value;
+}
+
+Number Apply(decltype(&BN_mod_add) op, const Number& a, const Number& b,
+             const Number& m) {
   const Big result = ToBig({});
   Require(op(result.get(), ToBig(a).get(), ToBig(b).get(), ToBig(m).get(),
              Context()) == 1);
@@ -60,96 +80,123 @@ Int256 Apply(decltype(&BN_mod_add) op, const Int256& a, const Int256& b,
 
 }  // namespace
 
-Int256 FromHex(std::string_view hex) {
-  const std::string padded = std::string(64 - hex.size(), '0').append(hex);
-  return Int256::FromBigEndian(AsBytes(absl::HexStringToBytes(padded)).data());
-}
-
-std::string BytesOf(const Int256& a) {
-  uint8_t bytes[32];
-  a.ToBigEndian(bytes);
-  return std::string(AsChars(bytes));
-}
-
-Int256 Modulo::Add(const Int256& a, const Int256& b) const {
+Number Modulo::Add(const Number& a, const Number& b) const {
   return Apply(BN_mod_add, a, b, modulus);
 }
 
-Int256 Modulo::Subtract(const Int256& a, const Int256& b) const {
+Number Modulo::Subtract(const Number& a, const Number& b) const {
   return Apply(BN_mod_sub, a, b, modulus);
 }
 
-Int256 Modulo::Multiply(const Int256& a, const Int256& b) const {
+Number Modulo::Multiply(const Number& a, const Number& b) const {
   return Apply(BN_mod_mul, a, b, modulus);
 }
 
-Int256 Modulo::Divide(const Int256& a, const Int256& b) const {
+Number Modulo::Divide(const Number& a, const Number& b) const {
   const Big inverse = ToBig({});
   Require(BN_mod_inverse(inverse.get(), ToBig(b).get(), ToBig(modulus).get(),
                          Context()) != nullptr);
   return Multiply(a, FromBig(inverse));
 }
 
-Int256 Modulo::Of(int64_t small, int shift) const {
+Number Modulo::Of(int64_t small, int shift) const {
   const Big value = ToBig({{static_cast<uint64_t>(std::abs(small))}});
   Require(BN_mod_lshift(value.get(), value.get(), shift, ToBig(modulus).get(),
                         Context()) == 1);
   return small < 0 ? Subtract({}, FromBig(value)) : FromBig(value);
 }
 
-Int256 Modulo::Random(std::mt19937_64& random) const {
-  return Add({{random(), random(), random(), random()}}, {});
+Number Modulo::Random(std::mt19937_64& random) const {
+  Number value = {};
+  for (int i = 0; 64 * i < bits; ++i) value.word[i] = random();
+  return Add(value, {});
 }
 
-Int256 Modulo::Lumpy(std::mt19937_64& random) const {
-  Int256 value = {};
+Number Modulo::Lumpy(std::mt19937_64& random) const {
+  Number value = {};
   uint64_t bit = random() & 1;
-  for (int i = 0; i < 256; ++i) {
+  for (int i = 0; i < bits; ++i) {
     if (random() % 40 == 0) bit ^= 1;
     value.word[i / 64] |= bit << i % 64;
   }
   return Add(value, {});
 }
 
-std::vector<Int256> Modulo::Edges() const {
-  std::vector<Int256> centres = {{}, Divide(Of(1), Of(2)), p256::Order::kValue};
-  for (const int bits :
-       {32, 52, 64, 96, 104, 128, 156, 192, 208, 224, 255, 256}) {
-    centres.push_back(Of(1, bits));
-    centres.push_back(Of(-1, bits));
+std::vector<Number> Modulo::Edges() const {
+  std::vector<Number> centres = {{}, Divide(Of(1), Of(2)), kP256.n};
+  for (int at = 1; at <= bits; ++at) {
+    if (at % 32 != 0 && at % 52 != 0 && at < bits - 1) continue;
+    centres.push_back(Of(1, at));
+    centres.push_back(Of(-1, at));
   }
-  std::vector<Int256> edges;
-  for (const Int256& centre : centres) {
+  std::vector<Number> edges;
+  for (const Number& centre : centres) {
     for (const int offset : {-1, 0, 1})
       edges.push_back(Add(centre, Of(offset)));
   }
   return edges;
 }
 
-std::optional<PublicKey> Combine(const Int256& a, const Int256& b,
-                                 const PublicKey* point) {
-  static const EC_GROUP* const kGroup =
-      EC_GROUP_new_by_curve_name(NID_X9_62_prime256v1);
-  const Point base(point ? EC_POINT_new(kGroup) : nullptr, EC_POINT_free);
-  const Point sum(EC_POINT_new(kGroup), EC_POINT_free);
-  Require(!point ||
-          EC_POINT_oct2point(kGroup, base.get(), point->Point().data(), 65,
-                             Context()) == 1);
-  Require(EC_POINT_mul(kGroup, sum.get(), ToBig(a).get(), base.get(),
-                       point ? ToBig(b).get() : nullptr, Context()) == 1);
-  if (EC_POINT_is_at_infinity(kGroup, sum.get()) == 1) return std::nullopt;
-  uint8_t bytes[65];
-  Require(EC_POINT_point2oct(kGroup, sum.get(), POINT_CONVERSION_UNCOMPRESSED,
-                             bytes, 65, Context()) == 65);
-  std::optional<PublicKey> key = PublicKey::Parse(bytes);
-  Require(key.has_value());
-  return key;
+std::string Oracle::BytesOf(const Number& a) const {
+  Bytes bytes(curve_.bytes());
+  Require(BN_bn2binpad(ToBig(a).get(), bytes.data(), bytes.size()) > 0);
+  return std::string(AsChars(bytes));
 }
 
-std::optional<std::string> OpenSslX25519(const Int256& scalar,
+Number Oracle::AllOnes() const {
+  Number ones = {};
+  for (size_t i = 0; i < curve_.bits; ++i) ones.word[i / 64] |= 1UL << i % 64;
+  return ones;
+}
+
+Number Oracle::XOffTheCurve() const {
+  const key_file::ErrorMark mark;
+  const Point point(EC_POINT_new(GroupOf(curve_)), EC_POINT_free);
+  Number x = {};
+  while (EC_POINT_set_compressed_coordinates(
+             GroupOf(curve_), point.get(), ToBig(x).get(), 0, Context()) == 1) {
+    ++x.word[0];
+  }
+  return x;
+}
+
+std::optional<PublicKey> Oracle::ParsePoint(std::string_view bytes) const {
+  return PublicKey::Parse(curve_, AsBytes(bytes), *TestedBackend("portable"));
+}
+
+std::string Oracle::Encoded(const Signature& signature,
+                            Encoding encoding) const {
+  Bytes bytes(MaxSignatureSize(curve_));
+  bytes.resize(signature.Encode(curve_, encoding, bytes.data()));
+  return std::string(AsChars(bytes));
+}
+
+std::optional<PublicKey> Oracle::Combine(const Number& a, const Number& b,
+                                         const PublicKey* point) const {
+  const EC_GROUP* group = GroupOf(curve_);
+  const Point base(point ? EC_POINT_new(group) : nullptr, EC_POINT_free);
+  const Point sum(EC_POINT_new(group), EC_POINT_free);
+  Bytes bytes = point ? point->Point() : Bytes(curve_.point_bytes());
+  Require(!point || EC_POINT_oct2point(group, base.get(), bytes.data(),
+                                       bytes.size(), Context()) == 1);
+  Require(EC_POINT_mul(group, sum.get(), ToBig(a).get(), base.get(),
+                       point ? ToBig(b).get() : nullptr, Context()) == 1);
+  if (EC_POINT_is_at_infinity(group, sum.get()) == 1) return std::nullopt;
+  Require(EC_POINT_point2oct(group, sum.get(), POINT_CONVERSION_UNCOMPRESSED,
+                             bytes.data(), bytes.size(), Context()) != 0);
+  return ParsePoint(AsChars(bytes)).value();
+}
+
+Signature Oracle::SignatureOf(const Number& d, const Number& k,
+                              const Digest& digest) const {
+  const Number r = n_.Add(TimesG(k).x(), {});
+  return {r, n_.Divide(n_.Add(digest.value, n_.Multiply(r, d)), k)};
+}
+
+std::optional<std::string> OpenSslX25519(const Number& scalar,
                                          std::string_view u) {
-  uint8_t bytes[Int256::kBytes];
-  scalar.ToLittleEndian(bytes);
+  uint8_t bytes[kX25519.bytes()];
+  kX25519.Write(scalar, bytes);
   using Key = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
   const Key ours(EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, nullptr, bytes,
                                               sizeof(bytes)),
@@ -168,29 +215,25 @@ std::optional<std::string> OpenSslX25519(const Int256& scalar,
   return std::string(AsChars(secret));
 }
 
-Signature SignatureOf(const Int256& d, const Int256& k, const Digest& digest) {
-  const Int256 r = kModN.Add(TimesG(k).x(), {});
-  return {r, kModN.Divide(kModN.Add(digest.value, kModN.Multiply(r, d)), k)};
-}
-
 bool OpenSslAccepts(const VerifyItem& item) {
+  const Curve& curve = item.key->curve();
+  const Oracle oracle(curve);
+  // OpenSSL will drop the bits of the last byte that the curve lacks.
+  Number digest = item.digest.value;
+  for (size_t i = curve.bits; i % 8 != 0; ++i) AddCarry(digest, digest, digest);
   return OpenSslKey::FromSpki(AsChars(item.key->Spki()))
-      .VerifyDigest(BytesOf(item.digest.value), Encoded(item.signature));
+      .VerifyDigest(oracle.BytesOf(digest), oracle.Encoded(item.signature));
 }
 
-std::string Encoded(const Signature& signature, Encoding encoding) {
-  uint8_t bytes[kMaxSignatureSize];
-  return std::string(AsChars({bytes, signature.Encode(encoding, bytes)}));
-}
-
-OwnedTable::OwnedTable(int width) : blocks_(KeyTable::Blocks(width)) {
+OwnedTable::OwnedTable(const Curve& curve, int width)
+    : blocks_(KeyTable::Blocks(curve, width)) {
   // Backwards, since nothing may assume that blocks are adjacent.
   for (size_t i = blocks_.size(); i-- > 0;) pointers_.push_back(&blocks_[i]);
   table_ = {width, pointers_.data()};
 }
 
 OwnedTable::OwnedTable(const Backend& backend, const PublicKey& key, int width)
-    : OwnedTable(width) {
+    : OwnedTable(key.curve(), width) {
   thread_local VerifyWorkspace workspace;
   backend.BuildTablesVartime({&key}, {table_}, workspace);
 }

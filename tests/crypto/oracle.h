@@ -11,64 +11,87 @@
 #include <vector>
 
 #include "crypto/backend.h"
-#include "crypto/curves/p256.h"
+#include "tests/crypto/owned_slots.h"
 
 namespace siglane {
 
-std::ostream& operator<<(std::ostream& out, const Int256& a);
+std::ostream& operator<<(std::ostream& out, const Number& a);
 std::ostream& operator<<(std::ostream& out, const Signature& signature);
 
 }  // namespace siglane
 
 namespace siglane::test {
 
-Int256 FromHex(std::string_view hex);
-std::string BytesOf(const Int256& a);
-
-// Operands may be any 256-bit integers.
+// Operands may be any numbers.
 struct Modulo {
-  Int256 Add(const Int256& a, const Int256& b) const;
-  Int256 Subtract(const Int256& a, const Int256& b) const;
-  Int256 Multiply(const Int256& a, const Int256& b) const;
-  Int256 Divide(const Int256& a, const Int256& b) const;
+  Number Add(const Number& a, const Number& b) const;
+  Number Subtract(const Number& a, const Number& b) const;
+  Number Multiply(const Number& a, const Number& b) const;
+  Number Divide(const Number& a, const Number& b) const;
   // small * 2^shift.
-  Int256 Of(int64_t small, int shift = 0) const;
+  Number Of(int64_t small, int shift = 0) const;
 
   // Not zero.
-  Int256 Random(std::mt19937_64& random) const;
+  Number Random(std::mt19937_64& random) const;
   // With long runs of ones and zeros, which is where carries go wrong.
-  Int256 Lumpy(std::mt19937_64& random) const;
+  Number Lumpy(std::mt19937_64& random) const;
   // Values next to 0, the modulus, its half, and every limb boundary.
-  std::vector<Int256> Edges() const;
+  std::vector<Number> Edges() const;
 
-  Int256 modulus;
+  Number modulus;
+  int bits;
 };
 
-inline constexpr Modulo kModP = {p256::Prime::kValue};
-inline constexpr Modulo kModN = {p256::Order::kValue};
+// For a curve that signs.
+class Oracle {
+ public:
+  constexpr explicit Oracle(const Curve& curve)
+      : curve_(curve),
+        p_{curve.p, static_cast<int>(curve.bits)},
+        n_{curve.n, p_.bits} {}
 
-// a*G + b*point. Nothing for infinity.
-std::optional<PublicKey> Combine(const Int256& a, const Int256& b,
-                                 const PublicKey* point);
-inline PublicKey TimesG(const Int256& k) {
-  return Combine(k, {}, nullptr).value();
-}
+  std::string BytesOf(const Number& a) const;
+  Number AllOnes() const;       // As many as the curve has bits.
+  Number XOffTheCurve() const;  // The least.
+  // Our own parser's verdict, on the portable back end.
+  std::optional<PublicKey> ParsePoint(std::string_view bytes) const;
+  std::string Encoded(const Signature& signature,
+                      Encoding encoding = Encoding::kDer) const;
+
+  // a*G + b*point. Nothing for infinity.
+  std::optional<PublicKey> Combine(const Number& a, const Number& b,
+                                   const PublicKey* point) const;
+  PublicKey TimesG(const Number& k) const {
+    return Combine(k, {}, nullptr).value();
+  }
+  // The signature that the key d and the nonce k give.
+  Signature SignatureOf(const Number& d, const Number& k,
+                        const Digest& digest) const;
+
+ protected:
+  const Curve& curve_;
+  const Modulo p_;
+  const Modulo n_;
+};
+
+// The same for P-256.
+inline constexpr Modulo kModP = {kP256.p, 256};
+inline constexpr Modulo kModN = {kP256.n, 256};
+inline constexpr Oracle kOracle(kP256);
+inline std::string BytesOf(const Number& a) { return kOracle.BytesOf(a); }
+inline PublicKey TimesG(const Number& k) { return kOracle.TimesG(k); }
 
 // Nothing if `u` has the wrong size or low order.
-std::optional<std::string> OpenSslX25519(const Int256& scalar,
+std::optional<std::string> OpenSslX25519(const Number& scalar,
                                          std::string_view u);
 
-// The signature that the key d and the nonce k give.
-Signature SignatureOf(const Int256& d, const Int256& k, const Digest& digest);
 bool OpenSslAccepts(const VerifyItem& item);
-std::string Encoded(const Signature& signature,
-                    Encoding encoding = Encoding::kDer);
 
 // A key's table, with its memory.
 class OwnedTable {
  public:
   OwnedTable(const Backend& backend, const PublicKey& key, int width);
-  explicit OwnedTable(int width);
+  OwnedTable(const Curve& curve, int width);
   OwnedTable(OwnedTable&&) = default;
 
   const KeyTable& table() const { return table_; }

@@ -69,29 +69,30 @@ std::string LeftOnStack(absl::Span<uint8_t> stack,
 
 TEST(PrivateKeys, LieInLockedUndumpablePages) {
   const PrivateKey key =
-      PrivateKey::Generate(*Backend::Select().value()).value();
-  const std::string flags = FlagsAt(&key.ExposeSecret());
+      PrivateKey::Generate(kP256, *Backend::Select().value()).value();
+  const std::string flags = FlagsAt(key.ExposeSecret().data());
   for (const char* flag : {" lo ", " dd ", " wf "}) {
     EXPECT_NE(flags.find(flag), std::string::npos) << flags;
   }
 }
 
 TEST(PrivateKeys, AreWipedOnRelease) {
-  const Int256* slot = nullptr;
+  absl::Span<const uint64_t> slot;
   {
     const PrivateKey key =
-        PrivateKey::Generate(*Backend::Select().value()).value();
-    slot = &key.ExposeSecret();
-    ASSERT_NE(*slot, Int256{});
+        PrivateKey::Generate(kP256, *Backend::Select().value()).value();
+    slot = key.ExposeSecret();
+    ASSERT_NE(Number::FromWords(slot), Number{});
   }
-  EXPECT_EQ(*slot, Int256{});  // The page stays mapped for the next key.
+  EXPECT_EQ(Number::FromWords(slot),
+            Number{});  // The page stays mapped for the next key.
 }
 
 TEST(PrivateKeys, MustBeInRange) {
   for (const std::string& bytes :
        {BytesOf({}), BytesOf(kModN.modulus), std::string(31, 1)}) {
     EXPECT_TRUE(absl::IsInvalidArgument(
-        PrivateKey::FromBytes(AsBytes(bytes), *Backend::Select().value())
+        PrivateKey::FromBytes(kP256, AsBytes(bytes), *Backend::Select().value())
             .status()));
   }
 }
@@ -103,13 +104,13 @@ class Secrets : public BackendTest {
 SIGLANE_ON_EVERY_BACKEND(Secrets);
 
 TEST_P(Secrets, AForkedChildCannotSign) {
-  const PrivateKey key = PrivateKey::Generate(backend()).value();
-  Nonce nonce{};  // In ordinary memory, so only the key is wiped.
-  nonce.k = {{7}};
-  backend().CompleteNonces({&nonce, 1}, scratch_.bytes());
+  const PrivateKey key = PrivateKey::Generate(curve_, backend()).value();
+  // In ordinary memory, so only the key is wiped.
+  OwnedSlots nonce(curve_, {Number{{7}}});
+  backend().CompleteNonces(nonce.all(), scratch_.bytes());
   const auto failures = [&] {
     Signature signature;
-    return backend().Sign(key, {Digest{{{1}}}}, {&nonce, 1}, {&signature, 1});
+    return backend().Sign(key, {Digest{{{1}}}}, nonce.all(), {&signature, 1});
   };
   const pid_t child = fork();
   if (child == 0) _exit(static_cast<int>(failures()));
@@ -125,24 +126,23 @@ TEST_P(Secrets, NothingOfThemStaysOnTheStack) {
   const HugePages stack = HugePages::Require(size_t{1} << 20);
   std::mt19937_64 random(8);
   for (const size_t size : {1, 40}) {
-    std::vector<Nonce> nonces(size);
+    OwnedSlots owned(curve_, std::vector<Number>(size));
+    const Slots nonces = owned.all();
     const std::vector<Digest> digests(size, Digest{{{1}}});
     std::vector<Signature> signatures(size);
     std::optional<PrivateKey> key;
     size_t failures = 0;
     const std::function<void()> steps[] = {
+        [&] { backend().CompleteNonces(nonces, scratch_.bytes()); },
         [&] {
-          backend().CompleteNonces(absl::MakeSpan(nonces), scratch_.bytes());
-        },
-        [&] {
-          failures += backend().Sign(*key, digests, absl::MakeSpan(nonces),
-                                     absl::MakeSpan(signatures));
+          failures +=
+              backend().Sign(*key, digests, nonces, absl::MakeSpan(signatures));
         }};
     std::vector<std::string> left;
     for (int run = 0; run < 3; ++run) {  // The first builds the tables.
       key.reset();  // So that the next key has the same address.
-      key = PrivateKey::Generate(backend()).value();
-      for (Nonce& nonce : nonces) nonce.k = kModN.Random(random);
+      key = PrivateKey::Generate(curve_, backend()).value();
+      for (size_t i = 0; i < size; ++i) n_.Random(random).ToWords(nonces.At(i));
       left.push_back(LeftOnStack(stack.bytes(), steps[0]));
       left.back() += LeftOnStack(stack.bytes(), steps[1]);
     }
@@ -159,23 +159,21 @@ TEST_P(Secrets, NothingOfThemStaysOnTheStack) {
 TEST_P(Secrets, NothingOfAnAgreementStaysOnTheStackOrInScratch) {
   const HugePages stack = HugePages::Require(size_t{1} << 20);
   std::mt19937_64 random(9);
-  for (const Curve curve : {Curve::kP256, Curve::kX25519}) {
-    const std::string peer =
-        AgreementKey::Generate(curve, backend())->public_key().Share();
+  for (const Curve& curve : {std::cref(curve_), std::cref(kX25519)}) {
+    const Bytes peer =
+        PrivateKey::Generate(curve, backend())->public_key().Point();
     for (const size_t size : {1, 9}) {
-      const std::vector<ByteView> peers(size, AsBytes(peer));
-      std::vector<KeyPair> pairs(size);
+      const std::vector<ByteView> peers(size, peer);
+      OwnedSlots owned(curve, std::vector<Number>(size));
+      const Slots pairs = owned.all();
       std::vector<Derivation> results(size);
-      std::optional<AgreementKey> key;
+      std::optional<PrivateKey> key;
       size_t faults = 0;
       const std::function<void()> steps[] = {
+          [&] { CompleteKeyPairs(backend(), pairs, scratch_.bytes()); },
           [&] {
-            CompleteKeyPairs(backend(), curve, absl::MakeSpan(pairs),
+            faults += Derive(backend(), pairs, peers, absl::MakeSpan(results),
                              scratch_.bytes());
-          },
-          [&] {
-            faults += Derive(backend(), curve, absl::MakeSpan(pairs), peers,
-                             absl::MakeSpan(results), scratch_.bytes());
           },
           [&] {
             faults += Derive(backend(), *key, peers, absl::MakeSpan(results),
@@ -184,8 +182,9 @@ TEST_P(Secrets, NothingOfAnAgreementStaysOnTheStackOrInScratch) {
       std::string left[3];  // The first run builds the tables.
       for (std::string& one : left) {
         key.reset();
-        key = AgreementKey::Generate(curve, backend()).value();
-        for (KeyPair& pair : pairs) pair.scalar = kModN.Random(random);
+        key = PrivateKey::Generate(curve, backend()).value();
+        for (size_t i = 0; i < size; ++i)
+          n_.Random(random).ToWords(pairs.At(i));
         for (const auto& step : steps) {
           one += LeftOnStack(stack.bytes(), step);
           ASSERT_EQ(AsChars(scratch_.bytes()).find_first_not_of('\0'),

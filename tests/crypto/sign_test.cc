@@ -13,32 +13,31 @@
 #include "crypto/isa/portable.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
-#include "tests/support/files.h"
+#include "tests/crypto/public_cases.h"
 
 namespace siglane::test {
 namespace {
 
 class Signing : public BackendTest {
  protected:
-  PrivateKey Key(const Int256& d) {
-    return PrivateKey::FromBytes(AsBytes(BytesOf(d)), backend()).value();
+  PrivateKey Key(const Number& d) {
+    return PrivateKey::FromBytes(curve_, AsBytes(BytesOf(d)), backend())
+        .value();
   }
 
-  std::vector<Nonce> Nonces(const std::vector<Int256>& ks,
-                            size_t scratch = Backend::kMaxNonceScratch) {
-    std::vector<Nonce> nonces(ks.size());
-    for (size_t i = 0; i < ks.size(); ++i) nonces[i].k = ks[i];
-    backend().CompleteNonces(absl::MakeSpan(nonces),
-                             scratch_.bytes().first(scratch));
+  OwnedSlots Nonces(const std::vector<Number>& ks,
+                    size_t scratch = Backend::kMaxNonceScratch) {
+    OwnedSlots nonces(curve_, ks);
+    backend().CompleteNonces(nonces.all(), scratch_.bytes().first(scratch));
     return nonces;
   }
 
-  std::vector<Signature> Sign(const Int256& d,
+  std::vector<Signature> Sign(const Number& d,
                               const std::vector<Digest>& digests,
-                              std::vector<Nonce>& nonces) {
+                              OwnedSlots& nonces) {
     std::vector<Signature> signatures(digests.size());
-    const size_t failures = backend().Sign(
-        Key(d), digests, absl::MakeSpan(nonces), absl::MakeSpan(signatures));
+    const size_t failures = backend().Sign(Key(d), digests, nonces.all(),
+                                           absl::MakeSpan(signatures));
     EXPECT_EQ(failures, std::ranges::count(signatures, Signature{}));
     return signatures;
   }
@@ -46,15 +45,15 @@ class Signing : public BackendTest {
   // Fills ks_, digests_ and want_.
   void Prepare(size_t size) {
     while (ks_.size() < size) {
-      ks_.push_back(kModN.Random(random_));
-      digests_.push_back({kModP.Random(random_)});
+      ks_.push_back(n_.Random(random_));
+      digests_.push_back({p_.Random(random_)});
       want_.push_back(SignatureOf(d_, ks_.back(), digests_.back()));
     }
   }
 
   std::mt19937_64 random_{6};
-  const Int256 d_ = kModN.Random(random_);
-  std::vector<Int256> ks_;
+  const Number d_ = n_.Random(random_);
+  std::vector<Number> ks_;
   std::vector<Digest> digests_;
   std::vector<Signature> want_;
   HugePages scratch_ = HugePages::Require(Backend::kMaxNonceScratch);
@@ -64,7 +63,7 @@ SIGLANE_ON_EVERY_BACKEND(Signing);
 TEST_P(Signing, AgreesWithOpenSslAtEverySize) {
   for (size_t size = 0; size <= 17; ++size) {
     Prepare(size);
-    std::vector<Nonce> nonces = Nonces(ks_);
+    OwnedSlots nonces = Nonces(ks_);
     EXPECT_EQ(Sign(d_, digests_, nonces), want_) << size;
   }
   const PublicKey key = TimesG(d_);
@@ -76,61 +75,52 @@ TEST_P(Signing, LongBatchesFitAnyScratchAndLeaveItWiped) {
   Prepare(777);
   for (const size_t scratch :
        {Backend::kMinNonceScratch, Backend::kMaxNonceScratch}) {
-    std::vector<Nonce> nonces = Nonces(ks_, scratch);
+    OwnedSlots nonces = Nonces(ks_, scratch);
     EXPECT_EQ(std::ranges::count(scratch_.bytes(), 0), scratch_.bytes().size());
     EXPECT_EQ(Sign(d_, digests_, nonces), want_);
   }
 }
 
 TEST_P(Signing, TakesExtremeKeysNoncesAndDigests) {
-  const std::vector<Int256> values = {kModN.Of(1), kModN.Of(2), kModN.Of(-1),
-                                      kModN.Of(-34), kModN.Of(1, 128)};
-  for (const Int256& d : values) {
-    std::vector<Int256> ks;
+  const std::vector<Number> values = {n_.Of(1), n_.Of(2), n_.Of(-1), n_.Of(-34),
+                                      n_.Of(1, 128)};
+  for (const Number& d : values) {
+    std::vector<Number> ks;
     std::vector<Digest> digests;
     std::vector<Signature> want;
-    for (const Int256& k : values) {
-      for (const Int256& e : {Int256{}, kModN.modulus, kModP.modulus,
-                              FromHex(std::string(64, 'f'))}) {
+    for (const Number& k : values) {
+      for (const Number& e : {Number{}, n_.modulus, p_.modulus, AllOnes()}) {
         ks.push_back(k);
         digests.push_back({e});
         want.push_back(SignatureOf(d, k, {e}));
       }
     }
-    std::vector<Nonce> nonces = Nonces(ks);
+    OwnedSlots nonces = Nonces(ks);
     EXPECT_EQ(Sign(d, digests, nonces), want) << d;
   }
 }
 
 TEST_P(Signing, ANonceSignsOnce) {
   Prepare(9);
-  std::vector<Nonce> nonces = Nonces(ks_);
+  OwnedSlots nonces = Nonces(ks_);
   ASSERT_EQ(Sign(d_, digests_, nonces), want_);
-  for (const Nonce& nonce : nonces) {
-    EXPECT_TRUE(nonce.k == Int256{} && nonce.k_inverse == Int256{} &&
-                nonce.r == Int256{});
-  }
+  EXPECT_TRUE(nonces.AreSpent());
   EXPECT_EQ(Sign(d_, digests_, nonces), std::vector<Signature>(9));
 }
 
 TEST_P(Signing, OneBadNonceFailsAlone) {
   for (size_t size = 1; size <= 17; ++size) {
     Prepare(size);
-    const std::vector<Nonce> sound = Nonces(ks_);
+    const OwnedSlots sound = Nonces(ks_);
     for (size_t bad = 0; bad < size; ++bad) {
       for (int fault = 0; fault < 4; ++fault) {
-        std::vector<Nonce> nonces(size);
-        for (size_t i = 0; i < size; ++i) {
-          nonces[i].k = sound[i].k;
-          nonces[i].k_inverse = sound[i].k_inverse;
-          nonces[i].r = sound[i].r;
-        }
+        OwnedSlots nonces = sound;
         std::vector<Digest> digests = digests_;
-        if (fault == 0) nonces[bad].k.word[1] ^= 4;
-        if (fault == 1) nonces[bad].k_inverse.word[2] ^= 4;
-        if (fault == 2) nonces[bad].r = {};
+        if (fault == 0) nonces.all().At(bad, 0)[1] ^= 4;
+        if (fault == 1) nonces.all().At(bad, 1).back() ^= 4;
+        if (fault == 2) Number{}.ToWords(nonces.all().At(bad, 2));
         if (fault == 3) {  // s = 0.
-          digests[bad] = {kModN.Subtract({}, kModN.Multiply(want_[bad].r, d_))};
+          digests[bad] = {n_.Subtract({}, n_.Multiply(want_[bad].r, d_))};
         }
         std::vector<Signature> want = want_;
         want[bad] = {};
@@ -142,51 +132,53 @@ TEST_P(Signing, OneBadNonceFailsAlone) {
 }
 
 TEST_P(Signing, ReproducesTheNistAnswers) {
-  const auto path = PublicDataFile("ecdsa-sign.json");
-  if (!path) GTEST_SKIP() << "the public test data is absent";
-  const nlohmann::json tests =
-      nlohmann::json::parse(ReadFile(*path)).at("tests");
-  ASSERT_EQ(tests.size(), 62U);
-  for (const nlohmann::json& test : tests) {
+  const auto tests = PublicCases(curve_, "ecdsa-sign.json", "curves-sign.json");
+  if (!tests) GTEST_SKIP() << "the public test data is absent";
+  ASSERT_EQ(tests->size(), curve_ == kP256 ? 62U : 10U);
+  for (const nlohmann::json& test : *tests) {
     const auto field = [&](const char* name) {
-      return FromHex(test.at(name).get<std::string>());
+      return HexNumber(test.at(name).get<std::string>());
     };
-    const std::string bytes =
-        absl::HexStringToBytes(test.at("digest").get<std::string>());
-    std::optional<Digest> digest;
-    for (const Hash hash :
-         {Hash::kSha224, Hash::kSha256, Hash::kSha384, Hash::kSha512}) {
-      if (!digest) digest = Digest::FromBytes(hash, AsBytes(bytes));
-    }
-    ASSERT_TRUE(digest) << test;
+    const Digest digest = Digest::Leftmost(
+        curve_,
+        AsBytes(absl::HexStringToBytes(test.at("digest").get<std::string>())));
     EXPECT_EQ(Key(field("private")).public_key().y(), field("y"));
     for (const size_t size : {1, 2}) {
-      std::vector<Nonce> nonces = Nonces(std::vector(size, field("k")));
-      EXPECT_EQ(Sign(field("private"), std::vector(size, *digest), nonces),
+      OwnedSlots nonces = Nonces(std::vector(size, field("k")));
+      EXPECT_EQ(Sign(field("private"), std::vector(size, digest), nonces),
                 std::vector(size, Signature{field("r"), field("s")}));
     }
   }
 }
 
 TEST_P(Signing, SelfTestPassesAndCatchesFaultsInTheLastLane) {
-  const p256::Kernels& narrow = backend().KernelsFor(1);
-  const auto verdict = [&](const p256::Kernels& wide) {
-    return std::string(SelfTest(Backend("planted", wide, narrow)).message());
+  const Kernels& narrow = backend().KernelsFor(curve_, 1);
+  const auto verdict = [&](const Kernels& wide) {
+    return std::string(
+        SelfTest(Backend("planted", {{&wide, &narrow}})).message());
   };
-  static const p256::Kernels* real;
+  static const Kernels* real;
   real = &kernels();
-  EXPECT_EQ(verdict(*real), "");
+  EXPECT_EQ(SelfTest(backend()), absl::OkStatus());
 
-  p256::Kernels faulty = *real;
-  faulty.complete_nonces = [](absl::Span<Nonce> nonces, ec::Arena arena) {
+  Kernels faulty = *real;
+  faulty.complete_nonces = [](Slots nonces, ec::Arena arena) {
     const size_t used = real->complete_nonces(nonces, arena);
-    nonces[7].r.word[0] ^= 1;
+    nonces.At(7, 2)[0] ^= 1;
     return used;
   };
   EXPECT_TRUE(verdict(faulty).ends_with("signing"));
 
   faulty = *real;
-  faulty.verify_vartime = [](absl::Span<p256::VerifyJob* const> jobs,
+  faulty.multiply_points = [](absl::Span<ec::PointJob> jobs, ec::Arena arena) {
+    const size_t used = real->multiply_points(jobs, arena);
+    jobs[7].x.word[0] ^= 1;
+    return used;
+  };
+  EXPECT_TRUE(verdict(faulty).ends_with("key agreement"));
+
+  faulty = *real;
+  faulty.verify_vartime = [](absl::Span<ec::VerifyJob* const> jobs,
                              ec::Arena arena) {
     real->verify_vartime(jobs, arena);
     if (jobs.size() > 7 && jobs[7]->table != nullptr) *jobs[7]->valid = true;
@@ -195,21 +187,20 @@ TEST_P(Signing, SelfTestPassesAndCatchesFaultsInTheLastLane) {
 }
 
 TEST(CurveCheck, CatchesAFlippedBitInTheSigningTable) {
-  using Curve = p256::Curve<p256::PortableResidue>;
+  using C = ec::CurveOver<kP256, field::Portable>;
   const OwnedTable multiples(*Backend::Select("portable").value(),
                              TimesG({{1}}), 7);
-  const auto table =
-      std::make_unique<ec::SecretTable<Curve>>(multiples.table());
+  const auto table = std::make_unique<ec::SecretTable<C>>(multiples.table());
   const HugePages scratch = HugePages::Require(Backend::kMinNonceScratch);
   // Of these two, only the first has the digit 1 in its lowest window.
-  Nonce nonces[2] = {};
+  ec::Nonce<C::Int> nonces[2] = {};
   nonces[0].k = {{129}};
   nonces[1].k = {{131}};
   table->row[0][0].y.value.word[1] ^= 8;
   ec::CompleteNonces(*table, absl::MakeSpan(nonces),
                      ec::Arena(scratch.bytes()));
-  EXPECT_EQ(nonces[0].r, Int256{});
-  EXPECT_EQ(nonces[1].r, TimesG(nonces[1].k).x());
+  EXPECT_EQ(Resize<Number>(nonces[0].r), Number{});
+  EXPECT_EQ(Resize<Number>(nonces[1].r), TimesG({{131}}).x());
 }
 
 TEST(SelectBackend, RefusesAnUnknownNameAndPrefersTheFastest) {

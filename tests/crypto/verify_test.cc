@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <memory>
@@ -17,20 +18,21 @@ namespace {
 constexpr int kWidths[] = {0, 4, 6, 8};
 
 // The values of k's digits, from their definition.
-std::vector<Int256> Terms(const Int256& k, int width) {
+std::vector<Number> Terms(const Modulo& n, const Number& k, int width) {
   const bool odd = (k.word[0] & 1) != 0;
-  const Int256 bits = odd ? k : kModN.Subtract({}, k);
-  const int windows = KeyTable::Windows(width);
-  std::vector<Int256> terms;
+  const Number bits = odd ? k : n.Subtract({}, k);
+  const int windows = (n.bits + width - 1) / width;
+  std::vector<Number> terms;
   for (int i = 0; i < windows; ++i) {
     int64_t digit = 0;
     for (int j = 0; j < width; ++j) {
       const int at = i * width + j + 1;
-      const bool set = at == windows * width ||
-                       (at < 256 && (bits.word[at / 64] >> at % 64 & 1) != 0);
+      const bool set =
+          at == windows * width ||
+          (at < n.bits && (bits.word[at / 64] >> at % 64 & 1) != 0);
       digit += set ? 1 << j : -(1 << j);
     }
-    terms.push_back(kModN.Of(odd ? digit : -digit, i * width));
+    terms.push_back(n.Of(odd ? digit : -digit, i * width));
   }
   return terms;
 }
@@ -57,19 +59,18 @@ class Verifying : public BackendTest {
 
   // A signature under d*G whose verification computes with u1 and u2. It is
   // valid unless the sum is infinity.
-  Case Forcing(const Int256& u1, const Int256& u2, const Int256& d, int width) {
+  Case Forcing(const Number& u1, const Number& u2, const Number& d, int width) {
     const PublicKey key = TimesG(d);
     const std::optional<PublicKey> sum = Combine(u1, u2, &key);
-    const Int256 r = sum ? kModN.Add(sum->x(), {}) : kModN.Random(random_);
-    const Int256 s = kModN.Divide(r, u2);
-    const Case made = Make(key, {kModN.Multiply(u1, s)}, {r, s}, width);
+    const Number r = sum ? n_.Add(sum->x(), {}) : n_.Random(random_);
+    const Number s = n_.Divide(r, u2);
+    const Case made = Make(key, {n_.Multiply(u1, s)}, {r, s}, width);
     EXPECT_EQ(made.want, sum.has_value());
     return made;
   }
 
   Case Ordinary(int width) {
-    return Forcing(kModN.Random(random_), kModN.Random(random_), {{12345}},
-                   width);
+    return Forcing(n_.Random(random_), n_.Random(random_), {{12345}}, width);
   }
 
   void Expect(const std::vector<Case>& cases) {
@@ -103,13 +104,13 @@ class Verifying : public BackendTest {
 
  private:
   std::deque<PublicKey> keys_;
-  std::map<std::pair<std::array<uint8_t, 65>, int>, OwnedTable> tables_;
+  std::map<std::pair<Bytes, int>, OwnedTable> tables_;
   VerifyWorkspace workspace_;
 };
 SIGLANE_ON_EVERY_BACKEND(Verifying);
 
 TEST_P(Verifying, OneBadItemLeavesItsNeighboursValid) {
-  const OpenSslKey signers[2];
+  const OpenSslKey signers[] = {OpenSslKey::On(curve_), OpenSslKey::On(curve_)};
   for (const int width : {0, 4}) {
     std::vector<Case> good;
     for (size_t size = 0; size <= 17; ++size) {
@@ -126,11 +127,12 @@ TEST_P(Verifying, OneBadItemLeavesItsNeighboursValid) {
         Expect(cases);
       }
       const OpenSslKey& signer = signers[size % 2];
-      const Digest digest = {kModP.Random(random_)};
+      const Digest digest = {p_.Random(random_)};
       const std::string der = signer.SignDigest(BytesOf(digest.value));
       good.push_back(
-          Make(signer.public_key(), digest,
-               Signature::Parse(Encoding::kDer, AsBytes(der)).value(), width));
+          Make(ParsePoint(signer.Spki()).value(), digest,
+               Signature::Parse(curve_, Encoding::kDer, AsBytes(der)).value(),
+               width));
       ASSERT_TRUE(good.back().want);
     }
   }
@@ -143,7 +145,7 @@ TEST_P(Verifying, LongBatchesOfMixedWidths) {
     some.push_back(Ordinary(i == 0 ? 0 : kWidths[1 + i % 3]));
   for (int i = 0; i < 150; ++i) some.push_back(Ordinary(0));
   std::vector<Case> cases = some;
-  while (cases.size() < p256::kMaxVerifyJobs + 90)
+  while (cases.size() < kMaxVerifyJobs + 90)
     cases.push_back(some[random_() % 64]);
   for (size_t i = 0; i < cases.size(); i += 1 + random_() % 9) {
     cases[i].item.signature.r.word[0] ^= 2;
@@ -152,37 +154,54 @@ TEST_P(Verifying, LongBatchesOfMixedWidths) {
   Expect(cases);
 }
 
+TEST_P(Verifying, KeysOfSeveralCurvesShareABatch) {
+  std::vector<Case> cases;
+  for (const Curve* curve : backend().curves()) {
+    if (!curve->signs()) continue;
+    const Oracle oracle(*curve);
+    for (uint64_t i = 1; i <= 12; ++i) {
+      const Signature signature = oracle.SignatureOf({{5}}, {{i}}, {{{7}}});
+      cases.push_back(Make(oracle.TimesG({{5}}), {{{i % 3 == 0 ? 8U : 7U}}},
+                           signature, kWidths[i % 2]));
+      ASSERT_EQ(cases.back().want, i % 3 != 0);
+    }
+  }
+  std::ranges::shuffle(cases, random_);
+  Expect(cases);
+}
+
 TEST_P(Verifying, ScalarsOutOfRangeAreInvalid) {
   for (const int width : {0, 6}) {
     const Case good = Ordinary(width);
     const auto [key, digest, signature] = good.item;
     std::vector<Case> cases = {good};
-    for (const Int256& bad : {Int256{}, kModN.modulus, kModP.modulus,
-                              FromHex(std::string(64, 'f'))}) {
+    for (const Number& bad : {Number{}, n_.modulus, p_.modulus, AllOnes()}) {
       cases.push_back(Make(*key, digest, {bad, signature.s}, width));
       cases.push_back(Make(*key, digest, {signature.r, bad}, width));
       cases.push_back(Make(*key, {}, {bad, bad}, width));
     }
-    // With s = 1, s + n still fits in 256 bits and is the same mod n.
-    const Int256 d = {{5}};
-    const Int256 r = SignatureOf(d, {{7}}, {}).r;
-    const Digest e = {kModN.Subtract({{7}}, kModN.Multiply(r, d))};
+    // With s = 1, s + n still fits in the curve's bits and is the same mod n.
+    const Number d = {{5}};
+    const Number r = SignatureOf(d, {{7}}, {}).r;
+    const Digest e = {n_.Subtract({{7}}, n_.Multiply(r, d))};
     cases.push_back(Make(TimesG(d), e, {r, {{1}}}, width));
     ASSERT_TRUE(cases.back().want);
-    cases.push_back(
-        Make(TimesG(d), e, {r, kModP.Add(kModN.modulus, {{1}})}, width));
+    cases.push_back(Make(TimesG(d), e, {r, p_.Add(n_.modulus, {{1}})}, width));
     ASSERT_FALSE(cases.back().want);
+    // The kernels would not see a word beyond the curve's.
+    cases.push_back(good);
+    cases.back().item.signature.s.word[Number::kWords - 1] |= 1UL << 63;
+    cases.back().want = false;
     ExpectEverywhere(cases, width);
   }
 }
 
 TEST_P(Verifying, DigestsOfZeroAndAtLeastN) {
-  const Int256 d = kModN.Random(random_);
+  const Number d = n_.Random(random_);
   for (const int width : kWidths) {
     std::vector<Case> cases;
-    for (const Int256& e : {Int256{}, kModN.modulus, kModP.modulus,
-                            FromHex(std::string(64, 'f'))}) {
-      const Signature signature = SignatureOf(d, kModN.Random(random_), {e});
+    for (const Number& e : {Number{}, n_.modulus, p_.modulus, AllOnes()}) {
+      const Signature signature = SignatureOf(d, n_.Random(random_), {e});
       cases.push_back(Make(TimesG(d), {e}, signature, width));
       ASSERT_TRUE(cases.back().want);
       cases.push_back(Make(TimesG(d), {e}, {signature.s, signature.r}, width));
@@ -195,11 +214,9 @@ TEST_P(Verifying, ScalarsNextToZeroAndN) {
   for (const int width : kWidths) {
     std::vector<Case> cases;
     for (int i = -64; i <= 64; ++i) {
-      cases.push_back(
-          Forcing(kModN.Of(i), kModN.Random(random_), {{3}}, width));
+      cases.push_back(Forcing(n_.Of(i), n_.Random(random_), {{3}}, width));
       if (i != 0)
-        cases.push_back(
-            Forcing(kModN.Random(random_), kModN.Of(i), {{3}}, width));
+        cases.push_back(Forcing(n_.Random(random_), n_.Of(i), {{3}}, width));
     }
     Expect(cases);
     for (size_t i = 0; i < cases.size(); i += width == 0 ? 5 : 1)
@@ -210,12 +227,12 @@ TEST_P(Verifying, ScalarsNextToZeroAndN) {
 TEST_P(Verifying, EqualAndOppositeHalves) {
   for (const int width : kWidths) {
     std::vector<Case> cases;
-    for (const Int256& d :
-         {kModN.Of(1), kModN.Of(-1), kModN.Of(2), kModN.Of(1, 13)}) {
-      for (const Int256& u2 : {kModN.Of(1), kModN.Random(random_)}) {
-        const Int256 half = kModN.Multiply(u2, d);
+    for (const Number& d :
+         {n_.Of(1), n_.Of(-1), n_.Of(2), n_.Of(1, curve_.generator_width)}) {
+      for (const Number& u2 : {n_.Of(1), n_.Random(random_)}) {
+        const Number half = n_.Multiply(u2, d);
         cases.push_back(Forcing(half, u2, d, width));
-        cases.push_back(Forcing(kModN.Subtract({}, half), u2, d, width));
+        cases.push_back(Forcing(n_.Subtract({}, half), u2, d, width));
       }
     }
     ExpectEverywhere(cases, width);
@@ -225,25 +242,25 @@ TEST_P(Verifying, EqualAndOppositeHalves) {
 // The generator's terms join the key's sum one at a time, or already added up
 // in runs of a length that depends on the batch size.
 TEST_P(Verifying, APartialSumMeetsTheNextTerm) {
-  const Int256 d = kModN.Random(random_);
-  const Int256 u1 = kModN.Random(random_);
-  const std::vector<Int256> terms = Terms(u1, 13);
+  const Number d = n_.Random(random_);
+  const Number u1 = n_.Random(random_);
+  const std::vector<Number> terms = Terms(n_, u1, curve_.generator_width);
   for (const int width : {0, 8}) {
     std::vector<Case> cases;
     for (size_t run = 1; run <= 16; run *= 2) {
-      Int256 before = {};
+      Number before = {};
       for (size_t first = 0; first < terms.size(); first += run) {
-        Int256 next = {};
+        Number next = {};
         for (size_t i = first; i < std::min(first + run, terms.size()); ++i) {
-          next = kModN.Add(next, terms[i]);
+          next = n_.Add(next, terms[i]);
         }
         if (first <= run || first + run >= terms.size()) {
-          for (const Int256& met : {next, kModN.Subtract({}, next)}) {
-            cases.push_back(Forcing(
-                u1, kModN.Divide(kModN.Subtract(met, before), d), d, width));
+          for (const Number& met : {next, n_.Subtract({}, next)}) {
+            cases.push_back(
+                Forcing(u1, n_.Divide(n_.Subtract(met, before), d), d, width));
           }
         }
-        before = kModN.Add(before, next);
+        before = n_.Add(before, next);
       }
       ASSERT_EQ(before, u1);
     }
@@ -266,65 +283,72 @@ TEST_P(Verifying, APartialSumMeetsTheNextTerm) {
 // opposite.
 TEST_P(Verifying, PartialSumsMeetAcrossLanes) {
   constexpr int kWidth = 4;
-  const Int256 u1 = kModN.Random(random_);
-  const Int256 u2 = kModN.Random(random_);
-  const std::vector<Int256> generator_terms = Terms(u1, 13);
-  const std::vector<Int256> key_terms = Terms(u2, kWidth);
+  const Number u1 = n_.Random(random_);
+  const Number u2 = n_.Random(random_);
+  const std::vector<Number> generator_terms =
+      Terms(n_, u1, curve_.generator_width);
+  const std::vector<Number> key_terms = Terms(n_, u2, kWidth);
   const size_t all = generator_terms.size() + key_terms.size();
 
   struct Range {
     size_t first, step, end;
   };
+  const size_t key_first = generator_terms.size();
+  const size_t later = key_first + 20;
+  const size_t last = all - 1;
   const std::pair<Range, Range> meetings[] = {
-      {{4, 8, 20}, {20, 8, 21}},  {{0, 8, 40}, {40, 8, 41}},
-      {{3, 8, 80}, {83, 8, all}}, {{0, 8, all}, {4, 8, all}},
-      {{1, 4, all}, {3, 4, all}}, {{0, 2, all}, {1, 2, all}},
-      {{2, 8, all}, {0, 1, 0}},   {{0, 4, all}, {0, 1, 0}}};
+      {{key_first % 8, 8, key_first}, {key_first, 8, key_first + 1}},
+      {{later % 8, 8, later}, {later, 8, later + 1}},
+      {{last % 8, 8, last}, {last, 8, all}},
+      {{0, 8, all}, {4, 8, all}},
+      {{1, 4, all}, {3, 4, all}},
+      {{0, 2, all}, {1, 2, all}},
+      {{2, 8, all}, {0, 1, 0}},
+      {{0, 4, all}, {0, 1, 0}}};
   for (const auto& [left, right] : meetings) {
     for (const int sign : {1, -1}) {
       // left + sign * right = of_g + d * of_key = 0.
-      Int256 of_g = {};
-      Int256 of_key = {};
+      Number of_g = {};
+      Number of_key = {};
       for (const auto& [terms, factor] :
            {std::pair(left, 1), std::pair(right, sign)}) {
         for (size_t i = terms.first; i < terms.end; i += terms.step) {
           const bool key = i >= generator_terms.size();
-          const Int256 term =
+          const Number term =
               key ? key_terms[i - generator_terms.size()] : generator_terms[i];
-          Int256& sum = key ? of_key : of_g;
-          sum = kModN.Add(sum, kModN.Multiply(term, kModN.Of(factor)));
+          Number& sum = key ? of_key : of_g;
+          sum = n_.Add(sum, n_.Multiply(term, n_.Of(factor)));
         }
       }
-      Expect({Forcing(u1, u2, kModN.Divide(kModN.Subtract({}, of_g), of_key),
-                      kWidth)});
+      Expect(
+          {Forcing(u1, u2, n_.Divide(n_.Subtract({}, of_g), of_key), kWidth)});
     }
   }
 }
 
 // The key is recovered from a chosen R, whose discrete logarithm nobody knows.
 TEST_P(Verifying, XAboveNIsReducedButNeverWrapped) {
-  const auto point_from = [](Int256 x) {
-    for (;; x = kModP.Add(x, {{1}})) {
-      if (auto point = PublicKey::Parse(AsBytes("\x02" + BytesOf(x))))
-        return *point;
+  const auto point_from = [&](Number x) {
+    for (;; x = p_.Add(x, {{1}})) {
+      if (auto point = ParsePoint("\x02" + BytesOf(x))) return *point;
     }
   };
   for (const int width : kWidths) {
-    const auto claiming = [&](const PublicKey& point, const Int256& r) {
-      const Int256 e = kModN.Random(random_);
-      const Int256 s = kModN.Random(random_);
-      const PublicKey key = Combine(kModN.Divide(kModN.Subtract({}, e), r),
-                                    kModN.Divide(s, r), &point)
-                                .value();
+    const auto claiming = [&](const PublicKey& point, const Number& r) {
+      const Number e = n_.Random(random_);
+      const Number s = n_.Random(random_);
+      const PublicKey key =
+          Combine(n_.Divide(n_.Subtract({}, e), r), n_.Divide(s, r), &point)
+              .value();
       return Make(key, {e}, {r, s}, width);
     };
-    const PublicKey above = point_from(kModP.Add(kModN.modulus, {{1}}));
-    const PublicKey top = point_from(kModP.Of(-20));
+    const PublicKey above = point_from(p_.Add(n_.modulus, {{1}}));
+    const PublicKey top = point_from(p_.Of(-20));
     const PublicKey small = point_from({{1}});
     const std::vector<Case> cases = {
-        claiming(above, kModN.Add(above.x(), {})),
-        claiming(top, kModN.Add(top.x(), {})), claiming(small, small.x()),
-        claiming(small, kModP.Subtract(small.x(), kModN.modulus))};
+        claiming(above, n_.Add(above.x(), {})),
+        claiming(top, n_.Add(top.x(), {})), claiming(small, small.x()),
+        claiming(small, p_.Subtract(small.x(), n_.modulus))};
     ASSERT_TRUE(cases[0].want && cases[1].want && cases[2].want &&
                 !cases[3].want);
     ExpectEverywhere(cases, width);

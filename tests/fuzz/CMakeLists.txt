@@ -16,7 +16,7 @@ file(GLOB readers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/server/services/*_req
 
 add_library(fuzz_support STATIC EXCLUDE_FROM_ALL
   fuzz.cc ../bgpsec/oracle.cc ../crypto/oracle.cc ../support/openssl_key.cc)
-target_link_libraries(fuzz_support PUBLIC siglane_bgpsec)
+target_link_libraries(fuzz_support PUBLIC siglane_bgpsec siglane_tested_backends)
 
 foreach(name arithmetic encodings key_file mrt path requests responses router_json rtr)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cc)
@@ -26,7 +26,6 @@ foreach(name arithmetic encodings key_file mrt path requests responses router_js
   endif()
 endforeach()
 
-target_link_libraries(fuzz_arithmetic PRIVATE siglane_emulated_lanes)
 target_link_libraries(fuzz_router_json PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(fuzz_responses PRIVATE "${PROJECT_SOURCE_DIR}/client/include")
 if(SIGLANE_FUZZ)
@@ -54,10 +53,11 @@ endif()
 # minutes to compile. They keep ASan, the checks of UBSan that bear on limbs, and
 # the coverage of their branches.
 if(SIGLANE_FUZZ)
-  file(GLOB kernels "${PROJECT_SOURCE_DIR}/crypto/backends/*.cc" "${PROJECT_SOURCE_DIR}/crypto/x25519/*.cc"
-       "${PROJECT_SOURCE_DIR}/tests/crypto/emulated_*.cc")
-  set_property(SOURCE ${kernels} TARGET_DIRECTORY siglane_crypto siglane_emulated_lanes
-    APPEND PROPERTY COMPILE_OPTIONS
+  get_property(kernels GLOBAL PROPERTY SIGLANE_KERNEL_TARGETS)
+  list(FILTER kernels INCLUDE REGEX ^siglane_crypto)
+  set_property(TARGET ${kernels} APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  get_property(kernels GLOBAL PROPERTY SIGLANE_KERNEL_TARGETS)
+  set_property(TARGET ${kernels} APPEND PROPERTY COMPILE_OPTIONS
     -O1 -fno-sanitize=undefined -fsanitize=bounds,shift,signed-integer-overflow
     -fno-sanitize-address-use-after-scope -fsanitize-address-outline-instrumentation
     -fno-sanitize-coverage=trace-cmp)

@@ -12,8 +12,8 @@
 #include "crypto/agreement.h"
 #include "crypto/backends/kernels.h"
 #include "crypto/huge_pages.h"
-#include "tests/crypto/emulated_lanes.h"
 #include "tests/crypto/oracle.h"
+#include "tests/crypto/tested_backends.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace siglane::fuzz {
@@ -22,7 +22,8 @@ namespace {
 using test::kModN;
 using test::kModP;
 
-using Item = std::array<Int256, 4>;
+using Item = std::array<Number, 4>;
+constexpr size_t kItemBytes = 4 * kP256.bytes();
 using Items = std::vector<Item>;
 
 // One more than fills the widest lanes.
@@ -31,13 +32,12 @@ constexpr size_t kMaxItems = 9;
 // Where the CPU lacks IFMA, its logic runs on plain C++ lanes.
 const std::vector<const Backend*>& Backends() {
   static const auto kBackends = [] {
-    static const Backend kEmulated("emulated_lanes", p256::kEmulatedKernels,
-                                   p256::kPortableKernels);
     std::vector<const Backend*> all;
     for (const std::string_view name : Backend::Supported()) {
       all.push_back(Backend::Select(name).value());
     }
-    if (all.back()->lanes() == 1) all.push_back(&kEmulated);
+    if (all.back()->lanes() == 1)
+      all.push_back(test::TestedBackend("emulated_lanes"));
     return all;
   }();
   return kBackends;
@@ -49,72 +49,71 @@ absl::Span<uint8_t> Scratch() {
 }
 
 // In [1, n - 1].
-Int256 AsScalar(const Int256& number) {
-  const Int256 reduced = kModN.Add(number, {});
-  return reduced == Int256{} ? Int256{{1}} : reduced;
+Number AsScalar(const Number& number) {
+  const Number reduced = kModN.Add(number, {});
+  return reduced == Number{} ? Number{{1}} : reduced;
 }
 
 // The first point from this x upwards, so that the input steers its limbs.
-PublicKey AsPoint(Int256 x) {
+PublicKey AsPoint(Number x) {
   for (x = kModP.Add(x, {});; x = kModP.Add(x, {{1}})) {
-    const auto point =
-        PublicKey::Parse(AsBytes("\2" + test::BytesOf(x)), *Backends().front());
+    const auto point = PublicKey::Parse(kP256, AsBytes("\2" + test::BytesOf(x)),
+                                        *Backends().front());
     if (point) return *point;
   }
 }
 
 void CheckFields(const Items& items, bool modulo_n) {
   const test::Modulo& m = modulo_n ? kModN : kModP;
-  std::vector<Int256> a;
-  std::vector<Int256> b;
+  std::vector<Number> a;
+  std::vector<Number> b;
   for (const Item& item : items) {
     a.insert(a.end(), {m.Add(item[0], {}), m.Add(item[2], {})});
     b.insert(b.end(), {m.Add(item[1], {}), m.Add(item[3], {})});
   }
-  std::vector<Int256> got(a.size());
+  std::vector<Number> got(a.size());
   for (const Backend* backend : Backends()) {
-    const p256::Kernels& kernels = backend->KernelsFor(2);
-    const Int256 radix = m.Of(1, kernels.radix_bits);
-    const auto check = [&](p256::FieldOp op, const Int256& factor, auto rule) {
+    const Kernels& kernels = backend->KernelsFor(kP256, 2);
+    const Number radix = m.Of(1, kernels.radix_bits);
+    const auto check = [&](FieldOp op, const Number& factor, auto rule) {
       kernels.field_op(op, modulo_n, a, b, absl::MakeSpan(got));
       for (size_t i = 0; i < a.size(); ++i) {
         FUZZ_CHECK(got[i] == m.Add(got[i], {}));
         FUZZ_CHECK(m.Multiply(got[i], factor) == rule(a[i], b[i]));
       }
     };
-    using enum p256::FieldOp;
+    using enum FieldOp;
     check(kAdd, {{1}}, [&](auto x, auto y) { return m.Add(x, y); });
     check(kSubtract, {{1}}, [&](auto x, auto y) { return m.Subtract(x, y); });
     check(kHalve, {{2}}, [&](auto x, auto) { return x; });
     check(kMultiply, radix, [&](auto x, auto y) { return m.Multiply(x, y); });
     check(kSquare, radix, [&](auto x, auto) { return m.Multiply(x, x); });
     check(kIsZeroDifference, {{1}},
-          [](auto x, auto y) { return Int256{{x == y}}; });
+          [](auto x, auto y) { return Number{{x == y}}; });
   }
 }
 
 // An item is a nonce and a digest; the first also gives the key.
 void CheckSigning(const Items& items) {
-  const Int256 d = AsScalar(items[0][2]);
+  const Number d = AsScalar(items[0][2]);
   std::vector<Digest> digests;
+  std::vector<Number> ks;
   std::vector<Signature> want;
   for (const Item& item : items) {
+    ks.push_back(AsScalar(item[0]));
     digests.push_back({item[1]});
-    want.push_back(test::SignatureOf(d, AsScalar(item[0]), digests.back()));
-    if (want.back().s == Int256{}) want.back() = {};
+    want.push_back(test::kOracle.SignatureOf(d, ks.back(), digests.back()));
+    if (want.back().s == Number{}) want.back() = {};
   }
   for (const Backend* backend : Backends()) {
     const PrivateKey key =
-        PrivateKey::FromBytes(AsBytes(test::BytesOf(d)), *backend).value();
+        PrivateKey::FromBytes(kP256, AsBytes(test::BytesOf(d)), *backend)
+            .value();
     FUZZ_CHECK(key.public_key() == test::TimesG(d));
-    std::vector<Nonce> nonces(items.size());
-    for (size_t i = 0; i < items.size(); ++i) {
-      nonces[i].k = AsScalar(items[i][0]);
-    }
-    backend->CompleteNonces(absl::MakeSpan(nonces), Scratch());
+    test::OwnedSlots nonces(kP256, ks);
+    backend->CompleteNonces(nonces.all(), Scratch());
     std::vector<Signature> got(items.size());
-    (void)backend->Sign(key, digests, absl::MakeSpan(nonces),
-                        absl::MakeSpan(got));
+    (void)backend->Sign(key, digests, nonces.all(), absl::MakeSpan(got));
     FUZZ_CHECK(got == want);
   }
 }
@@ -127,13 +126,14 @@ void CheckVerifying(const Items& items, bool known_multiple) {
   std::vector<VerifyItem> batch;
   std::vector<bool> want;
   for (const Item& item : items) {
-    const Int256 u2 = AsScalar(item[1]);
-    const std::optional<PublicKey> sum = test::Combine(item[0], u2, &key);
-    const Int256 x = sum ? kModN.Add(sum->x(), {}) : Int256{};
-    const Int256 r = kModN.Add(x, item[2]);
-    const Int256 s = kModN.Divide(r, u2);
+    const Number u2 = AsScalar(item[1]);
+    const std::optional<PublicKey> sum =
+        test::kOracle.Combine(item[0], u2, &key);
+    const Number x = sum ? kModN.Add(sum->x(), {}) : Number{};
+    const Number r = kModN.Add(x, item[2]);
+    const Number s = kModN.Divide(r, u2);
     batch.push_back({&key, {kModN.Multiply(item[0], s)}, {r, s}});
-    want.push_back(r == x && r != Int256{});
+    want.push_back(r == x && r != Number{});
   }
   static VerifyWorkspace workspace;
   for (const Backend* backend : Backends()) {
@@ -149,23 +149,24 @@ void CheckVerifying(const Items& items, bool known_multiple) {
 }
 
 // An item is an ephemeral scalar and a peer.
-void CheckAgreement(const Items& items, Curve curve) {
+void CheckAgreement(const Items& items, const Curve& curve) {
   struct Case {
-    Int256 scalar;
+    Number scalar;
     std::string peer;
     std::string share;
     std::string secret;  // Empty for a peer of low order.
   };
   std::vector<Case> cases;
   for (const Item& item : items) {
-    if (curve == Curve::kP256) {
-      const Int256 k = AsScalar(item[0]);
+    if (curve == kP256) {
+      const Number k = AsScalar(item[0]);
       const PublicKey peer = AsPoint(item[1]);
-      cases.push_back({k, std::string(AsChars(peer.Point())),
-                       std::string(AsChars(test::TimesG(k).Point())),
-                       test::BytesOf(test::Combine({}, k, &peer)->x())});
+      cases.push_back(
+          {k, std::string(AsChars(peer.Point())),
+           std::string(AsChars(test::TimesG(k).Point())),
+           test::BytesOf(test::kOracle.Combine({}, k, &peer)->x())});
     } else {
-      const Int256 k = item[0] == Int256{} ? Int256{{1}} : item[0];
+      const Number k = item[0] == Number{} ? Number{{1}} : item[0];
       const std::string peer = test::BytesOf(item[1]);
       cases.push_back(
           {k, peer, test::OpenSslX25519(k, "\x09" + std::string(31, 0)).value(),
@@ -173,20 +174,20 @@ void CheckAgreement(const Items& items, Curve curve) {
     }
   }
   for (const Backend* backend : Backends()) {
-    std::vector<KeyPair> pairs(cases.size());
+    test::OwnedSlots pairs(curve, std::vector<Number>(cases.size()));
     std::vector<ByteView> peers;
     for (size_t i = 0; i < cases.size(); ++i) {
-      pairs[i].scalar = cases[i].scalar;
+      cases[i].scalar.ToWords(pairs.all().At(i));
       peers.push_back(AsBytes(cases[i].peer));
     }
-    CompleteKeyPairs(*backend, curve, absl::MakeSpan(pairs), Scratch());
+    CompleteKeyPairs(*backend, pairs.all(), Scratch());
     std::vector<Derivation> got(cases.size());
-    FUZZ_CHECK(Derive(*backend, curve, absl::MakeSpan(pairs), peers,
-                      absl::MakeSpan(got), Scratch()) == 0);
+    FUZZ_CHECK(Derive(*backend, pairs.all(), peers, absl::MakeSpan(got),
+                      Scratch()) == 0);
     for (size_t i = 0; i < cases.size(); ++i) {
       const bool derived = got[i].status == Derivation::Status::kOk;
       FUZZ_CHECK(derived == !cases[i].secret.empty());
-      FUZZ_CHECK(!derived || (AsChars(got[i].secret) == cases[i].secret &&
+      FUZZ_CHECK(!derived || (AsChars(got[i].secret()) == cases[i].secret &&
                               AsChars(got[i].share()) == cases[i].share));
     }
   }
@@ -197,33 +198,33 @@ constexpr uint8_t kChecks = 7;
 }  // namespace
 
 void Run(std::string_view input) {
-  if (input.size() <= sizeof(Item)) return;
+  if (input.size() <= kItemBytes) return;
   const int check = static_cast<uint8_t>(input[0]) % kChecks;
-  Items items(std::min(kMaxItems, (input.size() - 1) / sizeof(Item)));
+  Items items(std::min(kMaxItems, (input.size() - 1) / kItemBytes));
   const uint8_t* next = AsBytes(input).data() + 1;
   for (Item& item : items) {
-    for (Int256& number : item) {
-      number = Int256::FromBigEndian(next);
-      next += Int256::kBytes;
+    for (Number& number : item) {
+      number = kP256.Read(next);
+      next += kP256.bytes();
     }
   }
   if (check < 2) return CheckFields(items, check == 1);
   if (check < 4) return CheckVerifying(items, check == 3);
   if (check == 4) return CheckSigning(items);
-  CheckAgreement(items, check == 5 ? Curve::kP256 : Curve::kX25519);
+  CheckAgreement(items, check == 5 ? kP256 : kX25519);
 }
 
 std::vector<std::string> Seeds() {
   std::mt19937_64 random(1);
-  const std::vector<Int256> edges = kModN.Edges();
+  const std::vector<Number> edges = kModN.Edges();
   std::vector<std::string> seeds;
   for (char check = 0; check < kChecks; ++check) {
     for (const size_t items : {size_t{1}, size_t{2}, kMaxItems}) {
       std::string& seed = seeds.emplace_back(1, check);
       for (size_t i = 0; i < items; ++i) {
-        for (const Int256& number :
+        for (const Number& number :
              {edges[random() % edges.size()], kModP.Lumpy(random),
-              Int256{{i % 3 == 2}}, kModN.Of(-1)}) {
+              Number{{i % 3 == 2}}, kModN.Of(-1)}) {
           seed += test::BytesOf(number);
         }
       }

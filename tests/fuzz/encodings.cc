@@ -16,10 +16,10 @@ namespace siglane::fuzz {
 namespace {
 
 // 0 if it has over 256 bits.
-Int256 Narrowed(const BIGNUM* number) {
-  uint8_t bytes[Int256::kBytes];
+Number Narrowed(const BIGNUM* number) {
+  uint8_t bytes[kP256.bytes()];
   if (BN_bn2binpad(number, bytes, sizeof(bytes)) < 0) return {};
-  return Int256::FromBigEndian(bytes);
+  return kP256.Read(bytes);
 }
 
 std::optional<Signature> OpenSslSignature(std::string_view der) {
@@ -37,18 +37,19 @@ std::optional<Signature> OpenSslSignature(std::string_view der) {
 }
 
 void CheckSignature(std::string_view input) {
-  const auto der = Signature::Parse(Encoding::kDer, AsBytes(input));
+  const auto der = Signature::Parse(kP256, Encoding::kDer, AsBytes(input));
   FUZZ_CHECK(der == OpenSslSignature(input));
-  if (der && der->InRange()) FUZZ_CHECK(test::Encoded(*der) == input);
+  if (der && der->InRange(kP256))
+    FUZZ_CHECK(test::kOracle.Encoded(*der) == input);
 
-  const auto raw = Signature::Parse(Encoding::kRaw, AsBytes(input));
+  const auto raw = Signature::Parse(kP256, Encoding::kRaw, AsBytes(input));
   FUZZ_CHECK(raw.has_value() == (input.size() == 64));
   if (!raw) return;
-  FUZZ_CHECK(test::Encoded(*raw, Encoding::kRaw) == input);
-  FUZZ_CHECK(OpenSslSignature(test::Encoded(*raw)) == raw);
-  if (raw->InRange()) {
-    const Signature low = raw->WithLowS();
-    FUZZ_CHECK(low.HasLowS() && (low == *raw) == raw->HasLowS());
+  FUZZ_CHECK(test::kOracle.Encoded(*raw, Encoding::kRaw) == input);
+  FUZZ_CHECK(OpenSslSignature(test::kOracle.Encoded(*raw)) == raw);
+  if (raw->InRange(kP256)) {
+    const Signature low = raw->WithLowS(kP256);
+    FUZZ_CHECK(low.HasLowS(kP256) && (low == *raw) == raw->HasLowS(kP256));
   }
 }
 
@@ -84,7 +85,8 @@ void CheckPoint(std::string_view input) {
   }
   const std::string want = OpenSslPoint(point);
   for (const std::string_view name : Backend::Supported()) {
-    const auto key = PublicKey::Parse(AsBytes(input), **Backend::Select(name));
+    const auto key =
+        PublicKey::Parse(kP256, AsBytes(input), **Backend::Select(name));
     FUZZ_CHECK(key.has_value() == !want.empty());
     if (key) FUZZ_CHECK(AsChars(key->Spki()) == SpkiHead(65) + want);
   }
@@ -101,12 +103,12 @@ void Run(std::string_view input) {
 std::vector<std::string> Seeds() {
   const std::string point(AsChars(test::TimesG(ScalarOf(1)).Point()));
   std::vector<std::string> seeds = {point, SpkiHead(65) + point};
-  for (const Int256& x : {p256::Prime::kValue, p256::Order::kValue, Int256{},
-                          test::TimesG(ScalarOf(1)).x()}) {
+  for (const Number& x :
+       {kP256.p, kP256.n, Number{}, test::TimesG(ScalarOf(1)).x()}) {
     seeds.push_back("\2" + test::BytesOf(x));
     seeds.push_back(SpkiHead(33) + "\3" + test::BytesOf(x));
-    seeds.push_back(test::Encoded({x, ScalarOf(1)}));
-    seeds.push_back(test::Encoded({ScalarOf(1), x}, Encoding::kRaw));
+    seeds.push_back(test::kOracle.Encoded({x, ScalarOf(1)}));
+    seeds.push_back(test::kOracle.Encoded({ScalarOf(1), x}, Encoding::kRaw));
   }
   // P-521's, whose length takes the long form.
   const std::string integer = "\x02\x42" + std::string(66, 1);

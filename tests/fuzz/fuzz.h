@@ -24,7 +24,7 @@ std::vector<std::string> Seeds();
   ((__VA_ARGS__) ? void() : fuzz::Fail(__FILE__, __LINE__, #__VA_ARGS__))
 
 // The private scalar of the fixed key with this number.
-inline Int256 ScalarOf(uint64_t number) { return {{number, 2, 3, 5}}; }
+inline Number ScalarOf(uint64_t number) { return {{number, 2, 3, 5}}; }
 
 inline bool LiesIn(ByteView part, ByteView whole) {
   return part.empty() ||

@@ -30,7 +30,7 @@
 namespace siglane::fuzz {
 namespace {
 
-using Loaded = absl::StatusOr<AgreementPublicKey>;
+using Loaded = absl::StatusOr<PublicKey>;
 
 const Backend& Fastest() {
   static const Backend& backend = *Backend::Select().value();
@@ -42,14 +42,14 @@ Loaded LoadFromFile(std::string_view content) {
   FUZZ_CHECK(ftruncate(kFile, 0) == 0 &&
              std::cmp_equal(pwrite(kFile, content.data(), content.size(), 0),
                             content.size()));
-  Loaded key = LoadAgreementPublicKey(absl::StrCat("/proc/self/fd/", kFile), "",
-                                      Fastest());
+  Loaded key =
+      LoadAnyPublicKey(absl::StrCat("/proc/self/fd/", kFile), "", Fastest());
   FUZZ_CHECK(IsSafeToLog(std::string(key.status().message())));
   FUZZ_CHECK(ERR_peek_error() == 0);
   return key;
 }
 
-void CheckAgainstOpenSsl(std::string_view der, const AgreementPublicKey& ours,
+void CheckAgainstOpenSsl(std::string_view der, const PublicKey& ours,
                          bool is_private) {
   const key_file::ErrorMark mark;
   const uint8_t* next = AsBytes(der).data();
@@ -58,8 +58,8 @@ void CheckAgainstOpenSsl(std::string_view der, const AgreementPublicKey& ours,
       is_private ? d2i_AutoPrivateKey(nullptr, &next, size)
                  : d2i_PUBKEY(nullptr, &next, size));
   if (theirs == nullptr || next != AsBytes(der).end()) return;
-  const std::string spki = ours.Spki();
-  next = AsBytes(spki).data();
+  const Bytes spki = ours.Spki();
+  next = spki.data();
   const key_file::Owned<EVP_PKEY, EVP_PKEY_free> same(
       d2i_PUBKEY(nullptr, &next, static_cast<long>(spki.size())));
   FUZZ_CHECK(EVP_PKEY_eq(theirs.get(), same.get()) == 1);
@@ -98,7 +98,7 @@ void Run(std::string_view input) {
     return c == '\n' || (c >= ' ' && c <= '~');
   }));
   // Unlike a file's content, this lies on the heap, where ASan watches it.
-  const Loaded stated = ParseAgreementPublicKey(AsBytes(input), Fastest());
+  const Loaded stated = ParseAnyPublicKey(AsBytes(input));
   const Loaded key = LoadFromFile(input);
   if (stated.ok()) FUZZ_CHECK(key == stated);
   if (key.ok() && input.starts_with('\x30')) {

@@ -103,10 +103,10 @@ void CheckExtension(const bgpsec::Route& route, TestPath path) {
   const Signature signature{ScalarOf(1), ScalarOf(2)};
   path.hops.push_back({.asn = kLocalAs,
                        .ski = std::string(20, 0),
-                       .signature = test::Encoded(signature)});
+                       .signature = test::kOracle.Encoded(signature)});
   const std::string hashed = path.Hashed(path.hops.size(), 7);
   FUZZ_CHECK(digests[0].value ==
-             Digest::OfMessage(Hash::kSha256, AsBytes(hashed)).value);
+             Digest::OfMessage(kP256, Hash::kSha256, AsBytes(hashed)).value);
   FUZZ_CHECK(AsChars(signer.Finish({}, {signature})[0].bgpsec_path) ==
              path.Value());
 }

@@ -167,7 +167,7 @@ void CheckDerive(std::string_view input) {
   if (!ours.ok()) return;
   FUZZ_CHECK(ours->key_id.has_value() == theirs.has_key_id() &&
              ours->key_id.value_or("") == theirs.key_id());
-  FUZZ_CHECK((ours->ephemeral_curve == Curve::kX25519) ==
+  FUZZ_CHECK((ours->ephemeral_curve == &kX25519) ==
              (theirs.ephemeral() == v1::CURVE_X25519));
   FUZZ_CHECK(
       std::ranges::equal(ours->peers, theirs.peer_public_keys(), {}, AsChars));

@@ -30,10 +30,10 @@ inline bgpsec::TestPath FixedPath(uint32_t hops) {
     path.hops.push_back(
         {.asn = asn, .ski = std::string(AsChars(FixedRouterKey(asn).id.ski))});
     const Digest digest = Digest::OfMessage(
-        Hash::kSha256,
+        kP256, Hash::kSha256,
         AsBytes(path.Hashed(asn, asn == hops ? kLocalAs : asn + 1)));
-    path.hops.back().signature =
-        test::Encoded(test::SignatureOf(ScalarOf(asn), ScalarOf(0), digest));
+    path.hops.back().signature = test::kOracle.Encoded(
+        test::kOracle.SignatureOf(ScalarOf(asn), ScalarOf(0), digest));
   }
   return path;
 }

@@ -82,8 +82,8 @@ class KeyFileTest : public testing::Test {
     const absl::StatusOr<PrivateKey> key = Load(content);
     ASSERT_TRUE(key.ok()) << key.status() << "\n" << absl::CEscape(content);
     EXPECT_EQ(key->public_key(), key_.public_key());
-    EXPECT_EQ(key->ExposeSecret(),
-              Int256::FromBigEndian(AsBytes(key_.Scalar()).data()));
+    EXPECT_EQ(Number::FromWords(key->ExposeSecret()),
+              kP256.Read(AsBytes(key_.Scalar()).data()));
   }
 
   void ExpectRefused(const string& content, const string& cause) {
@@ -422,7 +422,7 @@ class X25519FileTest : public KeyFileTest {
     return Tlv(0x30, Tlv(2, "\x01") + der_.substr(5, 7) +
                          Tlv(4, Tlv(4, secret)) + Tlv(0x81, '\0' + share));
   }
-  absl::StatusOr<AnyPrivateKey> LoadAny(const string& content) {
+  absl::StatusOr<PrivateKey> LoadAny(const string& content) {
     return LoadAnyPrivateKey(Write("a", content), passphrase_, backend_);
   }
 
@@ -441,16 +441,15 @@ TEST_F(X25519FileTest, LoadsPrivateKeysButNotForSigning) {
         WithHalf(secret_, share_),
         Okp(R"(, "d": ")" + absl::WebSafeBase64Escape(secret_) + '"')}) {
     SCOPED_TRACE(absl::CEscape(content));
-    const auto key = std::get<AgreementKey>(LoadAny(content).value());
-    EXPECT_EQ(key.public_key().Spki(), spki_);
-    EXPECT_EQ(LoadAgreementPublicKey(Write("a", content), passphrase_, backend_)
-                  .value(),
-              key.public_key());
-    EXPECT_FALSE(ParseAgreementPublicKey(AsBytes(content), backend_).ok());
+    const auto key = LoadAny(content).value();
+    EXPECT_EQ(AsChars(key.public_key().Spki()), spki_);
+    EXPECT_EQ(
+        LoadAnyPublicKey(Write("a", content), passphrase_, backend_).value(),
+        key.public_key());
+    EXPECT_FALSE(ParseAnyPublicKey(AsBytes(content)).ok());
     ExpectRefused(content, "X25519, which is only for key agreement");
   }
-  EXPECT_EQ(std::get<PrivateKey>(LoadAny(pem_).value()).public_key(),
-            key_.public_key());
+  EXPECT_EQ(LoadAny(pem_).value().public_key(), key_.public_key());
 }
 
 TEST_F(X25519FileTest, LoadsPublicKeysButNotForVerifying) {
@@ -461,22 +460,20 @@ TEST_F(X25519FileTest, LoadsPublicKeysButNotForVerifying) {
         OpenSsl("x509 -new -subj /CN=a -key KEY -force_pubkey " +
                 Write("b", pem))}) {
     SCOPED_TRACE(absl::CEscape(content));
-    EXPECT_EQ(
-        ParseAgreementPublicKey(AsBytes(content), backend_).value().Spki(),
-        spki_);
-    EXPECT_EQ(LoadAgreementPublicKey(Write("a", content), "", backend_)
-                  .value()
-                  .Spki(),
+    EXPECT_EQ(AsChars(ParseAnyPublicKey(AsBytes(content)).value().Spki()),
               spki_);
+    EXPECT_EQ(
+        AsChars(
+            LoadAnyPublicKey(Write("a", content), "", backend_).value().Spki()),
+        spki_);
     EXPECT_FALSE(ParsePublicKey(AsBytes(content)).ok());
     EXPECT_FALSE(LoadPublicKeys(Write("a", content), "", backend_).ok());
     EXPECT_FALSE(LoadAny(content).ok());
   }
-  EXPECT_EQ(ParseAgreementPublicKey(AsBytes(Jwk()), backend_).value().Share(),
-            point_);
+  EXPECT_EQ(AsChars(ParseAnyPublicKey(AsBytes(Jwk())).value().Point()), point_);
   for (const string& content :
        {string(43, 'g'), string(32, 'g'), spki_.substr(0, 32)}) {
-    EXPECT_FALSE(ParseAgreementPublicKey(AsBytes(content), backend_).ok());
+    EXPECT_FALSE(ParseAnyPublicKey(AsBytes(content)).ok());
   }
 }
 
@@ -497,7 +494,7 @@ TEST_F(X25519FileTest, SaysWhatIsWrong) {
 }
 
 TEST_F(X25519FileTest, WritesWhatOpenSslWould) {
-  const auto key = std::get<AgreementKey>(LoadAny(x_pem_).value());
+  const auto key = LoadAny(x_pem_).value();
   ASSERT_TRUE(WritePrivateKey(key, folder_ / "new", "").ok());
   EXPECT_EQ(test::ReadFile(folder_ / "new"), x_pem_);
   EXPECT_EQ(PublicKeyPem(key.public_key()), OpenSsl("pkey -pubout", x_pem_));

@@ -18,6 +18,7 @@
 #include "crypto/secret/secret_memory.h"
 #include "loadtest/signatures/signature_audit.h"
 #include "siglane/v1/signature.grpc.pb.h"
+#include "tests/crypto/owned_slots.h"
 #include "tests/support/openssl_key.h"
 #include "tests/support/server_process.h"
 
@@ -262,20 +263,22 @@ TEST_F(LoadTest, NamesABadFlagAndAnAbsentServer) {
 TEST(AuditTest, CatchesARepeatedNonceInValidSignatures) {
   AllowUnlockedSecrets();
   const Backend& backend = *Backend::Select().value();
-  const PrivateKey key = PrivateKey::Generate(backend).value();
+  const PrivateKey key = PrivateKey::Generate(kDefaultCurve, backend).value();
   const SecretPages scratch =
       SecretPages::Allocate(Backend::kMinNonceScratch).value();
   std::vector<ReturnedSignature> returned;
   for (const Sha256Digest& digest : RandomDigests(2, 1)) {
-    Nonce nonce;
-    nonce.k = {{12345}};
-    backend.CompleteNonces({&nonce, 1}, scratch.bytes());
+    test::OwnedSlots nonce(kP256, {Number{{12345}}});
+    backend.CompleteNonces(nonce.all(), scratch.bytes());
     Signature signature;
-    ASSERT_EQ(backend.Sign(key, {*Digest::FromBytes(Hash::kSha256, digest)},
-                           {&nonce, 1}, {&signature, 1}),
-              0);
+    ASSERT_EQ(
+        backend.Sign(key,
+                     {*Digest::FromBytes(kDefaultCurve, Hash::kSha256, digest)},
+                     nonce.all(), {&signature, 1}),
+        0);
     DerSignature der;
-    der.size = signature.Encode(Encoding::kDer, der.bytes.data());
+    der.size =
+        signature.Encode(kDefaultCurve, Encoding::kDer, der.bytes.data());
     returned.push_back({digest, der});
   }
   Checks checks;

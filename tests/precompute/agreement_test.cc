@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -15,7 +16,7 @@ namespace {
 
 using Result = Derivation::Status;
 
-constexpr Curve kCurves[] = {Curve::kP256, Curve::kX25519};
+constexpr std::reference_wrapper<const Curve> kCurves[] = {kP256, kX25519};
 
 // Each share is handed to the peer, who must arrive at the same secret.
 TEST(Agreer, BothSidesAgreeInEveryModeAndABadPeerIsAlone) {
@@ -23,13 +24,12 @@ TEST(Agreer, BothSidesAgreeInEveryModeAndABadPeerIsAlone) {
        {NonceMode::kPool, NonceMode::kDeterministic, NonceMode::kHedged}) {
     const auto engine = Engine({.mode = mode, .pool_size = 200});
     Agreer& agreer = *engine->agreer(0).value();
-    for (const Curve curve : kCurves) {
-      const AgreementKey peer =
-          AgreementKey::Generate(curve, Fastest()).value();
-      const std::string spki = peer.public_key().Spki();
+    for (const Curve& curve : kCurves) {
+      const PrivateKey peer = PrivateKey::Generate(curve, Fastest()).value();
+      const Bytes spki = peer.public_key().Spki();
       std::set<std::string> distinct;
       for (const size_t size : {0, 1, 9, 530}) {
-        std::vector<ByteView> peers(size, AsBytes(spki));
+        std::vector<ByteView> peers(size, spki);
         if (size > 4) peers[4] = AsBytes("no key");
         std::vector<Derivation> ours(size);
         ASSERT_EQ(agreer.DeriveEphemeral(curve, peers, absl::MakeSpan(ours)),
@@ -42,8 +42,8 @@ TEST(Agreer, BothSidesAgreeInEveryModeAndABadPeerIsAlone) {
           ASSERT_EQ(ours[i].status,
                     i == 4 ? Result::kBadPublicKey : Result::kOk);
           ASSERT_EQ(theirs[i].status, ours[i].status);
-          ASSERT_EQ(AsChars(theirs[i].secret), AsChars(ours[i].secret));
-          if (i != 4) distinct.emplace(AsChars(ours[i].secret));
+          ASSERT_EQ(AsChars(theirs[i].secret()), AsChars(ours[i].secret()));
+          if (i != 4) distinct.emplace(AsChars(ours[i].secret()));
         }
       }
       EXPECT_EQ(distinct.size(), 538U);
@@ -61,12 +61,12 @@ TEST(EphemeralPool, BorrowsFromTheNoncesOnlyOnceItIsUsed) {
   EXPECT_EQ(engine->stats().pool_depth, 4096U);
   RfcKey();  // The first key locks a page for keys.
   const size_t lockable = LockableBytes();
-  for (const Curve curve : kCurves) {
+  for (const Curve& curve : kCurves) {
     EXPECT_EQ(engine->ephemeral_stats(curve).pool_capacity, 0U);
     Shares(*engine, curve, 1);
   }
   EXPECT_EQ(engine->stats().pool_capacity, 3072U);
-  for (const Curve curve : kCurves) {
+  for (const Curve& curve : kCurves) {
     EXPECT_EQ(engine->ephemeral_stats(curve).pool_capacity, 512U);
     ASSERT_TRUE(Eventually(
         [&] { return engine->ephemeral_stats(curve).pool_depth >= 511; }));
@@ -92,12 +92,11 @@ TEST(EphemeralPool, WithoutKeysNothingExistsUntilTheFirstCall) {
   EXPECT_EQ(engine->stats().pool_capacity, 0U);
   EXPECT_EQ(fillers, 0);
   {
-    const std::jthread other([&] { Shares(*engine, Curve::kX25519, 1, 1); });
-    Shares(*engine, Curve::kX25519, 1, 0);
+    const std::jthread other([&] { Shares(*engine, kX25519, 1, 1); });
+    Shares(*engine, kX25519, 1, 0);
   }
-  EXPECT_TRUE(Eventually([&] {
-    return engine->ephemeral_stats(Curve::kX25519).pool_depth >= 40;
-  }));
+  EXPECT_TRUE(Eventually(
+      [&] { return engine->ephemeral_stats(kX25519).pool_depth >= 40; }));
   EXPECT_EQ(fillers, 1);
   EXPECT_EQ(engine->stats().pool_capacity, 0U);
 }
@@ -116,8 +115,8 @@ TEST(EphemeralPool, NoScalarServesTwiceOrAsANonceUnderContention) {
       const size_t size = 1 + (7 * call + worker) % 12;
       const auto signatures =
           Sign(engine->signer(worker), key, SameDigests(size));
-      const auto p256 = Shares(*engine, Curve::kP256, size, worker);
-      const auto x25519 = Shares(*engine, Curve::kX25519, size, worker);
+      const auto p256 = Shares(*engine, kP256, size, worker);
+      const auto x25519 = Shares(*engine, kX25519, size, worker);
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
       const std::lock_guard lock(mutex);
       for (size_t i = 0; i < size; ++i) {
@@ -135,33 +134,32 @@ TEST(EphemeralPool, NoScalarServesTwiceOrAsANonceUnderContention) {
             seen.size());
   // A slot that two workers shared would have been found spent by the second.
   EXPECT_EQ(engine->stats().faults, 0U);
-  for (const Curve curve : kCurves) {
+  for (const Curve& curve : kCurves) {
     EXPECT_EQ(engine->ephemeral_stats(curve).faults, 0U);
   }
 }
 
 TEST(Agreer, TriesAgainAfterAFaultAndGivesUpOnAFaultyMachine) {
   static int faults_left;
-  p256::Kernels faulty = p256::kPortableKernels;
-  faulty.multiply_points = [](absl::Span<p256::PointJob> jobs,
-                              ec::Arena arena) {
-    const size_t used = p256::kPortableKernels.multiply_points(jobs, arena);
+  Kernels faulty = PortableKernels<kP256>();
+  faulty.multiply_points = [](absl::Span<ec::PointJob> jobs, ec::Arena arena) {
+    const size_t used = PortableKernels<kP256>().multiply_points(jobs, arena);
     if (faults_left-- > 0) jobs.back().x = jobs.back().y = {};
     return used;
   };
-  const Backend backend("planted", faulty, faulty);
+  const Backend backend = WithKernels(Fastest(), faulty, faulty);
   const auto engine = Engine({.fillers = 0}, backend);
   faults_left = 2;
-  Shares(*engine, Curve::kP256, 3);
-  EXPECT_EQ(engine->ephemeral_stats(Curve::kP256).faults, 2U);
+  Shares(*engine, kP256, 3);
+  EXPECT_EQ(engine->ephemeral_stats(kP256).faults, 2U);
 
   faults_left = 100;
-  const std::string peer = SomePeer(Curve::kP256);
+  const std::string peer = SomePeer(kP256);
   Derivation results[2];
   EXPECT_TRUE(absl::IsInternal(engine->agreer(0).value()->Derive(
-      AgreementKey(RfcKey()), {AsBytes(peer), AsBytes(peer)}, results)));
+      RfcKey(), {AsBytes(peer), AsBytes(peer)}, results)));
   EXPECT_EQ(results[0].status, Result::kFault);
-  EXPECT_EQ(AsChars(results[0].secret), BytesOf({}));
+  EXPECT_EQ(AsChars(results[0].secret_bytes), std::string(sizeof(Number), 0));
 }
 
 }  // namespace

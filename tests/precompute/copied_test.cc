@@ -139,22 +139,22 @@ TEST_P(Copied, CoversEphemeralKeys) {
   static std::mutex mutex;
   static std::set<std::string> made;
   static std::function<void()> after_secrets;
-  p256::Kernels kernels = p256::kPortableKernels;
-  kernels.multiply_generator = [](absl::Span<p256::PointJob> jobs,
+  Kernels kernels = PortableKernels<kP256>();
+  kernels.multiply_generator = [](absl::Span<ec::PointJob> jobs,
                                   ec::Arena arena) {
-    const size_t used = p256::kPortableKernels.multiply_generator(jobs, arena);
+    const size_t used =
+        PortableKernels<kP256>().multiply_generator(jobs, arena);
     const std::lock_guard lock(mutex);
-    for (const p256::PointJob& job : jobs)
+    for (const ec::PointJob& job : jobs)
       made.insert("\4" + BytesOf(job.x) + BytesOf(job.y));
     return used;
   };
-  kernels.multiply_points = [](absl::Span<p256::PointJob> jobs,
-                               ec::Arena arena) {
-    const size_t used = p256::kPortableKernels.multiply_points(jobs, arena);
+  kernels.multiply_points = [](absl::Span<ec::PointJob> jobs, ec::Arena arena) {
+    const size_t used = PortableKernels<kP256>().multiply_points(jobs, arena);
     if (after_secrets) std::exchange(after_secrets, nullptr)();
     return used;
   };
-  const Backend backend("watched", kernels, kernels);
+  const Backend backend = WithKernels(Fastest(), kernels, kernels);
   const auto engine = Engine(
       {.pool_size = 32, .on_demand = true, .platform = machine_.platform()},
       backend);
@@ -165,12 +165,12 @@ TEST_P(Copied, CoversEphemeralKeys) {
   };
   const auto count_copied = [&](size_t count) {
     return std::ranges::count_if(
-        Shares(*engine, Curve::kP256, count),
+        Shares(*engine, kP256, count),
         [&](const std::string& share) { return copied.contains(share); });
   };
   count_copied(1);
   ASSERT_TRUE(Eventually(
-      [&] { return engine->ephemeral_stats(Curve::kP256).pool_depth >= 24; }));
+      [&] { return engine->ephemeral_stats(kP256).pool_depth >= 24; }));
   snapshot();
   EXPECT_EQ(count_copied(3), 3);
   machine_.Restore();

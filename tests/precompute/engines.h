@@ -10,17 +10,18 @@
 
 #include "precompute/signing_engine.h"
 #include "tests/crypto/oracle.h"
+#include "tests/crypto/tested_backends.h"
 #include "tests/support/process.h"
 
 namespace siglane::test {
 
 inline const Backend& Fastest() { return *Backend::Select().value(); }
 
-// The published key of RFC 6979, appendix A.2.5.
-inline PrivateKey RfcKey(const Backend& backend = Fastest()) {
-  const Int256 d = FromHex(
-      "c9afa9d845ba75166b5c215767b1d6934e50c3db36e89b127b8a622b120f6721");
-  return PrivateKey::FromBytes(AsBytes(BytesOf(d)), backend).value();
+// The published key of RFC 6979, appendix A.2.
+inline PrivateKey RfcKey(const Backend& backend = Fastest(),
+                         const Curve& curve = kP256) {
+  const std::string d = Oracle(curve).BytesOf(curve.example.secret);
+  return PrivateKey::FromBytes(curve, AsBytes(d), backend).value();
 }
 
 inline std::unique_ptr<SigningEngine> Engine(
@@ -52,15 +53,16 @@ inline absl::Status TrySigning(SigningEngine& engine, size_t count) {
 }
 
 // The curve's generator.
-inline std::string SomePeer(Curve curve) {
-  return curve == Curve::kX25519
+inline std::string SomePeer(const Curve& curve) {
+  return curve == kX25519
              ? "\x09" + std::string(31, 0)
-             : "\4" + BytesOf(p256::kGeneratorX) + BytesOf(p256::kGeneratorY);
+             : std::string(AsChars(Oracle(curve).TimesG({{1}}).Point()));
 }
 
 // The public halves of so many ephemeral keys.
-inline std::vector<std::string> Shares(SigningEngine& engine, Curve curve,
-                                       size_t count, size_t worker = 0) {
+inline std::vector<std::string> Shares(SigningEngine& engine,
+                                       const Curve& curve, size_t count,
+                                       size_t worker = 0) {
   const std::string peer = SomePeer(curve);
   std::vector<Derivation> results(count);
   EXPECT_EQ(engine.agreer(worker).value()->DeriveEphemeral(
@@ -71,15 +73,15 @@ inline std::vector<std::string> Shares(SigningEngine& engine, Curve curve,
   for (const Derivation& result : results) {
     shares.emplace_back(AsChars(result.share()));
     // With the generator as the peer, the secret is the share's x.
-    EXPECT_EQ(AsChars(result.secret),
-              shares.back().substr(curve == Curve::kP256, 32));
+    EXPECT_EQ(AsChars(result.secret()),
+              shares.back().substr(curve.signs(), curve.bytes()));
   }
   return shares;
 }
 
-inline bool Fills(const SigningEngine& engine) {
+inline bool Fills(const SigningEngine& engine, const Curve& curve = kP256) {
   return Eventually([&] {
-    const SigningStats stats = engine.stats();
+    const SigningStats stats = engine.stats(curve);
     return stats.pool_depth == stats.pool_capacity;
   });
 }

@@ -11,16 +11,16 @@
 namespace siglane::test {
 
 // The 32 bytes that `work` gives in a child. Empty if that fails.
-inline std::string InChild(const std::function<Int256()>& work) {
+inline std::string InChild(const std::function<Number()>& work) {
   int ends[2];
   if (pipe(ends) != 0) return "";
   const pid_t child = fork();
   if (child == 0) {
-    const Int256 result = work();
+    const Number result = work();
     _exit(write(ends[1], &result, sizeof(result)) < 0);
   }
   close(ends[1]);
-  Int256 result;
+  Number result;
   const ssize_t size = read(ends[0], &result, sizeof(result));
   close(ends[0]);
   waitpid(child, nullptr, 0);

@@ -24,10 +24,11 @@ class CachePolicy : public testing::Test {
  protected:
   void Open(size_t blocks, size_t lanes = 1) {
     kernels_.lanes = lanes;
-    kernels_.build_tables_vartime = [](absl::Span<const p256::TableJob> jobs,
+    kernels_.build_tables_vartime = [](absl::Span<const ec::TableJob> jobs,
                                        ec::Arena) {
-      spent += table_policy::GroupCost(kernels_.lanes) +
-               jobs.size() * table_policy::EntriesCost(jobs[0].table.width);
+      spent +=
+          table_policy::GroupCost(kP256, kernels_.lanes) +
+          jobs.size() * table_policy::EntriesCost(kP256, jobs[0].table.width);
     };
     spent = 0;
     earned_ = 0;
@@ -44,7 +45,7 @@ class CachePolicy : public testing::Test {
     KeyCache::Use use = {&key, count};
     cache_->Lookup({&use, 1}, workspace_);
     const int width = use.table ? use.table->width : 0;
-    earned_ += count * table_policy::VerifyCost(width);
+    earned_ += count * table_policy::VerifyCost(kP256, width);
     EXPECT_LE(spent, earned_);
     EXPECT_LE(cache_->stats().bytes, cache_->stats().capacity_bytes);
     return width;
@@ -56,9 +57,9 @@ class CachePolicy : public testing::Test {
     return width;
   }
 
-  static inline p256::Kernels kernels_ = {};
+  static inline Kernels kernels_ = {.curve = &kP256};
   static inline int64_t spent = 0;
-  const Backend backend_{"counting", kernels_, kernels_};
+  const Backend backend_{"counting", {{&kernels_, &kernels_}}};
   int64_t earned_ = 0;
   std::deque<PublicKey> keys_;
   VerifyWorkspace workspace_;
@@ -186,13 +187,15 @@ TEST_P(CachedVerifying, VerdictsHoldWhileThreadsBuildAndEvict) {
   std::deque<PublicKey> keys;
   std::vector<VerifyItem> signed_items;
   for (size_t i = 0; i < kKeys; ++i) {
-    const Int256 d = kModN.Random(seeds);
-    const Digest digest = {kModN.Random(seeds)};
+    const Number d = n_.Random(seeds);
+    const Digest digest = {n_.Random(seeds)};
     signed_items.push_back({&keys.emplace_back(TimesG(d)), digest,
-                            SignatureOf(d, kModN.Random(seeds), digest)});
+                            SignatureOf(d, n_.Random(seeds), digest)});
   }
   const auto cache =
-      KeyCache::Create(backend(), 10 * sizeof(TableBlock)).value();
+      KeyCache::Create(backend(),
+                       10 * KeyTable::Blocks(curve_, 4) * sizeof(TableBlock))
+          .value();
   const auto verify = [&](size_t seed, size_t first_key, size_t key_count,
                           int calls) {
     Verifier verifier(*cache);

@@ -18,12 +18,12 @@ TEST(ForkGuard, AChildSharesNoNonceWithItsParent) {
   };
   next_r();
   const std::string in_child = InChild([&] {
-    const Int256 r = next_r();
+    const Number r = next_r();
     // The guard has spared it from even looking at the wiped pool.
     return engine->guards()[CloneGuard::kFork].trips == 1 &&
                    engine->stats().faults == 0
                ? r
-               : Int256{};
+               : Number{};
   });
   EXPECT_THAT(in_child, testing::SizeIs(32));
   EXPECT_NE(in_child, BytesOf({}));
@@ -46,8 +46,8 @@ TEST(CheckpointGuard, RestsUntilThereIsARestoreAndCountsEach) {
 TEST(CheckpointGuard, HasSecretPagesWipedByForkAgain) {
   StandIn machine(StandIn::kCriu);
   const auto engine = Engine({.fillers = 0, .platform = machine.platform()});
-  const SecretPages pages = SecretPages::Allocate(sizeof(Int256)).value();
-  Int256& secret = SlotsIn(pages)[0].scalar;
+  const SecretPages pages = SecretPages::Allocate(sizeof(Number)).value();
+  Number& secret = *reinterpret_cast<Number*>(pages.bytes().data());
   secret = {{7}};
   const auto seen_by_child = [&] { return InChild([&] { return secret; }); };
 

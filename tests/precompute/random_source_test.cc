@@ -79,7 +79,7 @@ TEST(RandomSource, ItsFailureStopsSigningInEveryModeThatNeedsIt) {
     ASSERT_EQ(deterministic->agreer(0).status(), absl::OkStatus());
     EXPECT_EQ(TrySigning(*deterministic, 9), absl::OkStatus());
     for (SigningEngine* engine : {&*pooled, &*hedged, &*deterministic}) {
-      for (const Curve curve : {Curve::kP256, Curve::kX25519}) {
+      for (const Curve& curve : {std::cref(kP256), std::cref(kX25519)}) {
         Derivation result;
         EXPECT_TRUE(
             absl::IsUnavailable(engine->agreer(0).value()->DeriveEphemeral(
@@ -96,13 +96,14 @@ TEST(RandomSource, ItsFailureStopsSigningInEveryModeThatNeedsIt) {
 // Children stand for clones of a machine whose kernel has not reseeded: they
 // start from one state, and get the same seeds.
 TEST(RandomSource, ClonesWithTheSameSeedsDifferByGenerationSaltOrKey) {
-  KeySecret secret(SecretPages::Allocate(sizeof(Int256)).value());
-  ScalarGenerator generator(kNonces, secret);
+  KeySecret secret(SecretPages::Allocate(sizeof(KeySecret::Value)).value());
+  const Material nonces = {kP256, Material::kNonces};
+  ScalarGenerator generator(nonces, secret);
   const auto draw = [&](uint64_t generation) {
-    Slot slot = {};
-    generator.Draw({.vm = {.generation = generation}}, {&slot, 1})
+    OwnedSlots slot(kP256, {Number{}});
+    generator.Draw({.vm = {.generation = generation}}, slot.all())
         .IgnoreError();
-    return slot.scalar;
+    return slot.Get(0, 0);
   };
   draw(0);
   const KernelSource stuck(Kernel::kStuck);

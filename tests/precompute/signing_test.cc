@@ -29,11 +29,12 @@ class Nonces : public BackendTest {};
 SIGLANE_ON_EVERY_BACKEND(Nonces);
 
 TEST_P(Nonces, DeterministicModeGivesTheAnswersOfRfc6979) {
-  const struct {
+  struct Answer {
     Hash hash;
     const char* message;
     const char* k;
-  } answers[] = {
+  };
+  const std::vector<Answer> on_p256 = {
       {Hash::kSha224, "sample",
        "103f90ee9dc52e5e7fb5132b7033c63066d194321491862059967c715985d473"},
       {Hash::kSha256, "sample",
@@ -51,25 +52,43 @@ TEST_P(Nonces, DeterministicModeGivesTheAnswersOfRfc6979) {
       {Hash::kSha512, "test",
        "6915d11632aca3c40d5d51c08daf9c555933819548784480e93499000d9f0b7f"},
   };
-  const PrivateKey key = RfcKey(backend());
+  const std::vector<Answer> on_p384 = {
+      {Hash::kSha224, "sample",
+       "a4e4d2f0e729eb786b31fc20ad5d849e304450e0ae8e3e34"
+       "1134a5c1afa03cab8083ee4e3c45b06a5899ea56c51b5879"},
+      {Hash::kSha256, "sample",
+       "180ae9f9aec5438a44bc159a1fcb277c7be54fa20e7cf404"
+       "b490650a8acc414e375572342863c899f9f2edf9747a9b60"},
+      {Hash::kSha384, "sample",
+       "94ed910d1a099dad3254e9242ae85abde4ba15168eaf0ca8"
+       "7a555fd56d10fbca2907e3e83ba95368623b8c4686915cf9"},
+      {Hash::kSha512, "sample",
+       "92fc3c7183a883e24216d1141f1a8976c5b0dd797dfa597e"
+       "3d7b32198bd35331a4e966532593a52980d0e3aaa5e10ec3"},
+  };
+  const PrivateKey key = RfcKey(backend(), curve_);
   const auto engine = Engine({.mode = NonceMode::kDeterministic}, backend());
-  for (const auto& [hash, message, k] : answers) {
-    const Digest digest = Digest::OfMessage(hash, AsBytes(message));
-    const Signature want = SignatureOf(key.ExposeSecret(), FromHex(k), digest);
+  for (const auto& [hash, message, k] : curve_ == kP256 ? on_p256 : on_p384) {
+    const Digest digest = Digest::OfMessage(curve_, hash, AsBytes(message));
+    const Signature want =
+        SignatureOf(curve_.example.secret, HexNumber(k), digest);
     EXPECT_EQ(Sign(engine->signer(0), key, {digest}, hash)[0], want) << message;
     std::vector<Digest> batch = SameDigests(11);
     batch[9] = digest;
     EXPECT_EQ(Sign(engine->signer(0), key, batch, hash)[9], want) << message;
   }
-  EXPECT_EQ(engine->stats().pool_capacity, 0U);
+  EXPECT_EQ(engine->stats(curve_).pool_capacity, 0U);
 }
 
 TEST_P(Nonces, EveryModeSignsForOpenSsl) {
-  const PrivateKey key = PrivateKey::Generate(backend()).value();
+  const PrivateKey key = PrivateKey::Generate(curve_, backend()).value();
   for (const NonceMode mode :
        {NonceMode::kPool, NonceMode::kDeterministic, NonceMode::kHedged}) {
     const auto engine = Engine({.mode = mode, .pool_size = 40}, backend());
-    ASSERT_TRUE(Fills(*engine));
+    Sign(engine->signer(0), key, SameDigests(1));  // Opens its share.
+    ASSERT_TRUE(Eventually([&] {
+      return mode != NonceMode::kPool || engine->stats(curve_).pool_depth >= 10;
+    }));
     std::set<std::string> rs;
     std::vector<Digest> digests;
     for (const size_t size : {0, 1, 9, 530}) {
@@ -85,8 +104,26 @@ TEST_P(Nonces, EveryModeSignsForOpenSsl) {
       }
     }
     EXPECT_EQ(rs.size(), mode == NonceMode::kDeterministic ? 530U : 540U);
-    EXPECT_EQ(engine->stats().pooled >= 40, mode == NonceMode::kPool);
-    EXPECT_EQ(engine->stats().faults, 0U);
+    EXPECT_EQ(engine->stats(curve_).pooled >= 10, mode == NonceMode::kPool);
+    EXPECT_EQ(engine->stats(curve_).faults, 0U);
+  }
+}
+
+TEST_P(Nonces, EphemeralKeysComeFromThePoolOrAreMadeInPlace) {
+  // The smaller pool's blocks hold one item of the default curve.
+  for (const size_t pool_size : {4, 400}) {
+    const auto engine = Engine({.pool_size = pool_size}, backend());
+    std::set<std::string> distinct;
+    size_t taken = 0;
+    EXPECT_TRUE(Eventually([&] {
+      for (const std::string& share : Shares(*engine, curve_, 9)) {
+        distinct.insert(share);
+      }
+      taken += 9;
+      return pool_size == 4 || engine->ephemeral_stats(curve_).pooled > 0;
+    }));
+    EXPECT_EQ(distinct.size(), taken);
+    EXPECT_EQ(engine->ephemeral_stats(curve_).faults, 0U);
   }
 }
 
@@ -95,7 +132,8 @@ TEST_P(Nonces, EveryModeSignsForOpenSsl) {
 TEST(Rfc6979, TakesAdditionalDataAndSkipsCandidates) {
   const PrivateKey key = RfcKey();
   const std::string extra(32, 'x');
-  const std::string seed = BytesOf(key.ExposeSecret()) + BytesOf({{5}}) + extra;
+  const std::string seed =
+      BytesOf(kP256.example.secret) + BytesOf({{5}}) + extra;
   std::string k(32, 0);
   std::string v(32, 1);
   const auto mac = [&](const std::string& text) {
@@ -110,10 +148,10 @@ TEST(Rfc6979, TakesAdditionalDataAndSkipsCandidates) {
   }
   for (int skip = 0; skip < 3; ++skip) {
     v = mac(v);
-    Int256 got;
+    Number got = {};
     // A digest above n counts as its remainder.
     DeriveNonce(Hash::kSha256, key, {kModP.Add(kModN.modulus, {{5}})},
-                AsBytes(extra), skip, got);
+                AsBytes(extra), skip, {got.word, kP256.words()});
     EXPECT_EQ(BytesOf(got), v) << skip;
     k = mac(v + '\0');
     v = mac(v);
@@ -121,27 +159,25 @@ TEST(Rfc6979, TakesAdditionalDataAndSkipsCandidates) {
 }
 
 TEST(RejectionSampling, RedrawsOnlyWhatIsOutOfRange) {
-  std::vector<Nonce> nonces(4);
-  nonces[1].k = kModN.Of(-1);
-  nonces[2].k = kModN.modulus;
-  nonces[3].k = {{1}};
+  OwnedSlots nonces(kP256, {{}, kModN.Of(-1), kModN.modulus, {{1}}});
   uint8_t fill = 0xff;  // Every other draw is out of range again.
   const auto alternating = [&](absl::Span<uint8_t> bytes) {
     std::ranges::fill(bytes, fill);
     fill ^= 0xee;
     return absl::OkStatus();
   };
-  for (Nonce& nonce : nonces) {
-    ASSERT_TRUE(RejectOutOfRange(nonce.k, alternating).ok());
+  for (size_t i = 0; i < 4; ++i) {
+    ASSERT_TRUE(RejectOutOfRange(kP256, nonces.all().At(i), alternating).ok());
   }
-  EXPECT_EQ(nonces[0].k, FromHex(std::string(64, '1')));
-  EXPECT_EQ(nonces[1].k, kModN.Of(-1));
-  EXPECT_EQ(nonces[2].k, FromHex(std::string(64, '1')));
-  EXPECT_EQ(nonces[3].k, Int256{{1}});
+  EXPECT_EQ(nonces.Get(0, 0), HexNumber(std::string(64, '1')));
+  EXPECT_EQ(nonces.Get(1, 0), kModN.Of(-1));
+  EXPECT_EQ(nonces.Get(2, 0), HexNumber(std::string(64, '1')));
+  EXPECT_EQ(nonces.Get(3, 0), Number{{1}});
 
-  nonces[0].k = {};
-  EXPECT_TRUE(absl::IsUnavailable(RejectOutOfRange(
-      nonces[0].k, [](absl::Span<uint8_t>) { return absl::OkStatus(); })));
+  nonces.all().Wipe();
+  EXPECT_TRUE(absl::IsUnavailable(
+      RejectOutOfRange(kP256, nonces.all().At(0),
+                       [](absl::Span<uint8_t>) { return absl::OkStatus(); })));
 }
 
 TEST(NoncePool, FillsAtIdlePriorityAndRefills) {
@@ -213,13 +249,13 @@ TEST(NoncePool, NoNonceServesTwiceUnderContention) {
 
 TEST(Signer, ReplacesDamagedNoncesAndGivesUpOnAFaultyMachine) {
   static int faults_left;
-  p256::Kernels faulty = p256::kPortableKernels;
-  faulty.complete_nonces = [](absl::Span<Nonce> nonces, ec::Arena arena) {
-    const size_t used = p256::kPortableKernels.complete_nonces(nonces, arena);
-    if (faults_left-- > 0) nonces.back().k_inverse.word[0] ^= 1;
+  Kernels faulty = PortableKernels<kP256>();
+  faulty.complete_nonces = [](Slots nonces, ec::Arena arena) {
+    const size_t used = PortableKernels<kP256>().complete_nonces(nonces, arena);
+    if (faults_left-- > 0) nonces.At(nonces.size() - 1, 1)[0] ^= 1;
     return used;
   };
-  const Backend backend("planted", faulty, faulty);
+  const Backend backend = WithKernels(Fastest(), faulty, faulty);
   const PrivateKey key = RfcKey();
   const std::vector<Digest> digests = SameDigests(3);
   for (const NonceMode mode : {NonceMode::kPool, NonceMode::kDeterministic}) {

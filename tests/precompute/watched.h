@@ -17,22 +17,24 @@ class Watched {
  public:
   Watched() {
     instance = this;
-    kernels_.complete_nonces = [](absl::Span<Nonce> nonces, ec::Arena arena) {
+    kernels_.complete_nonces = [](Slots nonces, ec::Arena arena) {
       const size_t used = Real().complete_nonces(nonces, arena);
       {
         const std::lock_guard lock(instance->mutex_);
-        for (const Nonce& nonce : nonces) {
-          instance->made_.insert(BytesOf(nonce.r));
+        for (size_t i = 0; i < nonces.size(); ++i) {
+          instance->made_.insert(BytesOf(Number::FromWords(nonces.At(i, 2))));
         }
       }
       instance->after_nonces();
       return used;
     };
-    kernels_.compute_s = [](const Int256& key, absl::Span<const Digest> digests,
-                            absl::Span<const Nonce> nonces,
+    kernels_.compute_s = [](const uint64_t* key,
+                            absl::Span<const Digest> digests, Slots nonces,
                             absl::Span<Signature> signatures) {
-      Real().compute_s(key, digests, nonces, signatures);
+      const size_t failures =
+          Real().compute_s(key, digests, nonces, signatures);
       instance->after_s();
+      return failures;
     };
   }
 
@@ -59,11 +61,11 @@ class Watched {
   std::function<void()> after_s = [] {};
 
  private:
-  static const p256::Kernels& Real() { return Fastest().KernelsFor(1); }
+  static const Kernels& Real() { return Fastest().KernelsFor(kP256, 1); }
 
   static inline Watched* instance = nullptr;
-  p256::Kernels kernels_ = Real();
-  const Backend backend_{"watched", kernels_, kernels_};
+  Kernels kernels_ = Real();
+  const Backend backend_ = WithKernels(Fastest(), kernels_, kernels_);
   const PrivateKey key_ = RfcKey();
   std::mutex mutex_;
   std::set<std::string> made_;

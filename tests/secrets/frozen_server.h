@@ -105,15 +105,16 @@ class FrozenServer {
   }
 
   // What the locked pages hold, in order, less the zeros.
-  std::vector<Int256> LockedNumbers() const {
-    std::vector<Int256> numbers;
+  std::vector<Number> LockedNumbers() const {
+    std::vector<Number> numbers;
     for (const Mapping& mapping : Mappings()) {
       if (!mapping.locked) continue;
       const size_t size = mapping.end - mapping.start;
-      std::vector<Int256> all(size / sizeof(Int256));
+      using Scalar = Integer<kP256.words()>;
+      std::vector<Scalar> all(size / sizeof(Scalar));
       EXPECT_GT(pread(file_, all.data(), size, mapping.start), 0);
-      for (const Int256& number : all) {
-        if (MaskIfZero(number) == 0) numbers.push_back(number);
+      for (const Scalar& number : all) {
+        if (MaskIfZero(number) == 0) numbers.push_back(Resize<Number>(number));
       }
     }
     return numbers;

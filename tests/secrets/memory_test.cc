@@ -85,7 +85,7 @@ class Memory : public testing::TestWithParam<Variant> {
   std::set<std::string> Check(const std::string& when) {
     const FrozenServer frozen(*server_);
     Needles all = needles_;
-    for (const Int256& number : frozen.LockedNumbers()) {
+    for (const Number& number : frozen.LockedNumbers()) {
       all.AddScalar("something unspent", number);
     }
     const FrozenServer::Findings found = frozen.Search(all);
@@ -107,7 +107,7 @@ class Memory : public testing::TestWithParam<Variant> {
     const OpenSslKey peer = p256 ? OpenSslKey() : OpenSslKey::NewX25519();
     for (size_t i = 0; i < count; ++i)
       request.add_peer_public_keys(peer.Spki());
-    const std::vector<Int256> before = FrozenServer(*server_).LockedNumbers();
+    const std::vector<Number> before = FrozenServer(*server_).LockedNumbers();
 
     grpc::ClientContext context;
     v1::DeriveBatchResponse response;
@@ -121,9 +121,9 @@ class Memory : public testing::TestWithParam<Variant> {
       needles_.AddBytes("a shared secret", result.shared_secret());
       if (!ephemeral) continue;
       const std::string& share = result.public_key();
-      const auto half = std::ranges::find(
-          before, p256 ? NumberAt(share, 1)
-                       : Int256::FromLittleEndian(AsBytes(share).data()));
+      const auto half =
+          std::ranges::find(before, p256 ? NumberAt(share, 1)
+                                         : kX25519.Read(AsBytes(share).data()));
       if (half == before.end()) continue;
       needles_.AddScalar("an ephemeral key", half[-1]);
       ++read;
@@ -196,12 +196,12 @@ TEST(MemorySearch, FindsPlantedCopies) {
   RunningServer server({.keys = {{"a", key}},
                         .flags = {"--key-cache-mib", "1", "--nonces", "hedged"},
                         .environment = {"PLANTED=" + key.PrivatePem()}});
-  const Int256 k = RecoverNonces(server, key, 0, 1).at(0);
+  const Number k = RecoverNonces(server, key, 0, 1).at(0);
   needles.AddNonces({k});
   const FrozenServer frozen(server);
   if (const char* obstacle = frozen.Obstacle()) GTEST_SKIP() << obstacle;
 
-  const Int256 d = kModN.Multiply(NumberAt(key.Scalar()), kModN.Of(1, 260));
+  const Number d = kModN.Multiply(NumberAt(key.Scalar()), kModN.Of(1, 260));
   const uint64_t limbs[] = {d.word[0] << 12 >> 12,
                             (d.word[0] >> 52 | d.word[1] << 12) << 12 >> 12,
                             (d.word[1] >> 40 | d.word[2] << 24) << 12 >> 12,

@@ -39,7 +39,7 @@ class Needles {
   }
 
   // As the kernels hold it: plain or negated, or in either Montgomery form.
-  void AddScalar(const std::string& name, const Int256& value) {
+  void AddScalar(const std::string& name, const Number& value) {
     AddLimbs(name, value);
     AddLimbs(name + " negated", kModN.Subtract({}, value));
     for (const int shift : {256, 260}) {
@@ -49,18 +49,18 @@ class Needles {
   }
 
   void AddKey(const std::string& name, const OpenSslKey& key) {
-    uint8_t raw[Int256::kBytes];
+    uint8_t raw[kP256.bytes()];
     size_t size = sizeof(raw);
     const bool x25519 =
         EVP_PKEY_is_a(key.get(), "X25519") == 1 &&
         EVP_PKEY_get_raw_private_key(key.get(), raw, &size) == 1;
     const std::string bytes = x25519 ? std::string(AsChars(raw)) : key.Scalar();
-    AddScalar(name, x25519 ? Int256::FromLittleEndian(raw) : NumberAt(bytes));
+    AddScalar(name, x25519 ? kX25519.Read(raw) : NumberAt(bytes));
     AddText(name, bytes);
   }
 
-  void AddNonces(const std::vector<Int256>& nonces) {
-    for (const Int256& k : nonces) {
+  void AddNonces(const std::vector<Number>& nonces) {
+    for (const Number& k : nonces) {
       AddScalar("a nonce", k);
       AddScalar("a nonce's inverse", kModN.Divide({{1}}, k));
     }
@@ -84,7 +84,7 @@ class Needles {
   static constexpr uint64_t kMixer = 0x9e3779b97f4a7c15;
   static constexpr int kShift = 42;
 
-  void AddLimbs(const std::string& name, const Int256& value) {
+  void AddLimbs(const std::string& name, const Number& value) {
     AddBytes(name + " as bytes", BytesOf(value));
     for (int i = 0; i < 4; ++i) {
       AddWord(name + " as 64-bit limbs", value.word[i]);

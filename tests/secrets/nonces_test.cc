@@ -157,7 +157,7 @@ constexpr size_t kSpare = 512;
 
 // One bit of each of kSample numbers, for each of the 256 positions.
 struct BitColumns {
-  explicit BitColumns(const Int256* numbers) : words(256 * kWords) {
+  explicit BitColumns(const Number* numbers) : words(256 * kWords) {
     uint64_t* const out = words.data();
     for (size_t i = 0; i < kSample; ++i) {
       for (size_t bit = 0; bit < 256; ++bit) {
@@ -192,10 +192,10 @@ bool Correlated(const BitColumns& a, const BitColumns& b, size_t b_bits = 256) {
 }
 
 // What is wrong with kSample + kSpare nonces, made for NumberedDigest(0) on.
-std::vector<std::string> Flaws(const std::vector<Int256>& k) {
+std::vector<std::string> Flaws(const std::vector<Number>& k) {
   std::vector<std::string> flaws;
   const BitColumns bits(k.data());
-  std::vector<Int256> digests(kSample);
+  std::vector<Number> digests(kSample);
   if (Correlated(bits, BitColumns(digests.data()), 1)) {
     flaws.emplace_back("a bit is biased");
   }
@@ -211,7 +211,7 @@ std::vector<std::string> Flaws(const std::vector<Int256>& k) {
   }
 
   RepeatCounter runs(25 * k.size());
-  for (const Int256& nonce : k) {
+  for (const Number& nonce : k) {
     const std::string bytes = BytesOf(nonce);
     for (size_t at = 0; at + 8 <= bytes.size(); ++at) runs.Add(&bytes[at]);
     // Lattice attacks need only a few that are short, from above or below.
@@ -255,7 +255,7 @@ TEST_P(RecoveredNonces, ShowNoBiasOrRelation) {
 
 TEST(NonceStatistics, CatchPlantedFlaws) {
   std::mt19937_64 random(1);
-  std::vector<Int256> k(kSample + kSpare);
+  std::vector<Number> k(kSample + kSpare);
   for (size_t i = 0; i < k.size(); ++i) {
     k[i] = kModN.Random(random);
     const auto copy_bit = [&](int word, uint64_t bit) {

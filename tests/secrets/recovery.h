@@ -10,12 +10,12 @@
 
 namespace siglane::test {
 
-inline Int256 NumberAt(const std::string& bytes, size_t offset = 0) {
-  return Int256::FromBigEndian(AsBytes(bytes).data() + offset);
+inline Number NumberAt(const std::string& bytes, size_t offset = 0) {
+  return kP256.Read(AsBytes(bytes).data() + offset);
 }
 
 // One batch, of NumberedDigest(first) and on. `key` is the server's key "a".
-inline std::vector<Int256> RecoverNonces(const RunningServer& server,
+inline std::vector<Number> RecoverNonces(const RunningServer& server,
                                          const OpenSslKey& key, size_t first,
                                          size_t count) {
   v1::SignBatchRequest request = SignRequest(0);
@@ -24,14 +24,14 @@ inline std::vector<Int256> RecoverNonces(const RunningServer& server,
     request.add_items()->set_digest(NumberedDigest(first + i));
   }
   const v1::SignBatchResponse response = SignatureClient(server).Sign(request);
-  const Int256 d = NumberAt(key.Scalar());
-  std::vector<Int256> nonces;
+  const Number d = NumberAt(key.Scalar());
+  std::vector<Number> nonces;
   for (int i = 0; i < response.results_size(); ++i) {
     const std::string& signature = response.results(i).signature();
-    const Int256 r = NumberAt(signature);
-    const Int256 e = NumberAt(request.items(i).digest());
+    const Number r = NumberAt(signature);
+    const Number e = NumberAt(request.items(i).digest());
     nonces.push_back(kModN.Divide(kModN.Add(e, kModN.Multiply(r, d)),
-                                  NumberAt(signature, Int256::kBytes)));
+                                  NumberAt(signature, kP256.bytes())));
     if (i == 0) {
       EXPECT_EQ(kModN.Add(TimesG(nonces[0]).x(), {}), r);
     }

@@ -35,6 +35,10 @@ OpenSslKey::OpenSslKey(EVP_PKEY* key) : key_(key, EVP_PKEY_free) {
 OpenSslKey::OpenSslKey()
     : OpenSslKey(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256")) {}
 
+OpenSslKey OpenSslKey::On(const Curve& curve) {
+  return OpenSslKey(EVP_EC_gen(curve.name));
+}
+
 OpenSslKey OpenSslKey::NewX25519() {
   return OpenSslKey(EVP_PKEY_Q_keygen(nullptr, nullptr, "X25519"));
 }
@@ -71,12 +75,12 @@ std::string OpenSslKey::Spki() const {
 }
 
 PublicKey OpenSslKey::public_key() const {
-  return PublicKey::Parse(AsBytes(Spki())).value();
+  return PublicKey::Parse(kP256, AsBytes(Spki())).value();
 }
 
 std::string OpenSslKey::SignDigest(std::string_view digest) const {
   const auto context = NewContext(get());
-  std::string signature(72, 0);
+  std::string signature(EVP_PKEY_get_size(get()), 0);
   size_t size = signature.size();
   Require(EVP_PKEY_sign_init(context.get()) == 1 &&
           EVP_PKEY_sign(context.get(), Writable(signature), &size,

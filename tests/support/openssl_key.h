@@ -16,6 +16,7 @@ class OpenSslKey {
  public:
   // A fresh P-256 key.
   OpenSslKey();
+  static OpenSslKey On(const Curve& curve);
   // For key agreement only.
   static OpenSslKey NewX25519();
   // Verifies only.

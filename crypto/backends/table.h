@@ -1,0 +1,43 @@
+// The back ends. A new one is an instruction set, a file that compiles the
+// kernels with it, and a row here.
+
+#pragma once
+
+#include <vector>
+
+#include "crypto/backend.h"
+#include "crypto/backends/kernels.h"
+
+namespace siglane {
+
+struct BackendRow {
+  const char* name;
+  const char* needs;
+  bool runs_here = false;
+  std::vector<Backend::CurveKernels> kernels;
+};
+
+#if defined(__x86_64__)
+bool CpuRunsAdx();
+bool CpuRunsIfma();
+#define SIGLANE_IF_X86(...) __VA_ARGS__
+#else
+#define SIGLANE_IF_X86(...)
+#endif
+
+// Slowest first.
+template <const Curve&... kC>
+std::vector<BackendRow> BackendTable(CurveList<kC...>) {
+  // clang-format off
+  return {
+      {"portable", "a 64-bit CPU",
+       true, {{&PortableKernels<kC>(), &PortableKernels<kC>()}...}},
+      {"adx", "x86-64 with ADX, BMI2 and AVX2", SIGLANE_IF_X86(
+       CpuRunsAdx(), {{&AdxKernels<kC>(), &AdxKernels<kC>()}...})},
+      {"ifma", "x86-64 with AVX-512 F, VL, BW, DQ and IFMA", SIGLANE_IF_X86(
+       CpuRunsIfma(), {{&IfmaKernels<kC>(), &AdxKernels<kC>()}...})},
+  };
+  // clang-format on
+}
+
+}  // namespace siglane

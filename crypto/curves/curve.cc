@@ -1,0 +1,28 @@
+#include "crypto/curves/curve.h"
+
+#include <cstring>
+
+namespace siglane {
+
+Number Curve::Read(const uint8_t* in) const {
+  if (form == Form::kWeierstrass) return Number::FromBigEndian({in, bytes()});
+  Number value = {};
+  std::memcpy(value.word, in, bytes());
+  return value;
+}
+
+void Curve::Write(const Number& value, uint8_t* out) const {
+  if (form == Form::kWeierstrass) return value.ToBigEndian({out, bytes()});
+  std::memcpy(out, value.word, bytes());
+}
+
+size_t Curve::WritePoint(const Number& x, const Number& y, uint8_t* out) const {
+  if (form == Form::kWeierstrass) {
+    *out++ = 4;
+    Write(y, out + bytes());
+  }
+  Write(x, out);
+  return point_bytes();
+}
+
+}  // namespace siglane

@@ -1,0 +1,47 @@
+#include "tests/crypto/tested_backends.h"
+
+#include <map>
+
+namespace siglane::test {
+namespace {
+
+template <const Curve&... kC>
+std::vector<BackendRow> RowsFor(CurveList<kC...> curves) {
+  std::vector<BackendRow> rows = BackendTable(curves);
+  rows.push_back({"emulated_lanes",
+                  "a 64-bit CPU",
+                  true,
+                  {{&EmulatedKernels<kC>(), &PortableKernels<kC>()}...}});
+  return rows;
+}
+
+}  // namespace
+
+const std::vector<BackendRow>& TestedBackendRows() {
+  static const std::vector<BackendRow> kRows = RowsFor(TestedCurves());
+  return kRows;
+}
+
+const Backend* TestedBackend(std::string_view name) {
+  static const auto kBackends = [] {
+    std::map<std::string_view, Backend> backends;
+    for (const BackendRow& row : TestedBackendRows()) {
+      if (row.runs_here) backends.try_emplace(row.name, row.name, row.kernels);
+    }
+    return backends;
+  }();
+  return kBackends.contains(name) ? &kBackends.at(name) : nullptr;
+}
+
+Backend WithKernels(const Backend& real, const Kernels& wide,
+                    const Kernels& narrow) {
+  std::vector<Backend::CurveKernels> kernels = {{&wide, &narrow}};
+  for (const Curve* curve : real.curves()) {
+    if (*curve == *wide.curve) continue;
+    kernels.push_back(
+        {&real.KernelsFor(*curve, 2), &real.KernelsFor(*curve, 1)});
+  }
+  return {"planted", kernels};
+}
+
+}  // namespace siglane::test

@@ -1,0 +1,38 @@
+// The back ends with every curve, served or not, and one more that runs the
+// IFMA back end's logic on any CPU.
+
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "crypto/backend.h"
+#include "crypto/backends/kernels.h"
+#include "crypto/backends/table.h"
+#include "crypto/curves/p384.h"
+
+namespace siglane {
+
+template <const Curve& kCurve>
+const Kernels& EmulatedKernels();
+
+namespace test {
+
+#if defined(SIGLANE_TEST_UNSERVED_CURVES)
+using TestedCurves = CurveList<kP256, kX25519, kP384>;
+#else
+using TestedCurves = ServedCurves;
+#endif
+
+// Slowest first, and then "emulated_lanes".
+const std::vector<BackendRow>& TestedBackendRows();
+
+// Null if this CPU lacks it. It has had no self-test.
+const Backend* TestedBackend(std::string_view name);
+
+// `real`, but for one curve's kernels.
+Backend WithKernels(const Backend& real, const Kernels& wide,
+                    const Kernels& narrow);
+
+}  // namespace test
+}  // namespace siglane
