@@ -37,4 +37,15 @@ bool InputFile::ReadWouldWait() const {
   return poll(&input, 1, 0) == 0;
 }
 
+absl::StatusOr<std::string> ReadStart(const std::string& name, size_t limit) {
+  InputFile file(name);
+  std::string content;
+  for (std::string_view piece;
+       content.size() < limit && !(piece = file.Read()).empty();) {
+    content += piece.substr(0, limit - content.size());
+  }
+  if (!file.status().ok()) return file.status();
+  return content;
+}
+
 }  // namespace siglane

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/owned_descriptor.h"
 
 namespace siglane {
@@ -28,5 +28,8 @@ class InputFile {
   absl::Status status_;
   std::vector<char> buffer_;
 };
+
+// Up to `limit` bytes of an InputFile, or its status.
+absl::StatusOr<std::string> ReadStart(const std::string& name, size_t limit);
 
 }  // namespace siglane

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -25,18 +24,14 @@ enum ExitCode : int {
 // parsed. main prints an error, and takes the exit code from its code.
 using Action = std::function<absl::StatusOr<ExitCode>()>;
 
-struct Command {
-  const char* name;
-  const char* summary;
-  Action (*declare)(CLI::App& app);
-};
-
-std::vector<Command>& Commands();
-
-struct Registration {
-  explicit Registration(const Command& command) {
-    Commands().push_back(command);
-  }
-};
+Action DeclareBgpsec(CLI::App& app);
+Action DeclareDerive(CLI::App& app);
+Action DeclareKeygen(CLI::App& app);
+Action DeclareKeys(CLI::App& app);
+Action DeclareLoad(CLI::App& app);
+Action DeclareServe(CLI::App& app);
+Action DeclareSign(CLI::App& app);
+Action DeclareStatus(CLI::App& app);
+Action DeclareVerify(CLI::App& app);
 
 }  // namespace siglane::cli

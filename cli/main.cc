@@ -13,13 +13,24 @@
 #include "cli/messages.h"
 
 namespace siglane::cli {
-
-std::vector<Command>& Commands() {
-  static std::vector<Command> commands;
-  return commands;
-}
-
 namespace {
+
+struct Command {
+  const char* name;
+  const char* summary;
+  Action (*declare)(CLI::App& app);
+};
+
+constexpr Command kCommands[] = {
+    {"bgpsec", "Explain or validate BGPsec routes", DeclareBgpsec},
+    {"derive", "Agree on a secret with a peer's key", DeclareDerive},
+    {"keygen", "Make a P-256 or X25519 key", DeclareKeygen},
+    {"keys", "List the server's keys", DeclareKeys},
+    {"load", "Put a server under load and measure it", DeclareLoad},
+    {"serve", "Run the gRPC server", DeclareServe},
+    {"sign", "Sign files or JSON Lines", DeclareSign},
+    {"status", "Show a server's health, rates, pool and cache", DeclareStatus},
+    {"verify", "Verify files or JSON Lines", DeclareVerify}};
 
 // Nothing unless a word stands where a command must. CLI11 would say only that
 // a command is required.
@@ -58,7 +69,7 @@ int Main(int argc, char** argv) {
       "or call refused, 4 other failure.");
 
   std::vector<std::pair<CLI::App*, Action>> actions;
-  for (const Command& command : Commands()) {
+  for (const Command& command : kCommands) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
     actions.emplace_back(subcommand, command.declare(*subcommand));
   }

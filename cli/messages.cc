@@ -24,11 +24,6 @@ void PrintError(std::string_view message) {
   absl::FPrintF(stderr, "siglane: %s\n", EscapeControls(message));
 }
 
-ExitCode FailWithBadInput(const absl::Status& status) {
-  PrintError(std::string(status.message()));
-  return kBadInput;
-}
-
 ExitCode FailWith(const absl::Status& status) {
   PrintError(
       absl::StrCat(status.message(),

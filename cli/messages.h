@@ -20,9 +20,7 @@ std::string SkiText(std::string_view ski);
 // One line on standard error, with control characters escaped.
 void PrintError(std::string_view message);
 
-// Prints the message. The first is for a fault in the user's flags or files,
-// the second for one that may have come from a call.
-ExitCode FailWithBadInput(const absl::Status& status);
+// Prints the message, and gives the exit code for the status code.
 ExitCode FailWith(const absl::Status& status);
 
 // DATA_LOSS if anything could not be written.

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/errors.h"
 #include "base/input_file.h"
 #include "base/status_macros.h"
 #include "base/text.h"
@@ -30,16 +31,10 @@ absl::StatusOr<std::string> ReadHexFile(const std::string& name) {
   if (name == "-" && isatty(STDIN_FILENO) == 1) {
     PrintError("paste the hex, then press Enter and Ctrl-D");
   }
-  InputFile file(name);
-  std::string text;
-  for (std::string_view piece; !(piece = file.Read()).empty();) {
-    text += piece;
-    if (text.size() > kMaxTextSize) {
-      return absl::InvalidArgumentError(
-          "over 1 MiB; `siglane bgpsec validate` reads dumps");
-    }
+  ASSIGN_OR_RETURN(const std::string text, ReadStart(name, kMaxTextSize + 1));
+  if (text.size() > kMaxTextSize) {
+    return Invalid("over 1 MiB; `siglane bgpsec validate` reads dumps");
   }
-  if (!file.status().ok()) return file.status();
   return ParsePastedHex(ToUtf8(text));
 }
 
@@ -53,8 +48,7 @@ absl::StatusOr<std::string> ReadOctets(const ExplainFlags& flags) {
   absl::StatusOr<std::string> octets = ParsePastedHex(words);
   if (std::error_code ignored;
       !octets.ok() && std::filesystem::exists(words, ignored)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(words, " is not hex; name a file with --file"));
+    return Invalid(words, " is not hex; name a file with --file");
   }
   return octets;
 }
@@ -64,20 +58,19 @@ absl::StatusOr<bgpsec::Update> FindRoutes(const ExplainFlags& flags,
                                           std::string_view octets) {
   if (octets.starts_with("\xff\xff")) {
     if (flags.prefix) {
-      return absl::InvalidArgumentError(
+      return Invalid(
           "an UPDATE has its own prefix; --prefix goes with an attribute");
     }
     auto update = bgpsec::ParseUpdate(AsBytes(octets), flags.add_path);
     if (!flags.add_path && bgpsec::GuessPathIds(AsBytes(octets), update) ==
                                bgpsec::PathIds::kEvident) {
-      return absl::InvalidArgumentError(bgpsec::kNeedsAddPath);
+      return Invalid(bgpsec::kNeedsAddPath);
     }
     if (!update.ok() || !update->routes.empty()) return update;
-    return absl::InvalidArgumentError(
-        "the UPDATE announces no IPv4 or IPv6 route");
+    return Invalid("the UPDATE announces no IPv4 or IPv6 route");
   }
   if (!flags.prefix) {
-    return absl::InvalidArgumentError(
+    return Invalid(
         "give an UPDATE from its marker of 16 octets of ff, or an attribute "
         "with --prefix");
   }

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/errors.h"
 
 namespace siglane::cli {
 namespace {
@@ -55,13 +56,12 @@ bool HasOffsets(std::string_view text) {
 }  // namespace
 
 absl::Status InFile(const std::string& name, const absl::Status& fault) {
-  return absl::InvalidArgumentError(absl::StrCat(
-      name == "-" ? "standard input" : name, ": ", fault.message()));
+  return Invalid(name == "-" ? "standard input" : name, ": ", fault.message());
 }
 
 absl::StatusOr<std::string> ParsePastedHex(std::string_view text) {
   if (HasOffsets(text)) {
-    return absl::InvalidArgumentError(
+    return Invalid(
         "the first column is the offsets of a hex dump; give the octets alone, "
         "as `xxd -p` or Wireshark's \"Copy as a Hex Stream\" writes them");
   }
@@ -77,19 +77,18 @@ absl::StatusOr<std::string> ParsePastedHex(std::string_view text) {
         std::ranges::find_if_not(rest, absl::ascii_isxdigit) - rest.begin();
     if (count == 0) {
       const std::string_view before = text.substr(0, text.size() - rest.size());
-      return absl::InvalidArgumentError(absl::StrCat(
-          "expected a hex digit at line ", std::ranges::count(before, '\n') + 1,
-          ", column ", before.size() - (before.rfind('\n') + 1) + 1));
+      return Invalid("expected a hex digit at line ",
+                     std::ranges::count(before, '\n') + 1, ", column ",
+                     before.size() - (before.rfind('\n') + 1) + 1);
     }
     // As in a C array.
     if (marked && count == 1) digits += '0';
     digits += rest.substr(0, count);
     rest.remove_prefix(count);
   }
-  if (digits.empty()) return absl::InvalidArgumentError("there is no hex");
+  if (digits.empty()) return Invalid("there is no hex");
   if (digits.size() % 2 != 0) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the number of hex digits is odd: ", digits.size()));
+    return Invalid("the number of hex digits is odd: ", digits.size());
   }
   return absl::HexStringToBytes(digits);
 }

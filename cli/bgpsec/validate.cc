@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "base/unpacked_file.h"
 #include "bgpsec/bgp/mrt_reader.h"
@@ -53,9 +54,9 @@ Entry MakeEntry(bgpsec::MrtUpdate record, bgpsec::ValidationOptions session) {
   } else if (update->routes.front().bgpsec_path.empty()) {
     entry.result = {PathState::kUnsigned, bgpsec::PathReason::kNoPath};
   } else if (!session.Check().ok()) {
-    update = absl::InvalidArgumentError(
-        session.local_as == 0 ? "the record's local AS is 0; give --local-as"
-                              : "the record's peer AS is 0; give --peer-as");
+    update = Invalid(session.local_as == 0
+                         ? "the record's local AS is 0; give --local-as"
+                         : "the record's peer AS is 0; give --peer-as");
   }
   return entry;
 }
@@ -199,11 +200,11 @@ class DumpValidation {
     if (routes() + bad_records_ > 0) return absl::OkStatus();
     // Otherwise `false | siglane bgpsec validate -` would succeed.
     if (reader_.counts().table_records > 0) {
-      return absl::InvalidArgumentError(
+      return Invalid(
           "is a table dump, which does not say to which AS a route was sent; "
           "give an update dump");
     }
-    return absl::InvalidArgumentError(
+    return Invalid(
         reader_.counts().unread_records == 0
             ? "announces no routes"
             : "has records of " + UnreadType() +

@@ -1,7 +1,7 @@
 #include "cli/calls/server_keys.h"
 
 #include "absl/strings/str_cat.h"
-#include "cli/messages.h"
+#include "base/errors.h"
 
 namespace siglane::cli {
 
@@ -20,9 +20,8 @@ absl::StatusOr<Client::Key> ChooseKey(std::vector<Client::Key> keys,
   for (const Client::Key& key : keys) {
     if (key.id != id) continue;
     if (!unfit(key)) return key;
-    return absl::InvalidArgumentError(
-        absl::StrCat("the key \"", id, "\" is for ", PurposeName(key.purpose),
-                     ", not for ", PurposeName(purpose)));
+    return Invalid("the key \"", id, "\" is for ", PurposeName(key.purpose),
+                   ", not for ", PurposeName(purpose));
   }
   std::erase_if(keys, unfit);
   if (keys.empty()) {
@@ -70,12 +69,6 @@ const char* CurveName(uint32_t curve) {
 const char* PurposeName(uint32_t purpose) {
   if (purpose == SIGLANE_FOR_SIGNING) return "signing";
   return purpose == SIGLANE_FOR_AGREEMENT ? "agreement" : "unknown";
-}
-
-ExitCode WithClient(const client::CallOptions& options,
-                    const std::function<ExitCode(Client&)>& command) {
-  absl::StatusOr<Client> opened = client::Open(options);
-  return opened.ok() ? command(*opened) : FailWith(opened.status());
 }
 
 }  // namespace siglane::cli

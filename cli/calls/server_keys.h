@@ -6,7 +6,6 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "cli/command.h"
 #include "cli/items/items.h"
 #include "client/call_options.h"
 
@@ -29,9 +28,5 @@ void SetFormat(Format format, bool low_s, LibraryItem& item) {
   if (format.encoding == Encoding::kRaw) item.flags |= SIGLANE_RAW;
   if (low_s) item.flags |= SIGLANE_LOW_S;
 }
-
-// Runs `command` with a client, unless the flags give none.
-ExitCode WithClient(const client::CallOptions& options,
-                    const std::function<ExitCode(Client&)>& command);
 
 }  // namespace siglane::cli

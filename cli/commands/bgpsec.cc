@@ -4,7 +4,7 @@
 
 #include "base/status_macros.h"
 #include "cli/bgpsec/commands.h"
-#include "cli/calls/call_flags.h"
+#include "cli/commands/flags.h"
 
 namespace siglane::cli {
 namespace {
@@ -86,6 +86,8 @@ void DeclareValidate(CLI::App& app, ValidateFlags& flags) {
                    "The AS that sent them (default: each record's)");
 }
 
+}  // namespace
+
 Action DeclareBgpsec(CLI::App& app) {
   auto flags = std::make_shared<BgpsecFlags>();
   app.require_subcommand(1);
@@ -109,8 +111,4 @@ Action DeclareBgpsec(CLI::App& app) {
   };
 }
 
-const Registration kBgpsec({"bgpsec", "Explain or validate BGPsec routes",
-                            DeclareBgpsec});
-
-}  // namespace
 }  // namespace siglane::cli

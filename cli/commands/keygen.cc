@@ -5,7 +5,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include <CLI/CLI.hpp>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,10 +12,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "base/errors.h"
 #include "base/escape.h"
 #include "base/status_macros.h"
 #include "cli/command.h"
-#include "cli/flags.h"
+#include "cli/commands/flags.h"
 #include "cli/messages.h"
 #include "crypto/backend.h"
 #include "crypto/key_file.h"
@@ -36,22 +36,20 @@ struct KeygenFlags {
   std::optional<uint32_t> router_id;
 };
 
-uint32_t ParseRouterId(const std::string& text) {
+std::optional<uint32_t> ParseRouterId(const std::string& text) {
   in_addr address{};
-  if (inet_pton(AF_INET, text.c_str(), &address) != 1) {
-    throw CLI::ValidationError("--router-id", "expected a form like 192.0.2.1");
-  }
+  if (inet_pton(AF_INET, text.c_str(), &address) != 1) return std::nullopt;
   return ntohl(address.s_addr);
 }
 
 // Under any name that OpenSSL, TLS or the wire contract has for it.
-const Curve* ParseKeygenCurve(const std::string& text) {
+std::optional<const Curve*> ParseKeygenCurve(const std::string& text) {
   const std::string name = absl::AsciiStrToLower(text);
   if (name == "x25519") return &kX25519;
   for (const char* known : {"p-256", "p256", "prime256v1", "secp256r1"}) {
     if (name == known) return &kP256;
   }
-  throw CLI::ValidationError("--curve", "expected P-256 or X25519");
+  return std::nullopt;
 }
 
 // Notes each file in `written` once it exists.
@@ -74,45 +72,41 @@ absl::Status WriteFiles(const KeygenFlags& flags, const PrivateKey& key,
   return WritePrivateKey(key, flags.file, flags.passphrase_file);
 }
 
-ExitCode KeygenFailed(const absl::Status& status) {
-  return FailWith(absl::InternalError(status.message()));
-}
-
-ExitCode SaveKey(const KeygenFlags& flags, const PrivateKey& key,
-                 const std::string& request = "") {
-  std::vector<std::string> written;
-  if (const absl::Status status = WriteFiles(flags, key, request, written);
-      !status.ok()) {
-    for (const std::string& file : written) unlink(file.c_str());
-    return absl::IsInternal(status) ? FailWith(status)
-                                    : FailWithBadInput(status);
-  }
-  absl::PrintF("%s: new %s key, SKI %s\n", EscapeControls(flags.file),
-               key.curve().name,
-               SkiText(AsChars(key.public_key().ComputeSki())));
-  return kSuccess;
-}
-
-ExitCode Keygen(const KeygenFlags& flags) {
-  const bool wants_request = !flags.request_file.empty();
-  if (wants_request && *flags.curve != kP256) {
-    return FailWithBadInput(absl::InvalidArgumentError(
-        "--csr needs a P-256 key: an X25519 key cannot sign"));
-  }
+absl::StatusOr<PrivateKey> MakeKey(const KeygenFlags& flags,
+                                   std::string& request) {
   prctl(PR_SET_DUMPABLE, 0);
   // The key is about to go to disk, so a low lock limit is no reason to stop.
   AllowUnlockedSecrets();
-  const absl::StatusOr<const Backend*> backend = Backend::Select();
-  if (!backend.ok()) return KeygenFailed(backend.status());
-  const absl::StatusOr<PrivateKey> key =
-      PrivateKey::Generate(*flags.curve, **backend);
-  if (!key.ok()) return KeygenFailed(key.status());
-  if (!wants_request) return SaveKey(flags, *key);
-  const absl::StatusOr<std::string> request =
-      RouterCertificateRequestPem(*key, flags.asn, flags.router_id);
-  if (!request.ok()) return KeygenFailed(request.status());
-  return SaveKey(flags, *key, *request);
+  ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
+  ASSIGN_OR_RETURN(PrivateKey key,
+                   PrivateKey::Generate(*flags.curve, *backend));
+  if (!flags.request_file.empty()) {
+    ASSIGN_OR_RETURN(
+        request, RouterCertificateRequestPem(key, flags.asn, flags.router_id));
+  }
+  return key;
 }
+
+absl::StatusOr<ExitCode> Keygen(const KeygenFlags& flags) {
+  if (!flags.request_file.empty() && *flags.curve != kP256) {
+    return Invalid("--csr needs a P-256 key: an X25519 key cannot sign");
+  }
+  std::string request;
+  const absl::StatusOr<PrivateKey> key = MakeKey(flags, request);
+  if (!key.ok()) return absl::InternalError(key.status().message());
+  std::vector<std::string> written;
+  if (const absl::Status status = WriteFiles(flags, *key, request, written);
+      !status.ok()) {
+    for (const std::string& file : written) unlink(file.c_str());
+    return absl::IsInternal(status) ? status : Invalid(status.message());
+  }
+  absl::PrintF("%s: new %s key, SKI %s\n", EscapeControls(flags.file),
+               key->curve().name,
+               SkiText(AsChars(key->public_key().ComputeSki())));
+  return kSuccess;
+}
+
+}  // namespace
 
 Action DeclareKeygen(CLI::App& app) {
   auto flags = std::make_shared<KeygenFlags>();
@@ -126,13 +120,9 @@ Action DeclareKeygen(CLI::App& app) {
   };
   add_file("file", flags->file, "The new private key, as PKCS#8 PEM")
       ->required();
-  app.add_option_function<std::string>(
-         "--curve",
-         [flags](const std::string& text) {
-           flags->curve = ParseKeygenCurve(text);
-         },
-         "P-256 (the default), or X25519 for key agreement only")
-      ->type_name("NAME");
+  DeclareParsed(app, "--curve", "NAME", flags->curve, ParseKeygenCurve,
+                "P-256 or X25519",
+                "P-256 (the default), or X25519 for key agreement only");
   add_file("--passphrase-file", flags->passphrase_file,
            "Encrypt it with this file's first line");
   add_file("--public-key", flags->public_key_file, "Also write the public key");
@@ -143,19 +133,10 @@ Action DeclareKeygen(CLI::App& app) {
       DeclareAs(app, "--asn", flags->asn, "The request's AS number")
           ->needs(request);
   request->needs(asn);
-  app.add_option_function<std::string>(
-         "--router-id",
-         [flags](const std::string& text) {
-           flags->router_id = ParseRouterId(text);
-         },
-         "The request's BGP identifier")
-      ->type_name("A.B.C.D")
+  DeclareParsed(app, "--router-id", "A.B.C.D", flags->router_id, ParseRouterId,
+                "a form like 192.0.2.1", "The request's BGP identifier")
       ->needs(request);
   return [flags] { return Keygen(*flags); };
 }
 
-const Registration kKeygen({"keygen", "Make a P-256 or X25519 key",
-                            DeclareKeygen});
-
-}  // namespace
 }  // namespace siglane::cli

@@ -8,9 +8,9 @@
 #include "base/escape.h"
 #include "base/pem_writer.h"
 #include "base/status_macros.h"
-#include "cli/calls/call_flags.h"
 #include "cli/calls/server_keys.h"
 #include "cli/command.h"
+#include "cli/commands/flags.h"
 #include "cli/items/json_lines.h"
 #include "cli/messages.h"
 #include "client/provider/stub.h"
@@ -75,6 +75,8 @@ absl::Status PrintKeys(const KeysFlags& flags) {
   return FlushOutput();
 }
 
+}  // namespace
+
 Action DeclareKeys(CLI::App& app) {
   auto flags = std::make_shared<KeysFlags>();
   app.add_option("id", flags->id, "Only this key")->check(RefuseEmpty);
@@ -93,7 +95,4 @@ Action DeclareKeys(CLI::App& app) {
   };
 }
 
-const Registration kKeys({"keys", "List the server's keys", DeclareKeys});
-
-}  // namespace
 }  // namespace siglane::cli

@@ -1,4 +1,3 @@
-#include <CLI/CLI.hpp>
 #include <cmath>
 #include <iostream>
 #include <map>
@@ -7,9 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "base/errors.h"
 #include "base/status_macros.h"
-#include "cli/calls/call_flags.h"
 #include "cli/command.h"
+#include "cli/commands/flags.h"
 #include "cli/load/report.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
@@ -114,8 +114,7 @@ absl::StatusOr<loadtest::TableReport> MeasureTable(
     const loadtest::RunOptions& options) {
   using loadtest::AsPaths;
   if (flags.batch_sizes.size() != 1 || flags.batch_sizes[0] == 0) {
-    return absl::InvalidArgumentError(
-        "--table takes one --batch-size, of at least 1");
+    return Invalid("--table takes one --batch-size, of at least 1");
   }
   const size_t ases = flags.ases.value_or(std::max<size_t>(
       2, flags.routes * loadtest::kFullTableAses / loadtest::kFullTableRoutes));
@@ -289,6 +288,8 @@ void DeclarePace(CLI::App& app, Flags& flags) {
       ->check(Between(0.001, 1e7));
 }
 
+}  // namespace
+
 Action DeclareLoad(CLI::App& app) {
   auto flags = std::make_shared<Flags>();
   DeclareServerFlags(app, flags->call);
@@ -305,8 +306,4 @@ Action DeclareLoad(CLI::App& app) {
   return [flags] { return Run(*flags); };
 }
 
-const Registration kLoad({"load", "Put a server under load and measure it",
-                          DeclareLoad});
-
-}  // namespace
 }  // namespace siglane::cli

@@ -40,9 +40,11 @@ ExitCode Run(const CLI::App& app) {
   return ExitCodeOf(status);
 }
 
+}  // namespace
+
 // The parser only collects the flags' text. Their values are judged where those
 // of the environment and the file are.
-Action Declare(CLI::App& app) {
+Action DeclareServe(CLI::App& app) {
   for (const OptionSpec& option : server::AllOptions()) {
     const std::string flag = "--" + option.name;
     const std::string& help = option.help;
@@ -64,7 +66,4 @@ Action Declare(CLI::App& app) {
   return [&app] { return Run(app); };
 }
 
-const Registration kRegistration({"serve", "Run the gRPC server", Declare});
-
-}  // namespace
 }  // namespace siglane::cli

@@ -9,20 +9,20 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/errors.h"
 #include "base/escape.h"
 #include "base/status_macros.h"
 #include "cli/command.h"
-#include "cli/flags.h"
+#include "cli/commands/flags.h"
 #include "cli/messages.h"
 #include "cli/status/status_report.h"
 #include "server/config/options.h"
 #include "server/transport/http_client.h"
 
-namespace siglane::cli::status {
+namespace siglane::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using nlohmann::json;
 using server::HttpPage;
 using std::chrono::milliseconds;
 
@@ -37,12 +37,11 @@ struct StatusFlags {
 absl::StatusOr<Address> ParseMetricsAddress(const char* source,
                                             const std::string& text) {
   absl::StatusOr<Address> address =
-      text == "none" ? absl::InvalidArgumentError(
-                           "a server without a metrics address has no status")
-                     : Address::Parse(text);
+      text == "none"
+          ? Invalid("a server without a metrics address has no status")
+          : Address::Parse(text);
   if (!address.ok()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(source, ": ", address.status().message()));
+    return Invalid(source, ": ", address.status().message());
   }
   if (address->host == "0.0.0.0") address->host = "127.0.0.1";
   if (address->host == "::") address->host = "::1";
@@ -74,12 +73,13 @@ absl::StatusOr<bool> IsReady(const Address& address, milliseconds timeout) {
   return UnexpectedAnswer(page, "/readyz");
 }
 
-absl::StatusOr<json> ReadStatus(const Address& address, milliseconds timeout) {
+absl::StatusOr<nlohmann::json> ReadStatus(const Address& address,
+                                          milliseconds timeout) {
   ASSIGN_OR_RETURN(const HttpPage page,
                    server::HttpGet(address, "/status", timeout));
   if (page.status != 200) return UnexpectedAnswer(page, "/status");
-  json status = json::parse(page.body);
-  if (status.contains("siglane_build_info")) return status;
+  auto reading = nlohmann::json::parse(page.body);
+  if (reading.contains("siglane_build_info")) return reading;
   return absl::UnavailableError("its page is not a Siglane server's");
 }
 
@@ -92,16 +92,16 @@ absl::StatusOr<ExitCode> Probe(const Address& address,
   return kUnavailable;
 }
 
-absl::StatusOr<ExitCode> Report(const Address& address,
-                                const StatusFlags& flags) try {
-  ASSIGN_OR_RETURN(const json before, ReadStatus(address, flags.timeout));
+absl::StatusOr<ExitCode> PrintStatus(const Address& address,
+                                     const StatusFlags& flags) try {
+  ASSIGN_OR_RETURN(const auto before, ReadStatus(address, flags.timeout));
   const Clock::time_point start = Clock::now();
   std::this_thread::sleep_for(flags.interval);
-  ASSIGN_OR_RETURN(const json now, ReadStatus(address, flags.timeout));
+  ASSIGN_OR_RETURN(const auto now, ReadStatus(address, flags.timeout));
   const std::chrono::duration<double> between = Clock::now() - start;
   ASSIGN_OR_RETURN(const bool ready, IsReady(address, flags.timeout));
 
-  const std::vector<std::string> problems = FindProblems(now);
+  const std::vector<std::string> problems = status::FindProblems(now);
   const char* health = problems.empty() ? "ready" : "ready, but degraded";
   absl::PrintF("Metrics at      %s\nHealth          %s\n",
                EscapeControls(address.ToString()),
@@ -109,13 +109,13 @@ absl::StatusOr<ExitCode> Report(const Address& address,
   for (const std::string& problem : problems) {
     absl::PrintF("Problem         %s\n", problem);
   }
-  absl::PrintF("%s", DescribeServer(before, now, between.count()));
+  absl::PrintF("%s", status::DescribeServer(before, now, between.count()));
   if (const absl::Status status = FlushOutput(); !status.ok()) {
     return FailWith(status);
   }
   if (!ready) return kUnavailable;
   return problems.empty() ? kSuccess : kNotValid;
-} catch (const json::exception& error) {
+} catch (const nlohmann::json::exception& error) {
   return absl::UnavailableError(absl::StrCat(
       "its page is unreadable: ", absl::ClippedSubstr(error.what(), 0, 200)));
 }
@@ -123,13 +123,15 @@ absl::StatusOr<ExitCode> Report(const Address& address,
 absl::StatusOr<ExitCode> RunStatus(const StatusFlags& flags) {
   ASSIGN_OR_RETURN(const Address address, ChooseAddress(flags));
   const absl::StatusOr<ExitCode> code =
-      (flags.quiet ? Probe : Report)(address, flags);
+      (flags.quiet ? Probe : PrintStatus)(address, flags);
   if (code.ok()) return *code;
   PrintError(absl::StrCat(
       "no status from ", address.ToString(), " (", code.status().message(),
       "); start a server, or give its --metrics-listen address as --metrics"));
   return kUnavailable;
 }
+
+}  // namespace
 
 Action DeclareStatus(CLI::App& app) {
   auto flags = std::make_shared<StatusFlags>();
@@ -154,9 +156,4 @@ Action DeclareStatus(CLI::App& app) {
   return [flags] { return RunStatus(*flags); };
 }
 
-const Registration kStatus({"status",
-                            "Show a server's health, rates, pool and cache",
-                            DeclareStatus});
-
-}  // namespace
-}  // namespace siglane::cli::status
+}  // namespace siglane::cli

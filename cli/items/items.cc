@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/input_file.h"
 #include "base/status_macros.h"
 #include "cli/items/json_lines.h"
@@ -115,9 +116,9 @@ absl::Status ReadLines(const ItemSource& source, const BatchHandler& handle) {
   }
   // Otherwise `false | siglane verify --jsonl -` would succeed.
   if (file.status().ok() && batcher.count() > 0) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
+  return Invalid(
       source.json_lines == "-" ? "standard input" : source.json_lines, ": ",
-      file.status().ok() ? "holds no items" : file.status().message()));
+      file.status().ok() ? "holds no items" : file.status().message());
 }
 
 }  // namespace

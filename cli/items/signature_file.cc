@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <optional>
 #include <string_view>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/input_file.h"
 #include "base/text.h"
 
@@ -34,16 +33,9 @@ std::string NormalName(const std::string& name) {
 }  // namespace
 
 absl::StatusOr<SignatureFile> ReadSignatureFile(const std::string& name) {
-  InputFile file(name);
-  std::string content;
-  for (std::string_view piece;
-       content.size() < kMaxSignatureInput && !(piece = file.Read()).empty();) {
-    content += piece.substr(0, kMaxSignatureInput - content.size());
-  }
-  if (!file.status().ok()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(name, ": ", file.status().message()));
-  }
+  const absl::StatusOr<std::string> read = ReadStart(name, kMaxSignatureInput);
+  if (!read.ok()) return About(name, read.status());
+  const std::string& content = *read;
   const std::string text = ToUtf8(content);
   // What was cut off could be anything.
   if (content.size() < kMaxSignatureInput) {

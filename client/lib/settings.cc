@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/errors.h"
 #include "base/escape.h"
 #include "base/status_macros.h"
 
@@ -39,9 +40,7 @@ class Options {
     return number;
   }
 
-  void Refuse(const std::string& why) {
-    status_.Update(absl::InvalidArgumentError(why));
-  }
+  void Refuse(const std::string& why) { status_.Update(Invalid(why)); }
 
   absl::Status Finish() {
     for (const auto& [name, value] : values_) {

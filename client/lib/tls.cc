@@ -12,6 +12,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/escape.h"
 #include "base/tidy_pem.h"
 
@@ -36,7 +37,7 @@ std::string TakeError() {
 
 // An error's message is only the cause.
 absl::Status CauseUnless(bool good) {
-  return good ? absl::OkStatus() : absl::InvalidArgumentError(TakeError());
+  return good ? absl::OkStatus() : Invalid(TakeError());
 }
 
 // OpenSSL would prompt for the passphrase of an encrypted key.
@@ -57,7 +58,7 @@ absl::Status ForEachObject(BIO* pem,
     good = use(object);
   }
   sk_X509_INFO_pop_free(objects, X509_INFO_free);
-  if (good && !found) return absl::InvalidArgumentError("it has none");
+  if (good && !found) return Invalid("it has none");
   return CauseUnless(good);
 }
 
@@ -85,7 +86,7 @@ absl::Status UseKey(SSL_CTX* context, BIO* pem) {
                                  Library(), nullptr),
       EVP_PKEY_free);
   if (key == nullptr) {
-    return absl::InvalidArgumentError("it has no whole, unencrypted key");
+    return Invalid("it has no whole, unencrypted key");
   }
   return CauseUnless(SSL_CTX_use_PrivateKey(context, key.get()) == 1 &&
                      SSL_CTX_check_private_key(context) == 1);
@@ -103,9 +104,8 @@ absl::Status UseFile(SSL_CTX* context, absl::Status (*use)(SSL_CTX*, BIO*),
   }
   ERR_clear_error();
   if (status.ok()) return status;
-  return absl::InvalidArgumentError(
-      absl::StrCat(option, ": cannot use ", EscapeControls(file), " as ",
-                   expected, " (", status.message(), ")"));
+  return Invalid(option, ": cannot use ", EscapeControls(file), " as ",
+                 expected, " (", status.message(), ")");
 }
 
 std::vector<FileStamp> StampsOf(const TlsFiles& files) {
@@ -124,7 +124,7 @@ absl::StatusOr<WipedString> ReadPemFile(const std::string& file) {
   WipedString content;
   for (int count = 1; count > 0;) {
     const size_t size = content.size();
-    if (size > kMaxSize) return absl::InvalidArgumentError("it is over 16 MiB");
+    if (size > kMaxSize) return Invalid("it is over 16 MiB");
     content.resize(size + kStep);
     count = BIO_read(in.get(), &content[size], kStep);
     content.resize(size + std::max(count, 0));
@@ -132,7 +132,7 @@ absl::StatusOr<WipedString> ReadPemFile(const std::string& file) {
   if (ERR_peek_error() != 0) return CauseUnless(false);
   WipedString pem = TidyPem(content);
   if (const char* instead = pem.empty() ? WhyNotPem(content) : nullptr) {
-    return absl::InvalidArgumentError(absl::StrCat("it is ", instead));
+    return Invalid("it is ", instead);
   }
   return pem;
 }
@@ -213,7 +213,7 @@ absl::StatusOr<TlsContext> TlsContext::Load(const TlsFiles& files) {
   constexpr unsigned char kHttp2[] = {2, 'h', '2'};
   if (context == nullptr ||
       SSL_CTX_set_alpn_protos(context, kHttp2, sizeof(kHttp2)) != 0) {
-    return absl::InvalidArgumentError("cannot set up TLS: " + TakeError());
+    return Invalid("cannot set up TLS: " + TakeError());
   }
   if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION) {
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
@@ -227,8 +227,7 @@ absl::StatusOr<TlsContext> TlsContext::Load(const TlsFiles& files) {
     status = UseFile(context, UseAuthorities, "server-ca", files.server_ca,
                      "PEM certificates");
   } else if (SSL_CTX_set_default_verify_paths(context) != 1) {
-    return absl::InvalidArgumentError("cannot use the system's authorities: " +
-                                      TakeError());
+    return Invalid("cannot use the system's authorities: " + TakeError());
   }
   if (!files.client_cert.empty()) {
     status.Update(UseFile(context, UseChain, "client-cert", files.client_cert,

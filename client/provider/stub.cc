@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/pem_writer.h"
 #include "base/status_macros.h"
 
@@ -61,7 +61,7 @@ std::optional<std::string_view> FieldsOf(std::string_view der) {
   return fields;
 }
 
-absl::Status Damaged() { return absl::InvalidArgumentError("it is damaged"); }
+absl::Status Damaged() { return Invalid("it is damaged"); }
 
 }  // namespace
 
@@ -69,12 +69,12 @@ absl::StatusOr<Stub> Stub::Make(std::string_view key_id,
                                 std::string_view spki) {
   if (key_id.empty() || key_id.size() > kMaxIdBytes ||
       key_id.find('\0') != std::string_view::npos) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "a key's id has 1 to ", kMaxIdBytes, " bytes, none of them zero"));
+    return Invalid("a key's id has 1 to ", kMaxIdBytes,
+                   " bytes, none of them zero");
   }
   if (!spki.starts_with(kSpkiStart) ||
       spki.size() != kSpkiStart.size() - 1 + kPointBytes) {
-    return absl::InvalidArgumentError("the key is not a P-256 key");
+    return Invalid("the key is not a P-256 key");
   }
   return Stub{std::string(key_id), std::string(spki)};
 }

@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/errors.h"
 #include "base/text.h"
 #include "client/srx/abi.h"
 #include "client/srx/log.h"
@@ -40,8 +41,7 @@ std::optional<KeyName> ParseName(std::string_view line) {
 absl::Status LoadLine(std::string_view line,
                       const std::filesystem::path& folder, RouterKeys& keys) {
   const std::optional<KeyName> name = ParseName(line);
-  if (!name)
-    return absl::InvalidArgumentError("expected ASN-SKI: and 40 hex digits");
+  if (!name) return Invalid("expected ASN-SKI: and 40 hex digits");
   const std::string hex = SkiHex(name->second);
   const std::filesystem::path file =
       folder / hex.substr(0, 2) / hex.substr(2, 4) / (hex.substr(6) + ".cert");

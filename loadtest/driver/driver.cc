@@ -245,8 +245,8 @@ absl::Status AwaitConnection(const Connection& connection, Seconds timeout) {
 
 absl::StatusOr<std::string> CallOnce(const Connection& connection,
                                      const std::string& method,
-                                     std::string_view message,
-                                     Seconds timeout) {
+                                     std::string_view message, Seconds timeout,
+                                     absl::StatusCode* code) {
   grpc::CompletionQueue queue;
   Call call;
   call.context.set_deadline(std::chrono::system_clock::now() +
@@ -255,6 +255,7 @@ absl::StatusOr<std::string> CallOnce(const Connection& connection,
   void* tag = nullptr;
   bool ok = false;
   queue.Next(&tag, &ok);
+  if (code != nullptr) *code = absl::StatusCode(call.status.error_code());
   if (!call.status.ok()) {
     return absl::UnavailableError(connection.Explain(call.status));
   }

@@ -67,9 +67,11 @@ absl::StatusOr<DriveResult> Drive(absl::Span<const Connection> connections,
 // UNAVAILABLE unless the server can be reached.
 absl::Status AwaitConnection(const Connection& connection, Seconds timeout);
 
-// One call outside any timing, which also waits for the connection.
+// One call outside any timing, which also waits for the connection. Every error
+// is UNAVAILABLE; `code` is given the call's own.
 absl::StatusOr<std::string> CallOnce(const Connection& connection,
                                      const std::string& method,
-                                     std::string_view message, Seconds timeout);
+                                     std::string_view message, Seconds timeout,
+                                     absl::StatusCode* code = nullptr);
 
 }  // namespace siglane::loadtest

@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "loadtest/measure/openssl_peer.h"
 #include "loadtest/measure/race.h"
@@ -183,7 +184,7 @@ absl::StatusOr<Report> RunLoad(absl::Span<const Connection> connections,
   const double client_after =
       ClockSeconds(CLOCK_PROCESS_CPUTIME_ID) - openssl.cpu_seconds();
   if (timed.elapsed == Seconds::zero()) {
-    return absl::InvalidArgumentError(
+    return Invalid(
         "no call was left to time; shorten the warm-up, or use more keys");
   }
 

@@ -49,7 +49,7 @@ class Workload {
  public:
   virtual ~Workload() = default;
 
-  virtual const std::vector<CallKind>& kinds() const = 0;
+  const std::vector<CallKind>& kinds() const { return kinds_; }
 
   // Nothing once the workload is used up.
   virtual std::optional<Request> Next() = 0;
@@ -59,7 +59,11 @@ class Workload {
   virtual void Check(const Request& request, std::string_view response) = 0;
 
   // After the last call.
-  virtual Checks Finish() = 0;
+  virtual Checks Finish() { return checks_; }
+
+ protected:
+  std::vector<CallKind> kinds_;
+  Checks checks_;
 };
 
 }  // namespace siglane::loadtest

@@ -121,8 +121,6 @@ class SignatureWorkload : public Workload {
     return absl::OkStatus();
   }
 
-  const std::vector<CallKind>& kinds() const override { return kinds_; }
-
   std::optional<Request> Next() override {
     sign_credit_ += mix_.sign_percent;
     if (sign_credit_ < 100) {
@@ -208,7 +206,6 @@ class SignatureWorkload : public Workload {
   }
 
   const SignatureMix mix_;
-  std::vector<CallKind> kinds_;
   Batches signing_;
   Batches verifying_;
   std::vector<Sha256Digest> digests_;
@@ -220,7 +217,6 @@ class SignatureWorkload : public Workload {
   std::mt19937_64 random_{std::random_device()()};
   uint64_t returned_ = 0;
   std::vector<ReturnedSignature> kept_;
-  Checks checks_;
 };
 
 }  // namespace

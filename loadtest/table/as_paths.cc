@@ -9,8 +9,8 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/errors.h"
 #include "base/escape.h"
 #include "base/line_splitter.h"
 #include "base/status_macros.h"
@@ -68,8 +68,7 @@ absl::StatusOr<AsPaths> AsPaths::Read(const std::string& file,
 absl::StatusOr<AsPaths> AsPaths::Model(uint32_t local_as, size_t routes,
                                        size_t ases) {
   if (ases < 2 || ases > routes) {
-    return absl::InvalidArgumentError(
-        "the model needs at least two ASes, and a route for each");
+    return Invalid("the model needs at least two ASes, and a route for each");
   }
   std::mt19937_64 random(routes);
   std::discrete_distribution<uint32_t> draw_length(std::begin(kLengthShares),
@@ -102,8 +101,7 @@ absl::Status AsPaths::AddFile(const std::string& file) {
   constexpr size_t kMaxLineBytes = size_t{64} << 10;
   constexpr size_t kMaxTextBytes = size_t{1} << 30;
   const auto fault = [&](const auto&... cause) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(EscapeControls(file), ": ", cause...));
+    return Invalid(EscapeControls(file), ": ", cause...);
   };
   UnpackedFile in(file);
   LineSplitter splitter(kMaxLineBytes);
@@ -111,9 +109,9 @@ absl::Status AsPaths::AddFile(const std::string& file) {
     const std::string_view piece = in.Read();
     if (!in.status().ok()) return fault(in.status().message());
     for (const LineSplitter::Line& line : splitter.Add(piece)) {
-      const absl::Status status =
-          line.too_long ? absl::InvalidArgumentError("the line is over 64 KiB")
-                        : AddLine(line.text);
+      const absl::Status status = line.too_long
+                                      ? Invalid("the line is over 64 KiB")
+                                      : AddLine(line.text);
       if (!status.ok()) {
         return fault("line ", line.number, ": ", status.message());
       }
@@ -130,8 +128,7 @@ absl::Status AsPaths::AddLine(absl::string_view line) {
   const size_t tab = line.find('\t');
   uint32_t routes = 0;
   if (tab == line.npos || !absl::SimpleAtoi(line.substr(0, tab), &routes)) {
-    return absl::InvalidArgumentError(
-        "expected a count of routes, a tab and an AS path");
+    return Invalid("expected a count of routes, a tab and an AS path");
   }
   if (routes == 0) return absl::OkStatus();
   line.remove_prefix(tab + 1);
@@ -144,7 +141,7 @@ absl::Status AsPaths::AddLine(absl::string_view line) {
   for (const absl::string_view word :
        absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty())) {
     if (!absl::SimpleAtoi(word, &path.emplace_back())) {
-      return absl::InvalidArgumentError("an AS is not a 32-bit number");
+      return Invalid("an AS is not a 32-bit number");
     }
   }
   return Add(path, routes);
@@ -195,17 +192,15 @@ absl::Status AsPaths::Add(absl::Span<const uint32_t> path, size_t routes) {
   if (looped) facts_.looped_routes += kept;
   facts_.hops += kept * segments.size();
   if (facts_.hops > kMaxTableHops || asns_.size() > bgpsec::kMaxRouterKeys) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the table has over ", kMaxTableHops, " hops or ",
-                     bgpsec::kMaxRouterKeys, " ASes"));
+    return Invalid("the table has over ", kMaxTableHops, " hops or ",
+                   bgpsec::kMaxRouterKeys, " ASes");
   }
   return absl::OkStatus();
 }
 
 absl::Status AsPaths::Finish() {
   if (routes_.empty()) {
-    return absl::InvalidArgumentError(
-        "the table has no route that can be used");
+    return Invalid("the table has no route that can be used");
   }
   facts_.routes = routes_.size();
   facts_.ases = asns_.size();

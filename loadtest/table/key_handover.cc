@@ -1,9 +1,5 @@
 #include "loadtest/table/key_handover.h"
 
-#include <grpcpp/channel.h>
-#include <grpcpp/client_context.h>
-#include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -16,8 +12,10 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/escape.h"
 #include "bgpsec/router_keys/key_files.h"
+#include "loadtest/table/table_workloads.h"
 #include "siglane/v1/bgpsec.pb.h"
 
 namespace siglane::loadtest {
@@ -44,18 +42,15 @@ bool MayReplace(const std::string& file) {
          list->skipped.count == 0;
 }
 
-absl::string_view Chars(ByteView bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 std::string KeysAsJson(absl::Span<const bgpsec::RouterKey> keys) {
   std::string json = absl::StrCat(kOpening, R"("roas":[],"bgpsec_keys":[)");
   const char* separator = "\n";
   for (const bgpsec::RouterKey& key : keys) {
     absl::StrAppend(&json, separator, R"({"asn":)", key.id.asn, R"(,"ski":")",
-                    absl::BytesToHexString(Chars(key.id.ski)),
+                    absl::BytesToHexString(std::string(AsChars(key.id.ski))),
                     R"(","pubkey":")",
-                    absl::Base64Escape(Chars(key.key.Spki())), R"("})");
+                    absl::Base64Escape(std::string(AsChars(key.key.Spki()))),
+                    R"("})");
     separator = ",\n";
   }
   json += "\n]}\n";
@@ -67,8 +62,7 @@ std::string KeysAsJson(absl::Span<const bgpsec::RouterKey> keys) {
 absl::Status WriteRouterKeyFile(const std::string& file,
                                 absl::Span<const bgpsec::RouterKey> keys) {
   const auto error = [&](const char* cause) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(EscapeControls(file), ": ", cause));
+    return Invalid(EscapeControls(file), ": ", cause);
   };
   if (!MayReplace(file)) {
     return error(
@@ -91,38 +85,27 @@ absl::Status WriteRouterKeyFile(const std::string& file,
 
 absl::Status AwaitKeySet(const Connection& connection, uint64_t key_set_id,
                          Seconds timeout) {
-  using WallClock = std::chrono::system_clock;
-  const WallClock::time_point deadline =
-      WallClock::now() +
-      std::chrono::duration_cast<WallClock::duration>(timeout);
-  grpc::TemplatedGenericStub<v1::ValidatePathsRequest,
-                             v1::ValidatePathsResponse>
-      stub(connection.channel);
-  grpc::CompletionQueue queue;
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
   v1::ValidatePathsRequest request;
   request.set_local_as(1);
   request.set_internal(true);
 
   std::string cause = "it did not answer";
-  while (WallClock::now() < deadline) {
-    grpc::ClientContext context;
-    context.set_deadline(deadline);
-    v1::ValidatePathsResponse response;
-    grpc::Status status;
-    const auto call = stub.PrepareUnaryCall(
-        &context, "/siglane.v1.BgpsecService/ValidatePaths", request, &queue);
-    call->StartCall();
-    call->Finish(&response, &status, &status);
-    void* tag = nullptr;
-    bool ok = false;
-    queue.Next(&tag, &ok);
-    if (status.ok()) {
-      if (response.key_set_id() == key_set_id) return absl::OkStatus();
+  for (Seconds left = timeout; left > Seconds::zero();
+       left = deadline - std::chrono::steady_clock::now()) {
+    absl::StatusCode code{};
+    const absl::StatusOr<std::string> answer = CallOnce(
+        connection, kValidatePaths, request.SerializeAsString(), left, &code);
+    if (v1::ValidatePathsResponse response; answer.ok()) {
+      if (response.ParseFromString(*answer) &&
+          response.key_set_id() == key_set_id) {
+        return absl::OkStatus();
+      }
       cause = "that file must be its only source of router keys";
-    } else if (status.error_code() == grpc::UNAVAILABLE) {
-      cause = connection.Explain(status);
-    } else if (status.error_code() != grpc::DEADLINE_EXCEEDED) {
-      return absl::UnavailableError(connection.Explain(status));
+    } else if (code == absl::StatusCode::kUnavailable) {
+      cause = std::string(answer.status().message());
+    } else if (code != absl::StatusCode::kDeadlineExceeded) {
+      return answer.status();
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }

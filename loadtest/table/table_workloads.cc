@@ -21,17 +21,15 @@ class TablePass : public Workload {
  public:
   TablePass(const char* method, Operation operation,
             absl::Span<const RouteBatch> batches)
-      : batches_(batches), kinds_{{method, batches[0].routes, operation}} {}
-
-  const std::vector<CallKind>& kinds() const override { return kinds_; }
+      : batches_(batches) {
+    kinds_ = {{method, batches[0].routes, operation}};
+  }
 
   std::optional<Request> Next() override {
     if (next_ == batches_.size()) return std::nullopt;
     const RouteBatch& batch = batches_[next_];
     return Request{0, batch.message, batch.signatures, next_++};
   }
-
-  Checks Finish() override { return checks_; }
 
  protected:
   const RouteBatch& BatchOf(const Request& request) const {
@@ -50,19 +48,15 @@ class TablePass : public Workload {
     return false;
   }
 
-  Checks checks_;
-
  private:
   const absl::Span<const RouteBatch> batches_;
-  const std::vector<CallKind> kinds_;
   size_t next_ = 0;
 };
 
 class Validation : public TablePass {
  public:
   Validation(absl::Span<const RouteBatch> batches, uint64_t key_set_id)
-      : TablePass("/siglane.v1.BgpsecService/ValidatePaths", Operation::kVerify,
-                  batches),
+      : TablePass(kValidatePaths, Operation::kVerify, batches),
         key_set_id_(key_set_id) {}
 
   void Check(const Request& request, std::string_view response) override {

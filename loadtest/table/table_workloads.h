@@ -13,6 +13,8 @@
 
 namespace siglane::loadtest {
 
+inline constexpr char kValidatePaths[] =
+    "/siglane.v1.BgpsecService/ValidatePaths";
 inline constexpr char kSignPaths[] = "/siglane.v1.BgpsecService/SignPaths";
 
 // Every verdict must be the known one, under the key set of that id. `batches`

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "bgpsec/asn.h"
+#include "client/call_options.h"
 
 namespace siglane::cli {
 
@@ -62,6 +63,34 @@ inline CLI::Option* DeclareSeconds(CLI::App& app, const char* flag,
         std::chrono::duration<double>(seconds));
   };
   return app.add_option_function<double>(flag, set, help)->type_name("SECONDS");
+}
+
+// Where the server is, and how to reach it.
+inline void DeclareServerFlags(CLI::App& app, client::CallOptions& options) {
+  const auto add = [&app](const char* flag, std::string& value,
+                          const char* type, const char* help) {
+    DeclareText(app, flag, type, value, help)->group("Server");
+  };
+  add("--server", options.address, "ADDR",
+      "host:port or unix:PATH, or several with commas (default: "
+      "$SIGLANE_SERVER, else your own socket)");
+  add("--server-ca", options.server_ca, "FILE",
+      "Use TLS, and trust these authorities (default: $SIGLANE_SERVER_CA)");
+  add("--server-name", options.server_name, "NAME",
+      "Use TLS, and expect this name (default: $SIGLANE_SERVER_NAME, else the "
+      "host)");
+  add("--client-cert", options.client_cert, "FILE",
+      "Use TLS, and show this certificate (default: $SIGLANE_CLIENT_CERT)");
+  add("--client-key", options.client_key, "FILE",
+      "That certificate's key (default: $SIGLANE_CLIENT_KEY)");
+}
+
+inline void DeclareCallFlags(CLI::App& app, client::CallOptions& options) {
+  options.wait_for_restart = true;
+  DeclareServerFlags(app, options);
+  DeclareSeconds(app, "--timeout", options.timeout, 0.001, 86400,
+                 "The time for each item, with its retries (default: 30)")
+      ->group("Server");
 }
 
 }  // namespace siglane::cli

@@ -1,4 +1,4 @@
-#include "cli/items/verify_report.h"
+#include "cli/batch/verify_report.h"
 
 #include <numeric>
 

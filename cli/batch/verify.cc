@@ -1,16 +1,14 @@
 // siglane verify: has the server verify files or JSON Lines.
 
 #include <algorithm>
-#include <memory>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
-#include "cli/calls/call_flags.h"
+#include "cli/batch/commands.h"
 #include "cli/calls/server_keys.h"
-#include "cli/command.h"
 #include "cli/items/signature_file.h"
-#include "cli/items/verify_report.h"
 #include "cli/messages.h"
 #include "crypto/backend.h"
 #include "crypto/key_file.h"
@@ -18,15 +16,6 @@
 
 namespace siglane::cli {
 namespace {
-
-struct VerifyFlags {
-  client::CallOptions call;
-  ItemSource source{.purpose = ItemSource::Purpose::kVerify};
-  std::string public_key_file;
-  std::string passphrase_file;
-  std::string signature_file;
-  VerifyReport::Style style;
-};
 
 absl::StatusOr<Outcome> OutcomeOf(const siglane_result& result) {
   if (result.status == SIGLANE_BAD_PUBLIC_KEY) return Outcome::kBadPublicKey;
@@ -48,13 +37,13 @@ std::string WhyMalformed(const Item& item) {
              : "the signature is not minimal DER";
 }
 
-absl::StatusOr<std::vector<std::string>> LoadSpkis(const VerifyFlags& flags) {
+absl::StatusOr<std::vector<std::string>> LoadSpkis(const BatchFlags& flags) {
   ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
   // A private key's file may stand in for the public key, and is held briefly.
   AllowUnlockedSecrets();
   const absl::StatusOr<std::vector<PublicKey>> keys =
       LoadPublicKeys(flags.public_key_file, flags.passphrase_file, *backend);
-  if (!keys.ok()) return absl::InvalidArgumentError(keys.status().message());
+  if (!keys.ok()) return Invalid(keys.status().message());
   std::vector<std::string> spkis;
   for (const PublicKey& key : *keys) spkis.emplace_back(AsChars(key.Spki()));
   return spkis;
@@ -62,36 +51,32 @@ absl::StatusOr<std::vector<std::string>> LoadSpkis(const VerifyFlags& flags) {
 
 class VerifyCommand {
  public:
-  VerifyCommand(const VerifyFlags& flags, Client& client, size_t passed_over)
+  VerifyCommand(const BatchFlags& flags, Client& client, size_t passed_over)
       : flags_(flags), client_(client), report_(flags.style, passed_over) {}
 
-  ExitCode Run() {
-    absl::Status status = ChooseKeys();
-    if (status.ok()) {
-      status = ForEachBatch(flags_.source, [this](std::vector<Item>& batch) {
-        return VerifyBatch(batch);
-      });
-    }
+  absl::StatusOr<ExitCode> Run() {
+    RETURN_IF_ERROR(ChooseKeys());
+    const absl::Status status = ForEachBatch(
+        flags_.source, [this](auto& batch) { return VerifyBatch(batch); });
     report_.PrintSummary(status.ok());
-    status.Update(FlushOutput());
-    return status.ok() ? report_.exit_code() : FailWith(status);
+    RETURN_IF_ERROR(status);
+    RETURN_IF_ERROR(FlushOutput());
+    return report_.exit_code();
   }
 
  private:
   absl::Status ChooseKeys() {
     if (!flags_.public_key_file.empty()) {
-      absl::StatusOr<std::vector<std::string>> spkis = LoadSpkis(flags_);
-      if (spkis.ok()) trusted_keys_ = *spkis;
-      return spkis.status();
+      ASSIGN_OR_RETURN(trusted_keys_, LoadSpkis(flags_));
+    } else if (!flags_.source.key_id.empty()) {
+      ASSIGN_OR_RETURN(
+          const Client::Key key,
+          FindServerKey(client_, flags_.source.key_id, SIGLANE_FOR_SIGNING));
+      trusted_keys_ = {key.public_key};
+    } else if (!flags_.source.files.empty()) {
+      return Invalid("give --public-key FILE or --key ID");
     }
-    if (!flags_.source.key_id.empty()) {
-      const absl::StatusOr<Client::Key> key =
-          FindServerKey(client_, flags_.source.key_id, SIGLANE_FOR_SIGNING);
-      if (key.ok()) trusted_keys_ = {key->public_key};
-      return key.status();
-    }
-    if (flags_.source.files.empty()) return absl::OkStatus();
-    return absl::InvalidArgumentError("give --public-key FILE or --key ID");
+    return absl::OkStatus();
   }
 
   // The verdict if the item's error is set, and else kInvalid.
@@ -181,18 +166,16 @@ class VerifyCommand {
   }
 
   absl::Status VerifyBatch(std::vector<Item>& batch) {
-    absl::Status status = ListKeysIfNamed(batch);
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(ListKeysIfNamed(batch));
     parsed_keys_.clear();
     std::vector<Outcome> outcomes;
     outcomes.reserve(batch.size());
     for (Item& item : batch) outcomes.push_back(Prepare(item));
 
-    if (trusted_keys_.empty()) status = Try(nullptr, batch, outcomes);
+    if (trusted_keys_.empty()) RETURN_IF_ERROR(Try(nullptr, batch, outcomes));
     for (const std::string& key : trusted_keys_) {
-      if (status.ok()) status = Try(&key, batch, outcomes);
+      RETURN_IF_ERROR(Try(&key, batch, outcomes));
     }
-    if (!status.ok()) return status;
     for (size_t i = 0; i < batch.size(); ++i) {
       if (outcomes[i] == Outcome::kMalformed && batch[i].error.empty()) {
         batch[i].error = WhyMalformed(batch[i]);
@@ -202,7 +185,7 @@ class VerifyCommand {
     return absl::OkStatus();
   }
 
-  const VerifyFlags& flags_;
+  const BatchFlags& flags_;
   Client& client_;
   // From the flags. An item is valid if any of them finds it so.
   std::vector<std::string> trusted_keys_;
@@ -212,43 +195,12 @@ class VerifyCommand {
   VerifyReport report_;
 };
 
-Action DeclareVerify(CLI::App& app) {
-  auto flags = std::make_shared<VerifyFlags>();
-  CLI::Option* file =
-      app.add_option(
-             "--public-key", flags->public_key_file,
-             "The signer's key, certificate or request, or a set of keys")
-          ->type_name("FILE")
-          ->check(RefuseEmpty);
-  app.add_option("--passphrase-file", flags->passphrase_file,
-                 "Its passphrase, if that file is an encrypted private key")
-      ->type_name("FILE")
-      ->needs(file);
-  app.add_option("--key", flags->source.key_id,
-                 "Or the id of one of the server's keys")
-      ->type_name("ID")
-      ->check(RefuseEmpty)
-      ->excludes(file);
-  DeclareItemFlags(
-      app, flags->source, flags->signature_file,
-      "One file's signature (default: FILE.sig); - is standard input");
-  app.add_flag("--require-low-s", flags->source.low_s,
-               "Find signatures with s > n/2 invalid");
-  app.add_flag("-q,--quiet", flags->style.quiet,
-               "Print only the items that are not valid");
-  app.add_flag("--json", flags->style.json,
-               "Print JSON Lines for files too, and end with a summary");
-  DeclareCallFlags(app, flags->call);
-  return [flags] {
-    const size_t passed_over = PassOverSignatures(flags->source);
-    return WithClient(flags->call, [&](Client& client) {
-      return VerifyCommand(*flags, client, passed_over).Run();
-    });
-  };
+}  // namespace
+
+absl::StatusOr<ExitCode> VerifyItems(BatchFlags& flags) {
+  const size_t passed_over = PassOverSignatures(flags.source);
+  ASSIGN_OR_RETURN(Client client, client::Open(flags.call));
+  return VerifyCommand(flags, client, passed_over).Run();
 }
 
-const Registration kVerify({"verify", "Verify files or JSON Lines",
-                            DeclareVerify});
-
-}  // namespace
 }  // namespace siglane::cli

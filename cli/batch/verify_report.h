@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstddef>
-#include <string>
 
 #include "cli/command.h"
 #include "cli/items/items.h"

@@ -7,28 +7,20 @@
 #include <cstring>
 #include <fstream>
 #include <map>
-#include <memory>
 #include <set>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "cli/calls/call_flags.h"
+#include "cli/batch/commands.h"
 #include "cli/calls/server_keys.h"
-#include "cli/command.h"
 #include "cli/items/json_lines.h"
 #include "cli/items/signature_file.h"
 #include "cli/messages.h"
 
 namespace siglane::cli {
 namespace {
-
-struct SignFlags {
-  client::CallOptions call;
-  ItemSource source{.purpose = ItemSource::Purpose::kSign};
-  std::string signature_file;
-};
 
 using FileIdentity = std::pair<dev_t, ino_t>;
 
@@ -42,21 +34,17 @@ std::optional<FileIdentity> Identify(const std::string& file) {
 
 class SignCommand {
  public:
-  SignCommand(const SignFlags& flags, Client& client)
+  SignCommand(const BatchFlags& flags, Client& client)
       : flags_(flags), client_(client) {
     for (const std::string& file : flags.source.files) {
       if (const auto identity = Identify(file)) inputs_.insert(*identity);
     }
   }
 
-  ExitCode Run() {
-    absl::Status status = ChooseKey();
-    if (status.ok()) {
-      status = ForEachBatch(flags_.source, [this](std::vector<Item>& batch) {
-        return SignBatch(batch);
-      });
-    }
-    if (!status.ok()) return FailWith(status);
+  absl::StatusOr<ExitCode> Run() {
+    RETURN_IF_ERROR(ChooseKey());
+    RETURN_IF_ERROR(ForEachBatch(
+        flags_.source, [this](auto& batch) { return SignBatch(batch); }));
     tally_.PrintSummary("not signed");
     return tally_.any_failed() ? kBadInput : kSuccess;
   }
@@ -181,7 +169,7 @@ class SignCommand {
     return "cannot write " + name + ": " + cause;
   }
 
-  const SignFlags& flags_;
+  const BatchFlags& flags_;
   Client& client_;
   // For the items that name no key.
   absl::StatusOr<std::string> default_id_;
@@ -190,27 +178,12 @@ class SignCommand {
   Tally tally_;
 };
 
-Action DeclareSign(CLI::App& app) {
-  auto flags = std::make_shared<SignFlags>();
-  app.add_option(
-         "--key", flags->source.key_id,
-         "The id of the server's key (default: its only one for signing)")
-      ->type_name("ID")
-      ->check(RefuseEmpty);
-  DeclareItemFlags(app, flags->source, flags->signature_file,
-                   "Where one file's signature goes (default: FILE.sig); - is "
-                   "standard output");
-  app.add_flag("--low-s", flags->source.low_s, "Make signatures with s <= n/2");
-  DeclareCallFlags(app, flags->call);
-  return [flags] {
-    PassOverSignatures(flags->source);
-    return WithClient(flags->call, [&](Client& client) {
-      return SignCommand(*flags, client).Run();
-    });
-  };
+}  // namespace
+
+absl::StatusOr<ExitCode> SignItems(BatchFlags& flags) {
+  PassOverSignatures(flags.source);
+  ASSIGN_OR_RETURN(Client client, client::Open(flags.call));
+  return SignCommand(flags, client).Run();
 }
 
-const Registration kSign({"sign", "Sign files or JSON Lines", DeclareSign});
-
-}  // namespace
 }  // namespace siglane::cli

@@ -1,6 +1,5 @@
 // siglane derive: has the server agree on secrets with peers' public keys.
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,11 +7,11 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/errors.h"
 #include "base/input_file.h"
 #include "base/status_macros.h"
-#include "cli/calls/call_flags.h"
+#include "cli/batch/commands.h"
 #include "cli/calls/server_keys.h"
-#include "cli/command.h"
 #include "cli/items/json_lines.h"
 #include "cli/messages.h"
 #include "crypto/backend.h"
@@ -24,13 +23,6 @@ namespace {
 
 constexpr size_t kMaxPeerFileSize = size_t{1} << 20;
 
-struct DeriveFlags {
-  client::CallOptions call;
-  ItemSource source{.purpose = ItemSource::Purpose::kDerive};
-  std::string peer_file;
-  std::string ephemeral_file;
-};
-
 struct Agreement {
   std::string secret_hex;
   std::optional<PublicKey> ephemeral;
@@ -40,58 +32,45 @@ uint32_t LibraryCurve(const Curve& curve) {
   return curve == kP256 ? SIGLANE_P256 : SIGLANE_X25519;
 }
 
-absl::StatusOr<std::string> ReadPeerFile(const std::string& name) {
-  InputFile file(name);
-  std::string content;
-  for (std::string_view piece; !(piece = file.Read()).empty();) {
-    content += piece;
-    if (content.size() > kMaxPeerFileSize) {
-      return absl::InvalidArgumentError("is too large for a public key");
-    }
-  }
-  if (!file.status().ok()) return file.status();
-  return content;
-}
-
 class DeriveCommand {
  public:
-  DeriveCommand(const DeriveFlags& flags, Client& client,
-                const Backend& backend)
+  DeriveCommand(const BatchFlags& flags, Client& client, const Backend& backend)
       : flags_(flags), client_(client), backend_(backend) {}
 
-  ExitCode Run() {
+  absl::StatusOr<ExitCode> Run() {
     if (!flags_.source.ephemeral) {
-      const absl::StatusOr<Client::Key> key =
-          FindServerKey(client_, flags_.source.key_id, SIGLANE_FOR_AGREEMENT);
-      if (!key.ok()) return FailWith(key.status());
-      key_ = *key;
+      ASSIGN_OR_RETURN(key_, FindServerKey(client_, flags_.source.key_id,
+                                           SIGLANE_FOR_AGREEMENT));
     }
-    const absl::Status status =
-        flags_.peer_file.empty()
-            ? ForEachBatch(flags_.source,
-                           [this](auto& batch) { return DeriveLines(batch); })
-            : DeriveFile();
-    if (!status.ok()) return FailWith(status);
+    const auto derive_lines = [this](auto& batch) {
+      return DeriveLines(batch);
+    };
+    RETURN_IF_ERROR(flags_.public_key_file.empty()
+                        ? ForEachBatch(flags_.source, derive_lines)
+                        : DeriveFile());
     tally_.PrintSummary("without a secret");
     return tally_.any_failed() ? kBadInput : kSuccess;
   }
 
  private:
   absl::Status DeriveFile() {
-    const absl::StatusOr<std::string> content = ReadPeerFile(flags_.peer_file);
+    absl::StatusOr<std::string> content =
+        ReadStart(flags_.public_key_file, kMaxPeerFileSize + 1);
+    if (content.ok() && content->size() > kMaxPeerFileSize) {
+      content = Invalid("is too large for a public key");
+    }
     std::vector<Item> batch = {
         {.public_key = content.value_or(""),
          .error = std::string(content.status().message())}};
     ASSIGN_OR_RETURN(const std::vector<Agreement> agreed, Derive(batch, ""));
     if (!batch[0].error.empty()) {
-      return absl::InvalidArgumentError(flags_.peer_file + ": " +
-                                        batch[0].error);
+      return Invalid(flags_.public_key_file + ": " + batch[0].error);
     }
     const auto& [secret_hex, ephemeral] = agreed.front();
     if (ephemeral) {
       const absl::Status status = key_file::WriteNewFile(
           flags_.ephemeral_file, PublicKeyPem(*ephemeral), 0644);
-      if (!status.ok()) return absl::InvalidArgumentError(status.message());
+      if (!status.ok()) return Invalid(status.message());
     }
     absl::PrintF("%s\n", secret_hex);
     return FlushOutput();
@@ -120,9 +99,9 @@ class DeriveCommand {
     if (!peer.ok() || !key_ || key_->curve == LibraryCurve(peer->curve())) {
       return peer;
     }
-    return absl::InvalidArgumentError(absl::StrCat(
-        "is on ", CurveName(LibraryCurve(peer->curve())), ", but the key \"",
-        key_->id, "\" is on ", CurveName(key_->curve)));
+    return Invalid("is on ", CurveName(LibraryCurve(peer->curve())),
+                   ", but the key \"", key_->id, "\" is on ",
+                   CurveName(key_->curve));
   }
 
   // One for each item, empty if it has or gets an error. Errors about a peer's
@@ -177,64 +156,19 @@ class DeriveCommand {
     return agreed;
   }
 
-  const DeriveFlags& flags_;
+  const BatchFlags& flags_;
   Client& client_;
   const Backend& backend_;
   std::optional<Client::Key> key_;  // Unless each item gets a fresh one.
   Tally tally_;
 };
 
-Action DeclareDerive(CLI::App& app) {
-  auto flags = std::make_shared<DeriveFlags>();
-  CLI::Option* peer =
-      app.add_option("peer", flags->peer_file,
-                     "The peer's public key; - is standard input")
-          ->type_name("FILE")
-          ->check(RefuseEmpty);
-  CLI::Option* lines =
-      app.add_option("--jsonl", flags->source.json_lines,
-                     "Read peers from JSON Lines instead; - is standard input")
-          ->type_name("FILE")
-          ->check(RefuseEmpty)
-          ->excludes(peer);
-  CLI::Option* key =
-      app.add_option(
-             "--key", flags->source.key_id,
-             "The id of the server's key (default: its only one for agreement)")
-          ->type_name("ID")
-          ->check(RefuseEmpty);
-  CLI::Option* ephemeral =
-      app.add_flag("--ephemeral", flags->source.ephemeral,
-                   "Use a fresh key for each peer, on the peer's curve")
-          ->excludes(key);
-  app.add_option("--ephemeral-out", flags->ephemeral_file,
-                 "Where that key's public half goes, as PEM")
-      ->type_name("FILE")
-      ->check(RefuseEmpty)
-      ->needs(ephemeral)
-      ->excludes(lines);
-  DeclareCallFlags(app, flags->call);
-  app.callback([flags] {
-    if (flags->peer_file.empty() && flags->source.json_lines.empty()) {
-      throw CLI::RequiredError("A peer's file, or --jsonl,");
-    }
-    if (flags->source.ephemeral && !flags->peer_file.empty() &&
-        flags->ephemeral_file.empty()) {
-      throw CLI::ValidationError(
-          "--ephemeral", "the peer needs its public key: give --ephemeral-out");
-    }
-  });
-  return [flags] {
-    const absl::StatusOr<const Backend*> backend = Backend::Select();
-    if (!backend.ok()) return FailWith(backend.status());
-    return WithClient(flags->call, [&](Client& client) {
-      return DeriveCommand(*flags, client, **backend).Run();
-    });
-  };
+}  // namespace
+
+absl::StatusOr<ExitCode> DeriveSecrets(const BatchFlags& flags) {
+  ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
+  ASSIGN_OR_RETURN(Client client, client::Open(flags.call));
+  return DeriveCommand(flags, client, *backend).Run();
 }
 
-const Registration kDerive({"derive", "Agree on a secret with a peer's key",
-                            DeclareDerive});
-
-}  // namespace
 }  // namespace siglane::cli

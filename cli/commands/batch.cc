@@ -1,0 +1,131 @@
+// The flags of `siglane sign`, `verify` and `derive`.
+
+#include <algorithm>
+#include <memory>
+
+#include "cli/batch/commands.h"
+#include "cli/commands/flags.h"
+
+namespace siglane::cli {
+namespace {
+
+void DeclareItemFlags(CLI::App& app, ItemSource& source,
+                      std::string& signature_file, const char* signature_help) {
+  CLI::Option* files =
+      app.add_option("files", source.files, "Files; - is standard input")
+          ->type_name("FILE")
+          ->check([](const std::string& name) {
+            return name.starts_with('[') && name.ends_with(']')
+                       ? "needs ./"
+                       : RefuseEmpty(name);
+          });
+  // Checks each name as it was typed. CLI11 would read [a,b] as two other
+  // files.
+  app.validate_positionals();
+  CLI::Option* lines =
+      app.add_option("--jsonl", source.json_lines,
+                     "Read items from JSON Lines instead; - is standard input")
+          ->type_name("FILE")
+          ->excludes(files);
+  DeclareText(app, "--signature", "FILE", signature_file, signature_help)
+      ->excludes(lines);
+  const char* hashes = "sha224, sha256 (default), sha384 or sha512";
+  DeclareParsed(app, "--hash", "NAME", source.hash, ParseHash, hashes, hashes);
+  const char* encodings = "der (default) or raw";
+  DeclareParsed(app, "--encoding", "NAME", source.encoding, ParseEncoding,
+                encodings, encodings);
+  app.callback([&source, &signature_file] {
+    if (source.files.empty() && source.json_lines.empty()) {
+      throw CLI::RequiredError("A file, or --jsonl,");
+    }
+    if (source.files.size() > 1 && !signature_file.empty()) {
+      throw CLI::ValidationError("--signature", "it goes with one file only");
+    }
+    if (std::ranges::count(source.files, "-") > 1) {
+      throw CLI::ValidationError("files",
+                                 "standard input can be read only once");
+    }
+  });
+}
+
+}  // namespace
+
+Action DeclareSign(CLI::App& app) {
+  auto flags = std::make_shared<BatchFlags>();
+  flags->source.purpose = ItemSource::Purpose::kSign;
+  DeclareText(app, "--key", "ID", flags->source.key_id,
+              "The id of the server's key (default: its only one for signing)");
+  DeclareItemFlags(app, flags->source, flags->signature_file,
+                   "Where one file's signature goes (default: FILE.sig); - is "
+                   "standard output");
+  app.add_flag("--low-s", flags->source.low_s, "Make signatures with s <= n/2");
+  DeclareCallFlags(app, flags->call);
+  return [flags] { return SignItems(*flags); };
+}
+
+Action DeclareVerify(CLI::App& app) {
+  auto flags = std::make_shared<BatchFlags>();
+  flags->source.purpose = ItemSource::Purpose::kVerify;
+  CLI::Option* file =
+      DeclareText(app, "--public-key", "FILE", flags->public_key_file,
+                  "The signer's key, certificate or request, or a set of keys");
+  app.add_option("--passphrase-file", flags->passphrase_file,
+                 "Its passphrase, if that file is an encrypted private key")
+      ->type_name("FILE")
+      ->needs(file);
+  DeclareText(app, "--key", "ID", flags->source.key_id,
+              "Or the id of one of the server's keys")
+      ->excludes(file);
+  DeclareItemFlags(
+      app, flags->source, flags->signature_file,
+      "One file's signature (default: FILE.sig); - is standard input");
+  app.add_flag("--require-low-s", flags->source.low_s,
+               "Find signatures with s > n/2 invalid");
+  app.add_flag("-q,--quiet", flags->style.quiet,
+               "Print only the items that are not valid");
+  app.add_flag("--json", flags->style.json,
+               "Print JSON Lines for files too, and end with a summary");
+  DeclareCallFlags(app, flags->call);
+  return [flags] { return VerifyItems(*flags); };
+}
+
+Action DeclareDerive(CLI::App& app) {
+  auto flags = std::make_shared<BatchFlags>();
+  flags->source.purpose = ItemSource::Purpose::kDerive;
+  CLI::Option* peer =
+      app.add_option("peer", flags->public_key_file,
+                     "The peer's public key; - is standard input")
+          ->type_name("FILE")
+          ->check(RefuseEmpty);
+  CLI::Option* lines =
+      app.add_option("--jsonl", flags->source.json_lines,
+                     "Read peers from JSON Lines instead; - is standard input")
+          ->type_name("FILE")
+          ->check(RefuseEmpty)
+          ->excludes(peer);
+  CLI::Option* key = DeclareText(
+      app, "--key", "ID", flags->source.key_id,
+      "The id of the server's key (default: its only one for agreement)");
+  CLI::Option* ephemeral =
+      app.add_flag("--ephemeral", flags->source.ephemeral,
+                   "Use a fresh key for each peer, on the peer's curve")
+          ->excludes(key);
+  DeclareText(app, "--ephemeral-out", "FILE", flags->ephemeral_file,
+              "Where that key's public half goes, as PEM")
+      ->needs(ephemeral)
+      ->excludes(lines);
+  DeclareCallFlags(app, flags->call);
+  app.callback([flags] {
+    if (flags->public_key_file.empty() && flags->source.json_lines.empty()) {
+      throw CLI::RequiredError("A peer's file, or --jsonl,");
+    }
+    if (flags->source.ephemeral && !flags->public_key_file.empty() &&
+        flags->ephemeral_file.empty()) {
+      throw CLI::ValidationError(
+          "--ephemeral", "the peer needs its public key: give --ephemeral-out");
+    }
+  });
+  return [flags] { return DeriveSecrets(*flags); };
+}
+
+}  // namespace siglane::cli
