@@ -1,13 +1,12 @@
 #include "cli/messages.h"
 
-#include <cerrno>
 #include <cstdio>
-#include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/errors.h"
 #include "base/escape.h"
 
 namespace siglane::cli {
@@ -18,6 +17,10 @@ std::string Counted(uint64_t count, const char* noun) {
 
 std::string SkiText(std::string_view ski) {
   return absl::AsciiStrToUpper(absl::BytesToHexString(std::string(ski)));
+}
+
+absl::Status InFile(const std::string& name, const absl::Status& fault) {
+  return Invalid(name == "-" ? "standard input" : name, ": ", fault.message());
 }
 
 void PrintError(std::string_view message) {
@@ -47,8 +50,7 @@ absl::Status FlushOutput() {
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) {
     return absl::OkStatus();
   }
-  return absl::DataLossError(
-      absl::StrCat("cannot write the output: ", std::strerror(errno)));
+  return absl::DataLossError("cannot write the output: " + SystemMessage());
 }
 
 }  // namespace siglane::cli

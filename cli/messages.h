@@ -17,6 +17,9 @@ std::string Counted(uint64_t count, const char* noun);
 // In capitals, as the RPKI's tools print it.
 std::string SkiText(std::string_view ski);
 
+// INVALID_ARGUMENT, with the file's name before the message.
+absl::Status InFile(const std::string& name, const absl::Status& fault);
+
 // One line on standard error, with control characters escaped.
 void PrintError(std::string_view message);
 

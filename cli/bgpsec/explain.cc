@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "bgpsec/bgp/update.h"
 #include "cli/bgpsec/commands.h"
-#include "cli/bgpsec/input.h"
+#include "cli/bgpsec/pasted_hex.h"
 #include "cli/bgpsec/verdict.h"
 #include "cli/items/json_lines.h"
 #include "cli/messages.h"

@@ -4,7 +4,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/unpacked_file.h"
 #include "bgpsec/router_keys/key_files.h"
-#include "cli/bgpsec/input.h"
 #include "cli/bgpsec/judge.h"
 #include "cli/messages.h"
 #include "precompute/tables/verifier.h"

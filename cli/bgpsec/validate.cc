@@ -12,7 +12,6 @@
 #include "base/unpacked_file.h"
 #include "bgpsec/bgp/mrt_reader.h"
 #include "cli/bgpsec/commands.h"
-#include "cli/bgpsec/input.h"
 #include "cli/bgpsec/verdict.h"
 #include "cli/items/json_lines.h"
 #include "cli/messages.h"

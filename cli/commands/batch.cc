@@ -92,16 +92,11 @@ Action DeclareVerify(CLI::App& app) {
 Action DeclareDerive(CLI::App& app) {
   auto flags = std::make_shared<BatchFlags>();
   flags->source.purpose = ItemSource::Purpose::kDerive;
-  CLI::Option* peer =
-      app.add_option("peer", flags->public_key_file,
-                     "The peer's public key; - is standard input")
-          ->type_name("FILE")
-          ->check(RefuseEmpty);
+  CLI::Option* peer = DeclareText(app, "peer", "FILE", flags->public_key_file,
+                                  "The peer's public key; - is standard input");
   CLI::Option* lines =
-      app.add_option("--jsonl", flags->source.json_lines,
-                     "Read peers from JSON Lines instead; - is standard input")
-          ->type_name("FILE")
-          ->check(RefuseEmpty)
+      DeclareText(app, "--jsonl", "FILE", flags->source.json_lines,
+                  "Read peers from JSON Lines instead; - is standard input")
           ->excludes(peer);
   CLI::Option* key = DeclareText(
       app, "--key", "ID", flags->source.key_id,

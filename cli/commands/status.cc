@@ -40,9 +40,7 @@ absl::StatusOr<Address> ParseMetricsAddress(const char* source,
       text == "none"
           ? Invalid("a server without a metrics address has no status")
           : Address::Parse(text);
-  if (!address.ok()) {
-    return Invalid(source, ": ", address.status().message());
-  }
+  if (!address.ok()) return About(source, address.status());
   if (address->host == "0.0.0.0") address->host = "127.0.0.1";
   if (address->host == "::") address->host = "::1";
   return address;

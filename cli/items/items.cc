@@ -114,11 +114,10 @@ absl::Status ReadLines(const ItemSource& source, const BatchHandler& handle) {
     if (!more || file.ReadWouldWait()) RETURN_IF_ERROR(batcher.Flush());
     progress.Update(batcher.count());
   }
+  if (!file.status().ok()) return InFile(source.json_lines, file.status());
   // Otherwise `false | siglane verify --jsonl -` would succeed.
-  if (file.status().ok() && batcher.count() > 0) return absl::OkStatus();
-  return Invalid(
-      source.json_lines == "-" ? "standard input" : source.json_lines, ": ",
-      file.status().ok() ? "holds no items" : file.status().message());
+  if (batcher.count() > 0) return absl::OkStatus();
+  return InFile(source.json_lines, Invalid("holds no items"));
 }
 
 }  // namespace

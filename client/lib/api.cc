@@ -2,7 +2,6 @@
 
 #include <siglane/siglane.h>
 
-#include <cstdio>
 #include <memory>
 
 #include "client/lib/results.h"

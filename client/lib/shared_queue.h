@@ -12,7 +12,6 @@
 #include <list>
 #include <mutex>
 #include <optional>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "client/lib/queue.h"

@@ -106,15 +106,14 @@ absl::StatusOr<Corpus> Corpus::Make(absl::Span<const uint32_t> signers,
   }
 
   std::atomic<size_t> done = 0;
-  absl::Status status =
+  RETURN_IF_ERROR(
       RunInParallel(threads, groups.size(), [&](size_t thread, size_t key) {
         absl::Status outcome = SignWithNewKey(*backend, engine->signer(thread),
                                               key, groups[key], corpus);
         done += groups[key].size();
         if (thread == 0 && on_progress) on_progress(done, signers.size());
         return outcome;
-      });
-  if (!status.ok()) return status;
+      }));
   return corpus;
 }
 

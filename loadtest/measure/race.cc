@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 
 namespace siglane::loadtest {
@@ -25,8 +25,7 @@ absl::StatusOr<double> TimeTurn(Race::Entry& entry, size_t steps) {
     status = contender.Check();
     if (status.ok()) return seconds;
   }
-  return absl::Status(status.code(),
-                      absl::StrCat(entry.name, ": ", status.message()));
+  return About(entry.name, status);
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <iterator>
-#include <optional>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -184,12 +183,11 @@ class Chunk {
 absl::StatusOr<TableKeys> TableKeys::Make(absl::Span<const uint32_t> asns) {
   ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
   std::vector<absl::StatusOr<PrivateKey>> made(asns.size());
-  absl::Status status =
+  RETURN_IF_ERROR(
       RunInParallel(UsableCpus(), asns.size(), [&](size_t, size_t i) {
         made[i] = PrivateKey::Generate(kP256, *backend);
         return made[i].status();
-      });
-  if (!status.ok()) return status;
+      }));
 
   TableKeys keys;
   for (size_t i = 0; i < asns.size(); ++i) {
@@ -211,15 +209,13 @@ absl::StatusOr<std::vector<RouteBatch>> SignTable(
   std::vector<std::vector<RouteBatch>> chunks((routes - 1) / chunk_size + 1);
   const size_t threads = std::min(UsableCpus(), chunks.size());
 
-  const absl::StatusOr<const Backend*> backend = Backend::Select();
+  ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
   ASSIGN_OR_RETURN(
       const auto engine,
-      backend.ok()
-          ? SigningEngine::Create(**backend, {.signers = threads, .fillers = 0})
-          : backend.status());
+      SigningEngine::Create(*backend, {.signers = threads, .fillers = 0}));
 
   std::atomic<size_t> done = 0;
-  absl::Status status =
+  RETURN_IF_ERROR(
       RunInParallel(threads, chunks.size(), [&](size_t thread, size_t index) {
         const size_t first = index * chunk_size;
         const size_t size = std::min(chunk_size, routes - first);
@@ -229,8 +225,7 @@ absl::StatusOr<std::vector<RouteBatch>> SignTable(
         done += size;
         if (thread == 0 && on_progress) on_progress(done, routes);
         return outcome;
-      });
-  if (!status.ok()) return status;
+      }));
 
   std::vector<RouteBatch> batches;
   for (std::vector<RouteBatch>& chunk : chunks) {

@@ -1,4 +1,4 @@
-#include "cli/bgpsec/input.h"
+#include "cli/bgpsec/pasted_hex.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -54,10 +54,6 @@ bool HasOffsets(std::string_view text) {
 }
 
 }  // namespace
-
-absl::Status InFile(const std::string& name, const absl::Status& fault) {
-  return Invalid(name == "-" ? "standard input" : name, ": ", fault.message());
-}
 
 absl::StatusOr<std::string> ParsePastedHex(std::string_view text) {
   if (HasOffsets(text)) {

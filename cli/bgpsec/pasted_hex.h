@@ -1,4 +1,4 @@
-// What `siglane bgpsec` reads: pasted hex, and files that errors must name.
+// The pasted hex that `siglane bgpsec explain` reads.
 
 #pragma once
 
@@ -8,9 +8,6 @@
 #include "absl/status/statusor.h"
 
 namespace siglane::cli {
-
-// INVALID_ARGUMENT, with the file's name before the message.
-absl::Status InFile(const std::string& name, const absl::Status& fault);
 
 // Skips white space, colons, commas, hyphens, 0x and \x. An error gives the
 // line and column, or says that the text is a dump with offsets.
