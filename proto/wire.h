@@ -21,9 +21,19 @@ namespace siglane::wire {
 
 // Appends to a string.
 using Writer = protozero::pbf_writer;
-// Fills memory that was sized beforehand. It is quicker, and leaves no copies.
-using Room = protozero::fixed_size_buffer_adaptor;
-using RoomWriter = protozero::basic_pbf_writer<Room>;
+using FixedWriter =
+    protozero::basic_pbf_writer<protozero::fixed_size_buffer_adaptor>;
+
+// Sets `out` to what `write` gives its FixedWriter, which is at most `size`
+// bytes. That is quicker than appending, and leaves no copy in freed memory.
+template <class Write>
+void Fill(std::string& out, size_t size, Write write) {
+  out.resize(size + 4);  // An open message's length takes five bytes.
+  protozero::fixed_size_buffer_adaptor buffer(out);
+  FixedWriter writer(buffer);
+  write(writer);
+  out.resize(buffer.size());
+}
 
 // Of a field, numbered below 16, that holds `size` bytes.
 inline size_t FieldSize(size_t size) {

@@ -18,7 +18,7 @@ foreach(part IN ITEMS siglane_server siglane_server_upkeep)
   set_target_properties(${part} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
   target_compile_definitions(${part} PRIVATE SIGLANE_VERSION="${PROJECT_VERSION}")
   target_link_libraries(${part}
-    PUBLIC siglane_bgpsec siglane_proto absl::flat_hash_map
+    PUBLIC siglane_bgpsec siglane_proto absl::any_invocable absl::flat_hash_map
     PRIVATE siglane_health_proto Boost::headers
             prometheus-cpp::core absl::synchronization Threads::Threads
             OpenSSL::SSL absl::time tomlplusplus::tomlplusplus

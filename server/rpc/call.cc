@@ -254,8 +254,9 @@ class UnaryCall final : public Call, private Job {
       if (!ticket_) return Overloaded();
     }
     ASSIGN_OR_RETURN(const std::string_view request, TakeRequest());
-    const auto& method = std::get<UnaryMethod>(route_->method);
-    ASSIGN_OR_RETURN(plan_, method.plan(peer_->caller, request));
+    const Method& method = route_->method;
+    ASSIGN_OR_RETURN(
+        plan_, std::get<Method::Unary>(method.handler)(peer_->caller, request));
 
     const size_t bytes =
         request.size() + plan_.head.size() + plan_.memory + plan_.tail.size();
@@ -278,7 +279,7 @@ class UnaryCall final : public Call, private Job {
   absl::Status RunSlice(size_t slice, size_t worker) override {
     // Built apart, because neighbouring outputs share cache lines.
     SliceOutput output;
-    absl::Status status = plan_.work->Run(slice, worker, output);
+    absl::Status status = plan_.work(slice, worker, output);
     outputs_[slice] = std::move(output);
     return status;
   }
@@ -369,10 +370,9 @@ class StreamCall final : public LongCall {
  private:
   void OnRequest() override {
     const absl::StatusOr<std::string_view> request = TakeShortRequest();
-    absl::StatusOr<Feed> feed = request.ok()
-                                    ? std::get<StreamMethod>(route_->method)
-                                          .open(peer_->caller, *request)
-                                    : request.status();
+    const auto& open = std::get<Method::Stream>(route_->method.handler);
+    absl::StatusOr<Feed> feed =
+        request.ok() ? open(peer_->caller, *request) : request.status();
     DropRequest();
     if (!feed.ok()) return Finish(feed.status());
     feed_ = *std::move(feed);
@@ -413,8 +413,9 @@ class DialogueCall final : public LongCall {
   void OnRequest() override {
     const absl::StatusOr<std::string_view> request = TakeShortRequest();
     const absl::StatusOr<std::string> answer =
-        request.ok() ? std::get<Dialogue>(route_->method)(*request)
-                     : request.status();
+        request.ok()
+            ? std::get<Method::Dialogue>(route_->method.handler)(*request)
+            : request.status();
     DropRequest();
     if (!answer.ok()) return Finish(answer.status());
     // The stream's own place has room for a small message.
@@ -436,10 +437,10 @@ Call* NewCall(std::unique_ptr<Arrival> arrival, const Router& router,
     return new Call(std::move(arrival), nullptr, worker);
   }
   const Route* const route = &found->second;
-  if (std::holds_alternative<UnaryMethod>(route->method)) {
+  if (std::holds_alternative<Method::Unary>(route->method.handler)) {
     return new UnaryCall(std::move(arrival), route, worker);
   }
-  if (std::holds_alternative<StreamMethod>(route->method)) {
+  if (std::holds_alternative<Method::Stream>(route->method.handler)) {
     return new StreamCall(std::move(arrival), route, worker);
   }
   return new DialogueCall(std::move(arrival), route, worker);

@@ -5,7 +5,6 @@
 #include <grpcpp/generic/async_generic_service.h>
 
 #include <string>
-#include <variant>
 
 #include "absl/container/flat_hash_map.h"
 #include "server/monitoring/metrics.h"
@@ -14,11 +13,8 @@
 
 namespace siglane::server {
 
-// Answers each request of a stream in turn. An error ends the stream.
-using Dialogue = std::function<absl::StatusOr<std::string>(std::string_view)>;
-
 struct Route {
-  std::variant<UnaryMethod, StreamMethod, Dialogue> method;
+  Method method;
   MethodMetrics metrics;
 };
 

@@ -83,8 +83,6 @@ void AddReply(const std::vector<std::string>& services,
   }
 }
 
-}  // namespace
-
 absl::StatusOr<std::string> Reflect(const std::vector<std::string>& services,
                                     std::string_view request) {
   wire::Field question;
@@ -101,6 +99,17 @@ absl::StatusOr<std::string> Reflect(const std::vector<std::string>& services,
   response.add_message(kOriginalRequest, request);
   AddReply(services, question, response);
   return answer;
+}
+
+}  // namespace
+
+std::vector<Service> WithReflection(std::vector<Service> services) {
+  std::vector<std::string> names(services.size());
+  std::ranges::transform(services, names.begin(), &Service::name);
+  const Method info{"ServerReflectionInfo", std::bind_front(Reflect, names)};
+  services.push_back({"grpc.reflection.v1.ServerReflection", {info}});
+  services.push_back({"grpc.reflection.v1alpha.ServerReflection", {info}});
+  return services;
 }
 
 }  // namespace siglane::server

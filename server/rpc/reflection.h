@@ -3,22 +3,13 @@
 
 #pragma once
 
-#include <string>
-#include <string_view>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "server/rpc/service.h"
 
 namespace siglane::server {
 
-// The two versions have the same messages.
-inline constexpr const char* kReflectionServices[] = {
-    "grpc.reflection.v1.ServerReflection",
-    "grpc.reflection.v1alpha.ServerReflection"};
-inline constexpr char kReflectionMethod[] = "ServerReflectionInfo";
-
-// The ServerReflectionResponse to a ServerReflectionRequest.
-absl::StatusOr<std::string> Reflect(const std::vector<std::string>& services,
-                                    std::string_view request);
+// `services`, and the two versions of the service that describes them.
+std::vector<Service> WithReflection(std::vector<Service> services);
 
 }  // namespace siglane::server

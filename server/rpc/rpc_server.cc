@@ -145,26 +145,13 @@ class GrpcServer final : public RpcServer {
   using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
 
   void AddRoutes(const std::vector<Service>& services, Metrics& metrics) {
-    const auto route = [this](const std::string& service,
-                              const std::string& method) -> Route& {
-      return router_.routes["/" + service + "/" + method];
-    };
-    std::vector<std::string> names;
-    for (const Service& service : services) {
-      for (const UnaryMethod& method : service.unary) {
-        route(service.name, method.name) = {
-            method, metrics.AddMethod(method.name, method.results, true)};
+    for (const Service& service : WithReflection(services)) {
+      for (const Method& method : service.methods) {
+        const bool timed =
+            std::holds_alternative<Method::Unary>(method.handler);
+        router_.routes["/" + service.name + "/" + method.name] = {
+            method, metrics.AddMethod(method.name, method.results, timed)};
       }
-      for (const StreamMethod& method : service.streams) {
-        route(service.name, method.name) = {
-            method, metrics.AddMethod(method.name, {}, false)};
-      }
-      names.push_back(service.name);
-    }
-    for (const char* version : kReflectionServices) {
-      route(version, kReflectionMethod) = {
-          Dialogue(std::bind_front(Reflect, names)),
-          metrics.AddMethod(kReflectionMethod, {}, false)};
     }
   }
 

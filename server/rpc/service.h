@@ -11,8 +11,10 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
+#include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 
@@ -29,24 +31,12 @@ struct Caller {
   std::string peer;  // The remote address of a TCP connection.
 };
 
-// Items by result, in the order of UnaryMethod::results.
+// Items by result, in the order of Method::results.
 using ResultCounts = std::array<uint32_t, 8>;
 
 struct SliceOutput {
   std::string bytes;  // This slice's part of the response.
   ResultCounts counts{};
-};
-
-// The costly part of a call.
-class SlicedWork {
- public:
-  virtual ~SlicedWork() = default;
-
-  // Runs at most once for each slice, in any order and on several workers at
-  // once. `worker` picks the thread's own scratch memory. An error fails the
-  // whole call.
-  virtual absl::Status Run(size_t slice, size_t worker,
-                           SliceOutput& output) const = 0;
 };
 
 // How a call will be answered: `head`, then each slice's bytes, then `tail`.
@@ -55,7 +45,12 @@ struct Plan {
   std::string head;
   std::string tail;
   size_t slices = 0;
-  std::unique_ptr<const SlicedWork> work;  // Needed if there are slices.
+  // The costly part. Runs at most once for each slice, in any order and on
+  // several workers at once. `worker` picks the thread's own scratch memory. An
+  // error fails the whole call.
+  absl::AnyInvocable<absl::Status(size_t slice, size_t worker, SliceOutput&)
+                         const>
+      work;
   // The most that the work and the slices' output will hold, in bytes.
   size_t memory = 0;
   // If set, runs once before the answer leaves, on any worker, even if the call
@@ -64,17 +59,6 @@ struct Plan {
       on_end;
   // Has the slices' output, and the response made of it, wiped after use.
   bool secret_response = false;
-};
-
-struct UnaryMethod {
-  std::string name;
-  // Checks the request and does nothing costly. The caller and the request
-  // outlive the plan. A large request that finds no room never gets here.
-  std::function<absl::StatusOr<Plan>(const Caller&, std::string_view request)>
-      plan;
-  // The labels of siglane_items_total, for a method that takes a batch.
-  std::vector<std::string> results;
-  bool answers_while_draining = false;
 };
 
 // Any number of streams send it without a copy. It is not admitted as a
@@ -87,16 +71,26 @@ using SharedMessage = std::shared_ptr<const std::string>;
 // reader.
 using Feed = std::function<absl::StatusOr<SharedMessage>()>;
 
-struct StreamMethod {
+struct Method {
+  // Checks the request and does nothing costly. The caller and the request
+  // outlive the plan. A large request that finds no room never gets here.
+  using Unary =
+      std::function<absl::StatusOr<Plan>(const Caller&, std::string_view)>;
+  using Stream =
+      std::function<absl::StatusOr<Feed>(const Caller&, std::string_view)>;
+  // Answers each request of a stream in turn. An error ends the stream.
+  using Dialogue = std::function<absl::StatusOr<std::string>(std::string_view)>;
+
   std::string name;
-  std::function<absl::StatusOr<Feed>(const Caller&, std::string_view request)>
-      open;
+  std::variant<Unary, Stream, Dialogue> handler;
+  // The labels of siglane_items_total, for a method that takes a batch.
+  std::vector<std::string> results;
+  bool answers_while_draining = false;
 };
 
 struct Service {
   std::string name;  // With its package.
-  std::vector<UnaryMethod> unary;
-  std::vector<StreamMethod> streams;
+  std::vector<Method> methods;
 };
 
 // A batch's items, still encoded.

@@ -1,40 +1,27 @@
-#include "server/services/bgpsec_service.h"
-
-#include <algorithm>
 #include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "bgpsec/path/slices.h"
 #include "proto/limits.h"
-#include "proto/wire.h"
-#include "server/services/bgpsec_requests.h"
-#include "server/services/signature_requests.h"
+#include "server/services/requests.h"
+#include "server/services/results.h"
+#include "server/services/services.h"
 #include "siglane/v1/bgpsec.pb.h"
 
 namespace siglane::server {
 namespace {
 
 using Routes = absl::Span<const bgpsec::Route>;
-using wire::FieldSize;
 
 // One worker's memory for a slice.
 struct alignas(64) PathScratch {
   std::optional<bgpsec::PathValidator> validator;  // Made on first use.
   std::vector<bgpsec::PathResult> results;
   bgpsec::PathSigner signer;
-};
-
-struct PathContext {
-  PathContext(WorkerCrypto& shared, const RouterKeyStore& store)
-      : crypto(shared), router_keys(store), scratch(shared.workers()) {}
-
-  WorkerCrypto& crypto;
-  const RouterKeyStore& router_keys;
-  std::vector<PathScratch> scratch;
 };
 
 // A request's routes, and how they are cut.
@@ -51,211 +38,159 @@ struct SlicedRoutes {
   std::vector<bgpsec::Route> routes;
 };
 
-// Fills `output` with the results, which `write` encodes in `room` bytes at
-// most. They are counted by state, which starts at 1.
-template <class Result, class Write>
-void Emit(absl::Span<const Result> results, size_t room, Write write,
-          SliceOutput& output) {
-  output.bytes.resize(room);
-  wire::Room buffer(output.bytes);
-  wire::RoomWriter response(buffer);
-  for (const Result& result : results) {
-    write(result, response);
-    ++output.counts[static_cast<size_t>(result.state) - 1];
-  }
-  output.bytes.resize(buffer.size());
+// The entry's header, two enums and two 32-bit numbers.
+constexpr size_t kMaxPathResultSize = 2 + 2 * 2 + 2 * 6;
+static_assert(kMaxBatchItems * kMaxPathResultSize < kMaxResponseBytes);
+
+// A signed path's entry has its state, and then either a path or a reason.
+size_t SignedEntrySize(size_t path_size) {
+  return wire::FieldSize(2 + wire::FieldSize(path_size));
 }
 
-class ValidatePathsWork final : public SlicedWork {
- public:
-  static absl::StatusOr<Plan> Prepare(PathContext& context,
-                                      std::string_view bytes) {
-    ASSIGN_OR_RETURN(ValidatePathsView request,
-                     ValidatePathsView::Parse(bytes));
-    ASSIGN_OR_RETURN(SharedKeySet keys, context.router_keys.Current());
+void AddPath(const bgpsec::PathResult& result, wire::FixedWriter& response) {
+  using Message = v1::PathResult;
+  wire::FixedWriter entry(response,
+                          v1::ValidatePathsResponse::kResultsFieldNumber);
+  const auto add = [&entry](uint32_t field, auto value) {
+    // Proto3 leaves out a field that is zero.
+    if (const auto number = static_cast<uint32_t>(value))
+      entry.add_uint32(field, number);
+  };
+  add(Message::kStateFieldNumber, result.state);
+  add(Message::kReasonFieldNumber, result.reason);
+  add(Message::kHopFieldNumber, result.hop);
+  add(Message::kAsnFieldNumber, result.asn);
+}
 
+void AddPath(const bgpsec::SignedPath& result, wire::FixedWriter& response) {
+  using Message = v1::SignedPath;
+  const int state = static_cast<int>(result.state);
+  if (!result.bgpsec_path.empty())
+    return AddResult(response, state, result.bgpsec_path);
+  wire::FixedWriter entry(response, v1::SignPathsResponse::kResultsFieldNumber);
+  entry.add_enum(Message::kStateFieldNumber, state);
+  entry.add_enum(Message::kReasonFieldNumber, static_cast<int>(result.reason));
+}
+
+// The results take `size` bytes at most. They are counted by state, which
+// starts at 1.
+void Emit(const auto& results, size_t size, SliceOutput& output) {
+  wire::Fill(output.bytes, size, [&](wire::FixedWriter& response) {
+    for (const auto& result : results) {
+      AddPath(result, response);
+      ++output.counts[static_cast<size_t>(result.state) - 1];
+    }
+  });
+}
+
+class PathMethods {
+ public:
+  PathMethods(WorkerCrypto& crypto, const Access& access,
+              const RouterKeyStore& router_keys)
+      : crypto_(crypto),
+        access_(access),
+        router_keys_(router_keys),
+        slice_size_(crypto.backend().slice_size()),
+        scratch_(crypto.workers()) {}
+
+  absl::StatusOr<Plan> ValidatePaths(const Caller&, std::string_view bytes) {
+    ASSIGN_OR_RETURN(auto request, ValidatePathsView::Parse(bytes));
+    // One set for the whole batch.
+    ASSIGN_OR_RETURN(SharedKeySet keys, router_keys_.Current());
+    SlicedRoutes cut{
+        bgpsec::SliceForValidation(request.routes, 4 * slice_size_),
+        std::move(request.routes)};
     v1::ValidatePathsResponse tail;
     tail.set_key_set_id(keys->id());
-    Plan plan{.tail = tail.SerializeAsString()};
-    auto work = std::make_unique<ValidatePathsWork>(context, std::move(request),
-                                                    std::move(keys));
-    plan.slices = work->routes_.slices.size();
-    plan.memory =
-        work->routes_.memory() + work->routes_.routes.size() * kMaxResultSize;
-    plan.work = std::move(work);
+    Plan plan{.tail = tail.SerializeAsString(),
+              .slices = cut.slices.size(),
+              .memory = cut.memory() + cut.routes.size() * kMaxPathResultSize};
+    plan.work = [this, options = request.options, keys = std::move(keys),
+                 cut = std::move(cut)](size_t slice, size_t worker,
+                                       SliceOutput& output) {
+      const Routes routes = cut[slice];
+      auto& [validator, results, signer] = scratch_[worker];
+      if (!validator) validator.emplace(crypto_.verifier(worker));
+      results.resize(routes.size());
+      validator->Validate(options, *keys, routes, absl::MakeSpan(results));
+      Emit(results, routes.size() * kMaxPathResultSize, output);
+      return absl::OkStatus();
+    };
     return plan;
   }
 
-  ValidatePathsWork(PathContext& context, ValidatePathsView request,
-                    SharedKeySet keys)
-      : context_(context),
-        options_(request.options),
-        keys_(std::move(keys)),
-        routes_{bgpsec::SliceForValidation(
-                    request.routes, 4 * context.crypto.backend().slice_size()),
-                std::move(request.routes)} {}
+  absl::StatusOr<Plan> SignPaths(const Caller& caller, std::string_view bytes) {
+    constexpr KeyUse kUse = KeyUse::kSignPaths;
+    absl::StatusOr<SignPathsView> request = SignPathsView::Parse(bytes);
+    if (!request.ok()) return access_.Reject(caller, kUse, request.status());
+    return access_.UseKey(
+        {caller, kUse, request->key_id, request->routes.size()},
+        [&](SharedKey key) {
+          return PlanSigning(*std::move(request), std::move(key));
+        });
+  }
 
-  absl::Status Run(size_t slice, size_t worker,
-                   SliceOutput& output) const override {
-    const Routes routes = routes_[slice];
-    PathScratch& scratch = context_.scratch[worker];
-    if (!scratch.validator) {
-      scratch.validator.emplace(context_.crypto.verifier(worker));
+  absl::StatusOr<Feed> Watch(const Caller&, std::string_view request) const {
+    wire::Reader reader(request);
+    for (wire::Field unknown; reader.Next(unknown);) {
     }
-    scratch.results.resize(routes.size());
-    scratch.validator->Validate(options_, *keys_, routes,
-                                absl::MakeSpan(scratch.results));
-    Emit<bgpsec::PathResult>(scratch.results, routes.size() * kMaxResultSize,
-                             WriteResult, output);
-    return absl::OkStatus();
+    if (!reader.ok()) return MalformedRequest();
+    return router_keys_.Watch();
   }
 
  private:
-  // The entry's header, two enums and two 32-bit numbers.
-  static constexpr size_t kMaxResultSize = 6 + 2 * 2 + 2 * 6;
-  static_assert(kMaxBatchItems * kMaxResultSize < kMaxResponseBytes);
-
-  static void WriteResult(const bgpsec::PathResult& result,
-                          wire::RoomWriter& response) {
-    using Message = v1::PathResult;
-    wire::RoomWriter entry(response,
-                           v1::ValidatePathsResponse::kResultsFieldNumber);
-    const auto add = [&entry](uint32_t field, auto value) {
-      // Proto3 leaves out a field that is zero.
-      if (const auto number = static_cast<uint32_t>(value))
-        entry.add_uint32(field, number);
-    };
-    add(Message::kStateFieldNumber, result.state);
-    add(Message::kReasonFieldNumber, result.reason);
-    add(Message::kHopFieldNumber, result.hop);
-    add(Message::kAsnFieldNumber, result.asn);
-  }
-
-  PathContext& context_;
-  const bgpsec::ValidationOptions options_;
-  const SharedKeySet keys_;  // One set for the whole batch.
-  const SlicedRoutes routes_;
-};
-
-class SignPathsWork final : public SlicedWork {
- public:
-  static absl::StatusOr<Plan> Prepare(PathContext& context,
-                                      SignPathsView request, SharedKey key) {
-    RETURN_IF_ERROR(key->binding.CheckPaths(key->id, request.options.local_as));
-
+  absl::StatusOr<Plan> PlanSigning(SignPathsView request, SharedKey key) {
+    const bgpsec::SignOptions options = request.options;
+    RETURN_IF_ERROR(key->binding.CheckPaths(key->id, options.local_as));
     size_t response_size = 0;
     for (const bgpsec::Route& route : request.routes) {
-      response_size +=
-          FieldSize(BodySize(bgpsec::MaxSignedSize(request.options, route)));
+      response_size += SignedEntrySize(bgpsec::MaxSignedSize(options, route));
     }
     if (response_size > kMaxResponseBytes) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the response could take ", response_size,
-                       " bytes, and the limit is ", kMaxResponseBytes,
-                       "; send fewer routes in a batch"));
+      return Invalid("the response could take ", response_size,
+                     " bytes, and the limit is ", kMaxResponseBytes,
+                     "; send fewer routes in a batch");
     }
 
-    auto work = std::make_unique<SignPathsWork>(context, std::move(request),
-                                                std::move(key));
-    Plan plan{.slices = work->routes_.slices.size(),
-              .memory = work->routes_.memory() + response_size};
-    plan.work = std::move(work);
+    SlicedRoutes cut{bgpsec::SliceForSigning(request.routes, slice_size_),
+                     std::move(request.routes)};
+    Plan plan{.slices = cut.slices.size(),
+              .memory = cut.memory() + response_size};
+    plan.work = [this, options, key = std::move(key), cut = std::move(cut)](
+                    size_t slice, size_t worker, SliceOutput& output) {
+      const auto results = scratch_[worker].signer.Sign(
+          crypto_.signer(worker), key->signing_key(), options, cut[slice]);
+      if (!results.ok()) return results.status();
+      size_t size = 0;
+      for (const bgpsec::SignedPath& result : *results)
+        size += SignedEntrySize(result.bgpsec_path.size());
+      Emit(*results, size, output);
+      return absl::OkStatus();
+    };
     return plan;
   }
 
-  SignPathsWork(PathContext& context, SignPathsView request, SharedKey key)
-      : context_(context),
-        options_(request.options),
-        key_(std::move(key)),
-        routes_{bgpsec::SliceForSigning(request.routes,
-                                        context.crypto.backend().slice_size()),
-                std::move(request.routes)} {}
-
-  absl::Status Run(size_t slice, size_t worker,
-                   SliceOutput& output) const override {
-    ASSIGN_OR_RETURN(const auto results,
-                     context_.scratch[worker].signer.Sign(
-                         context_.crypto.signer(worker), key_->signing_key(),
-                         options_, routes_[slice]));
-    size_t room = 0;
-    for (const bgpsec::SignedPath& result : results) {
-      room += FieldSize(BodySize(result.bgpsec_path.size()));
-    }
-    Emit(results, room, WriteResult, output);
-    return absl::OkStatus();
-  }
-
- private:
-  // A result has its state, and then either a path or a reason.
-  static size_t BodySize(size_t path_size) { return 2 + FieldSize(path_size); }
-
-  static void WriteResult(const bgpsec::SignedPath& result,
-                          wire::RoomWriter& response) {
-    using Message = v1::SignedPath;
-    const std::string_view path = AsChars(result.bgpsec_path);
-    wire::RoomWriter entry(response, v1::SignPathsResponse::kResultsFieldNumber,
-                           BodySize(path.size()));
-    entry.add_enum(Message::kStateFieldNumber, static_cast<int>(result.state));
-    if (path.empty()) {
-      entry.add_enum(Message::kReasonFieldNumber,
-                     static_cast<int>(result.reason));
-    } else {
-      entry.add_bytes(Message::kBgpsecPathFieldNumber, path);
-    }
-  }
-
-  PathContext& context_;
-  const bgpsec::SignOptions options_;
-  const SharedKey key_;
-  const SlicedRoutes routes_;
+  WorkerCrypto& crypto_;
+  const Access& access_;
+  const RouterKeyStore& router_keys_;
+  const size_t slice_size_;
+  std::vector<PathScratch> scratch_;  // By worker.
 };
-
-absl::StatusOr<Plan> SignPaths(PathContext& context, const Access& access,
-                               const Caller& caller, std::string_view bytes) {
-  absl::StatusOr<SignPathsView> request = SignPathsView::Parse(bytes);
-  if (!request.ok()) {
-    return access.Reject(caller, KeyUse::kSignPaths, request.status());
-  }
-  return access.UseKey(
-      {caller, KeyUse::kSignPaths, request->key_id, request->routes.size()},
-      [&](SharedKey key) {
-        return SignPathsWork::Prepare(context, *std::move(request),
-                                      std::move(key));
-      });
-}
-
-absl::StatusOr<Feed> OpenWatch(const RouterKeyStore& store, const Caller&,
-                               std::string_view request) {
-  wire::Reader reader(request);
-  for (wire::Field unknown; reader.Next(unknown);) {
-  }
-  if (!reader.ok()) return MalformedRequest();
-  return store.Watch();
-}
 
 }  // namespace
 
 Service BgpsecService(WorkerCrypto& crypto, const Access& access,
                       const RouterKeyStore& router_keys) {
-  const auto context = std::make_shared<PathContext>(crypto, router_keys);
-  return {
-      .name = kBgpsecServiceName,
-      .unary = {{.name = "ValidatePaths",
-                 .plan =
-                     [context](const Caller&, std::string_view request) {
-                       return ValidatePathsWork::Prepare(*context, request);
-                     },
-                 .results = {"valid", "not_valid", "unsigned", "malformed"}},
-                {.name = "SignPaths",
-                 .plan =
-                     [context, &access](const Caller& caller,
-                                        std::string_view request) {
-                       return SignPaths(*context, access, caller, request);
-                     },
-                 .results = {"signed", "send_unsigned", "malformed"}}},
-      .streams = {{.name = "WatchRouterKeys",
-                   .open = std::bind_front(OpenWatch, std::cref(router_keys))}},
-  };
+  const auto methods =
+      std::make_shared<PathMethods>(crypto, access, router_keys);
+  return {kBgpsecServiceName,
+          {{"ValidatePaths",
+            std::bind_front(&PathMethods::ValidatePaths, methods),
+            {"valid", "not_valid", "unsigned", "malformed"}},
+           {"SignPaths",
+            std::bind_front(&PathMethods::SignPaths, methods),
+            {"signed", "send_unsigned", "malformed"}},
+           {"WatchRouterKeys", std::bind_front(&PathMethods::Watch, methods)}}};
 }
 
 }  // namespace siglane::server

@@ -78,14 +78,11 @@ std::optional<bool> Health::IsServing(const std::string& service) const {
 }
 
 Service Health::AsService() const {
-  return {
-      .name = "grpc.health.v1.Health",
-      .unary = {{.name = "Check",
-                 .plan = std::bind_front(Check, std::cref(*this)),
-                 .answers_while_draining = true}},
-      .streams = {{.name = "Watch",
-                   .open = std::bind_front(Watch, std::cref(*this))}},
-  };
+  return {"grpc.health.v1.Health",
+          {{.name = "Check",
+            .handler = std::bind_front(Check, std::cref(*this)),
+            .answers_while_draining = true},
+           {"Watch", std::bind_front(Watch, std::cref(*this))}}};
 }
 
 }  // namespace siglane::server

@@ -1,13 +1,12 @@
-#include "server/services/signature_service.h"
-
 #include <memory>
 #include <utility>
 #include <vector>
 
 #include "base/status_macros.h"
-#include "proto/wire.h"
 #include "server/services/parsed_keys.h"
-#include "server/services/signature_requests.h"
+#include "server/services/requests.h"
+#include "server/services/results.h"
+#include "server/services/services.h"
 #include "server/services/wire_curves.h"
 #include "siglane/v1/signature.pb.h"
 
@@ -31,21 +30,6 @@ struct alignas(64) Scratch {
   ParsedKeys keys;
 };
 
-struct Context {
-  explicit Context(WorkerCrypto& shared) : crypto(shared) {
-    for (size_t i = 0; i < crypto.workers(); ++i) {
-      scratch.emplace_back(crypto.backend(), crypto.backend().slice_size());
-    }
-  }
-
-  std::vector<EncodedItems> Cut(EncodedItems items) const {
-    return CutIntoSlices(items, crypto.backend().slice_size());
-  }
-
-  WorkerCrypto& crypto;
-  std::vector<Scratch> scratch;
-};
-
 size_t MemoryOf(const std::vector<std::string_view>& list) {
   return list.capacity() * sizeof(std::string_view);
 }
@@ -55,135 +39,160 @@ uint32_t& CountOf(int result, SliceOutput& output) {
   return output.counts[result - 1];
 }
 
-class SignWork final : public SlicedWork {
- public:
-  static absl::StatusOr<Plan> Prepare(Context& context, SignRequestView request,
-                                      SharedKey key) {
-    RETURN_IF_ERROR(key->binding.CheckRaw(key->id));
+constexpr v1::Verdict kUndecided = v1::VERDICT_UNSPECIFIED;
 
-    Plan plan;
-    plan.tail = wire::BytesHeader(v1::SignBatchResponse::kSkiFieldNumber,
-                                  key->ski.size());
-    plan.tail += AsChars(key->ski);
-    plan.memory =
-        MemoryOf(request.items) + request.items.size() * kMaxResultSize;
-    auto work =
-        std::make_unique<SignWork>(context, std::move(request), std::move(key));
-    plan.slices = work->slices_.size();
-    plan.work = std::move(work);
+// The verdict if it needs no arithmetic; otherwise fills `out`.
+v1::Verdict Screen(const VerifyRequestView& request, const VerifyItemView& item,
+                   ParsedKeys& keys, VerifyItem& out) {
+  const PublicKey* key = keys.Find(item.key_index);
+  if (key == nullptr) return v1::VERDICT_BAD_PUBLIC_KEY;
+  const std::optional<Digest> digest =
+      item.input.ToDigest(key->curve(), request.hash);
+  if (!digest) return v1::VERDICT_BAD_INPUT;
+  const std::optional<Signature> signature =
+      Signature::Parse(key->curve(), request.encoding, AsBytes(item.signature));
+  if (!signature) return v1::VERDICT_MALFORMED_SIGNATURE;
+  if (request.require_low_s && !signature->HasLowS(key->curve())) {
+    return v1::VERDICT_INVALID;
+  }
+  out = {key, *digest, *signature};
+  return kUndecided;
+}
+
+size_t SignResultSize(const Curve& curve) {
+  return wire::FieldSize(ResultSize(MaxSignatureSize(curve)));
+}
+
+class SignatureMethods {
+ public:
+  SignatureMethods(WorkerCrypto& crypto, const Access& access)
+      : crypto_(crypto),
+        access_(access),
+        slice_size_(crypto.backend().slice_size()) {
+    for (size_t i = 0; i < crypto.workers(); ++i)
+      scratch_.emplace_back(crypto.backend(), slice_size_);
+  }
+
+  absl::StatusOr<Plan> SignBatch(const Caller& caller, std::string_view bytes) {
+    constexpr KeyUse kUse = KeyUse::kSignBatch;
+    absl::StatusOr<SignRequestView> request = SignRequestView::Parse(bytes);
+    if (!request.ok()) return access_.Reject(caller, kUse, request.status());
+    return access_.UseKey(
+        {caller, kUse, request->key_id, request->items.size()},
+        [&](SharedKey key) {
+          return PlanSigning(*std::move(request), std::move(key));
+        });
+  }
+
+  absl::StatusOr<Plan> VerifyBatch(const Caller&, std::string_view bytes) {
+    ASSIGN_OR_RETURN(auto request, VerifyRequestView::Parse(bytes));
+    const size_t items = request.items.size();
+    if (items == 0) return Plan();
+    std::vector<EncodedItems> slices =
+        CutIntoSlices(request.items, slice_size_);
+    // The verdicts are one packed field, a byte each.
+    Plan plan{.head = wire::BytesHeader(
+                  v1::VerifyBatchResponse::kVerdictsFieldNumber, items),
+              .slices = slices.size(),
+              .memory = MemoryOf(request.items) +
+                        MemoryOf(request.public_keys) + items};
+    plan.work = [this, request = std::move(request),
+                 slices = std::move(slices)](size_t slice, size_t worker,
+                                             SliceOutput& output) {
+      return Verify(request, slices[slice], worker, output);
+    };
     return plan;
   }
 
-  SignWork(Context& context, SignRequestView request, SharedKey key)
-      : context_(context),
-        request_(std::move(request)),
-        key_(std::move(key)),
-        slices_(context.Cut(request_.items)) {}
+  absl::StatusOr<Plan> ListKeys(const Caller& caller, std::string_view) {
+    ASSIGN_OR_RETURN(const auto keys, access_.ListKeys(caller));
+    v1::ListKeysResponse response;
+    for (const SharedKey& key : keys) {
+      v1::KeyInfo& info = *response.add_keys();
+      info.set_key_id(key->id);
+      for (const auto& [number, curve] : kWireCurves) {
+        if (*curve == key->curve()) info.set_curve(number);
+      }
+      info.set_public_key(key->spki);
+      info.set_ski(std::string(AsChars(key->ski)));
+      info.set_purpose(key->for_agreement() ? v1::KEY_PURPOSE_AGREEMENT
+                                            : v1::KEY_PURPOSE_SIGNING);
+    }
+    return Plan{.head = response.SerializeAsString()};
+  }
 
-  absl::Status Run(size_t slice, size_t worker,
-                   SliceOutput& output) const override {
-    const EncodedItems items = slices_[slice];
-    Scratch& scratch = context_.scratch[worker];
+ private:
+  absl::StatusOr<Plan> PlanSigning(SignRequestView request, SharedKey key) {
+    RETURN_IF_ERROR(key->binding.CheckRaw(key->id));
+    std::vector<EncodedItems> slices =
+        CutIntoSlices(request.items, slice_size_);
+    Plan plan{.slices = slices.size(),
+              .memory = MemoryOf(request.items) +
+                        request.items.size() * SignResultSize(key->curve())};
+    wire::Writer(plan.tail).add_bytes(v1::SignBatchResponse::kSkiFieldNumber,
+                                      AsChars(key->ski));
+    plan.work = [this, request = std::move(request), key = std::move(key),
+                 slices = std::move(slices)](size_t slice, size_t worker,
+                                             SliceOutput& output) {
+      return Sign(request, key->signing_key(), slices[slice], worker, output);
+    };
+    return plan;
+  }
+
+  absl::Status Sign(const SignRequestView& request, const PrivateKey& key,
+                    EncodedItems items, size_t worker, SliceOutput& output) {
+    const Curve& curve = key.curve();
+    Scratch& scratch = scratch_[worker];
     bool* const good = scratch.flags.get();
     size_t count = 0;
     for (size_t i = 0; i < items.size(); ++i) {
       InputView input;
       if (!ParseSignItem(items[i], input)) return MalformedRequest();
-      const std::optional<Digest> digest =
-          input.ToDigest(key_->curve(), request_.hash);
+      const std::optional<Digest> digest = input.ToDigest(curve, request.hash);
       good[i] = digest.has_value();
       if (digest) scratch.digests[count++] = *digest;
     }
     if (count > 0) {
-      RETURN_IF_ERROR(context_.crypto.signer(worker).Sign(
-          key_->signing_key(), request_.hash, {scratch.digests.data(), count},
+      RETURN_IF_ERROR(crypto_.signer(worker).Sign(
+          key, request.hash, {scratch.digests.data(), count},
           {scratch.signatures.data(), count}));
     }
 
-    output.bytes.resize(items.size() * kMaxResultSize);
-    auto* const begin = reinterpret_cast<uint8_t*>(output.bytes.data());
-    uint8_t* next = begin;
-    const Signature* signature = scratch.signatures.data();
-    for (size_t i = 0; i < items.size(); ++i) {
-      next += WriteResult(good[i] ? signature++ : nullptr, next);
-    }
-    output.bytes.resize(next - begin);
+    const auto write = [&](wire::FixedWriter& response) {
+      Signature* next = scratch.signatures.data();
+      uint8_t encoded[ServedCurves::Largest(MaxSignatureSize)];
+      for (size_t i = 0; i < items.size(); ++i) {
+        if (!good[i]) {
+          AddResult(response, v1::ITEM_STATUS_BAD_INPUT);
+          continue;
+        }
+        if (request.low_s) *next = next->WithLowS(curve);
+        const size_t size = next++->Encode(curve, request.encoding, encoded);
+        AddResult(response, v1::ITEM_STATUS_OK, ByteView(encoded, size));
+      }
+    };
+    wire::Fill(output.bytes, items.size() * SignResultSize(curve), write);
     CountOf(v1::ITEM_STATUS_OK, output) = count;
     CountOf(v1::ITEM_STATUS_BAD_INPUT, output) = items.size() - count;
     return absl::OkStatus();
   }
 
- private:
-  static constexpr size_t kMaxResultSize =
-      6 + ServedCurves::Largest(MaxSignatureSize);
-  static_assert(kMaxResultSize < 0x80, "each length takes one byte");
-
-  // Writes an entry of SignBatchResponse.results, and returns its size.
-  size_t WriteResult(const Signature* signature, uint8_t* out) const {
-    out[0] = wire::BytesTag(v1::SignBatchResponse::kResultsFieldNumber);
-    out[1] = 2;
-    out[2] = wire::VarintTag(v1::SignResult::kStatusFieldNumber);
-    out[3] = signature ? v1::ITEM_STATUS_OK : v1::ITEM_STATUS_BAD_INPUT;
-    if (signature == nullptr) return 4;
-    const Curve& curve = key_->curve();
-    const size_t size =
-        request_.low_s ? signature->WithLowS(curve).Encode(
-                             curve, request_.encoding, out + 6)
-                       : signature->Encode(curve, request_.encoding, out + 6);
-    out[1] = 4 + size;
-    out[4] = wire::BytesTag(v1::SignResult::kSignatureFieldNumber);
-    out[5] = size;
-    return 6 + size;
-  }
-
-  Context& context_;
-  const SignRequestView request_;
-  const SharedKey key_;
-  const std::vector<EncodedItems> slices_;
-};
-
-class VerifyWork final : public SlicedWork {
- public:
-  static absl::StatusOr<Plan> Prepare(Context& context,
-                                      std::string_view bytes) {
-    ASSIGN_OR_RETURN(VerifyRequestView request,
-                     VerifyRequestView::Parse(bytes));
-    const size_t items = request.items.size();
-    Plan plan;
-    if (items == 0) return plan;
-    // The verdicts are one packed field, a byte each.
-    plan.head =
-        wire::BytesHeader(v1::VerifyBatchResponse::kVerdictsFieldNumber, items);
-    plan.memory =
-        MemoryOf(request.items) + MemoryOf(request.public_keys) + items;
-    auto work = std::make_unique<VerifyWork>(context, std::move(request));
-    plan.slices = work->slices_.size();
-    plan.work = std::move(work);
-    return plan;
-  }
-
-  VerifyWork(Context& context, VerifyRequestView request)
-      : context_(context),
-        request_(std::move(request)),
-        slices_(context.Cut(request_.items)) {}
-
-  absl::Status Run(size_t slice, size_t worker,
-                   SliceOutput& output) const override {
-    const EncodedItems items = slices_[slice];
-    Scratch& scratch = context_.scratch[worker];
-    scratch.keys.BeginSlice(request_.public_keys, items.size());
+  absl::Status Verify(const VerifyRequestView& request, EncodedItems items,
+                      size_t worker, SliceOutput& output) {
+    Scratch& scratch = scratch_[worker];
+    scratch.keys.BeginSlice(request.public_keys, items.size());
     output.bytes.resize(items.size());
     size_t count = 0;
     for (size_t i = 0; i < items.size(); ++i) {
       VerifyItemView item;
       if (!ParseVerifyItem(items[i], item)) return MalformedRequest();
       const v1::Verdict verdict =
-          Screen(item, scratch.keys, scratch.verify_items[count]);
+          Screen(request, item, scratch.keys, scratch.verify_items[count]);
       output.bytes[i] = static_cast<char>(verdict);
       count += verdict == kUndecided;
     }
     if (count > 0) {
-      context_.crypto.verifier(worker).VerifyVartime(
+      crypto_.verifier(worker).VerifyVartime(
           {scratch.verify_items.data(), count}, {scratch.flags.get(), count});
     }
     const bool* valid = scratch.flags.get();
@@ -196,90 +205,26 @@ class VerifyWork final : public SlicedWork {
     return absl::OkStatus();
   }
 
- private:
-  static constexpr v1::Verdict kUndecided = v1::VERDICT_UNSPECIFIED;
-
-  // The verdict if it needs no arithmetic; otherwise fills `out`.
-  v1::Verdict Screen(const VerifyItemView& item, ParsedKeys& keys,
-                     VerifyItem& out) const {
-    const PublicKey* key = keys.Find(item.key_index);
-    if (key == nullptr) return v1::VERDICT_BAD_PUBLIC_KEY;
-    const std::optional<Digest> digest =
-        item.input.ToDigest(key->curve(), request_.hash);
-    if (!digest) return v1::VERDICT_BAD_INPUT;
-    const std::optional<Signature> signature = Signature::Parse(
-        key->curve(), request_.encoding, AsBytes(item.signature));
-    if (!signature) return v1::VERDICT_MALFORMED_SIGNATURE;
-    if (request_.require_low_s && !signature->HasLowS(key->curve())) {
-      return v1::VERDICT_INVALID;
-    }
-    out = {key, *digest, *signature};
-    return kUndecided;
-  }
-
-  Context& context_;
-  const VerifyRequestView request_;
-  const std::vector<EncodedItems> slices_;
+  WorkerCrypto& crypto_;
+  const Access& access_;
+  const size_t slice_size_;
+  std::vector<Scratch> scratch_;  // By worker.
 };
-
-absl::StatusOr<Plan> SignBatch(Context& context, const Access& access,
-                               const Caller& caller, std::string_view bytes) {
-  absl::StatusOr<SignRequestView> request = SignRequestView::Parse(bytes);
-  if (!request.ok()) {
-    return access.Reject(caller, KeyUse::kSignBatch, request.status());
-  }
-  return access.UseKey(
-      {caller, KeyUse::kSignBatch, request->key_id, request->items.size()},
-      [&](SharedKey key) {
-        return SignWork::Prepare(context, *std::move(request), std::move(key));
-      });
-}
-
-absl::StatusOr<Plan> ListKeys(const Access& access, const Caller& caller) {
-  ASSIGN_OR_RETURN(const std::vector<SharedKey> keys, access.ListKeys(caller));
-  v1::ListKeysResponse response;
-  for (const SharedKey& key : keys) {
-    v1::KeyInfo& info = *response.add_keys();
-    info.set_key_id(key->id);
-    for (const auto& [number, curve] : kWireCurves) {
-      if (*curve == key->curve()) info.set_curve(number);
-    }
-    info.set_public_key(key->spki);
-    info.set_ski(std::string(AsChars(key->ski)));
-    info.set_purpose(key->for_agreement() ? v1::KEY_PURPOSE_AGREEMENT
-                                          : v1::KEY_PURPOSE_SIGNING);
-  }
-  return Plan{.head = response.SerializeAsString()};
-}
 
 }  // namespace
 
 Service SignatureService(WorkerCrypto& crypto, const Access& access) {
-  const auto context = std::make_shared<Context>(crypto);
-  Service service{.name = "siglane.v1.SignatureService"};
-  service.unary.push_back({
-      .name = "SignBatch",
-      .plan =
-          [context, &access](const Caller& caller, std::string_view request) {
-            return SignBatch(*context, access, caller, request);
-          },
-      .results = {"ok", "bad_input"},
-  });
-  service.unary.push_back({
-      .name = "VerifyBatch",
-      .plan =
-          [context](const Caller&, std::string_view request) {
-            return VerifyWork::Prepare(*context, request);
-          },
-      .results = {"valid", "invalid", "malformed_signature", "bad_public_key",
-                  "bad_input"},
-  });
-  service.unary.push_back({
-      .name = "ListKeys",
-      .plan = [&access](const Caller& caller,
-                        std::string_view) { return ListKeys(access, caller); },
-  });
-  return service;
+  const auto methods = std::make_shared<SignatureMethods>(crypto, access);
+  return {
+      "siglane.v1.SignatureService",
+      {{"SignBatch",
+        std::bind_front(&SignatureMethods::SignBatch, methods),
+        {"ok", "bad_input"}},
+       {"VerifyBatch",
+        std::bind_front(&SignatureMethods::VerifyBatch, methods),
+        {"valid", "invalid", "malformed_signature", "bad_public_key",
+         "bad_input"}},
+       {"ListKeys", std::bind_front(&SignatureMethods::ListKeys, methods)}}};
 }
 
 }  // namespace siglane::server

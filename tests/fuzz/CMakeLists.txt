@@ -12,7 +12,6 @@ add_custom_command(
   COMMAND protobuf::protoc -I "${PROJECT_SOURCE_DIR}/proto" --cpp_out "${generated}" ${protos}
   DEPENDS ${protos}
   VERBATIM)
-file(GLOB readers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/server/services/*_request*.cc")
 
 add_library(fuzz_support STATIC EXCLUDE_FROM_ALL
   fuzz.cc ../bgpsec/oracle.cc ../crypto/oracle.cc ../support/openssl_key.cc)
@@ -34,7 +33,7 @@ if(SIGLANE_FUZZ)
   target_link_libraries(fuzz_messages PUBLIC protobuf::libprotobuf)
   target_link_libraries(fuzz_requests PRIVATE fuzz_messages)
   target_link_libraries(fuzz_responses PRIVATE fuzz_messages)
-  target_sources(fuzz_requests PRIVATE ${readers})
+  target_sources(fuzz_requests PRIVATE ../../server/services/requests.cc)
   target_sources(fuzz_responses PRIVATE ../../client/lib/item.cc ../../client/lib/results.cc)
   # The code whose coverage guides the search.
   target_compile_options(siglane_crypto PRIVATE -fsanitize=fuzzer-no-link)

@@ -2,14 +2,13 @@
 // refuse the same messages and find the same values, with two exceptions: ours
 // refuse groups, and do not ask that a key id be UTF-8.
 
+#include "server/services/requests.h"
+
 #include <google/protobuf/stubs/logging.h>
 #include <google/protobuf/unknown_field_set.h>
 
 #include <algorithm>
 
-#include "server/services/agreement_request.h"
-#include "server/services/bgpsec_requests.h"
-#include "server/services/signature_requests.h"
 #include "siglane/v1/agreement.pb.h"
 #include "siglane/v1/bgpsec.pb.h"
 #include "siglane/v1/signature.pb.h"

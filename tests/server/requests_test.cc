@@ -1,5 +1,7 @@
 // The request parsers against Protobuf's own, and the memory of parsed keys.
 
+#include "server/services/requests.h"
+
 #include <gtest/gtest.h>
 
 #include <random>
@@ -8,7 +10,8 @@
 #include "google/protobuf/unknown_field_set.h"
 #include "proto/wire.h"
 #include "server/services/parsed_keys.h"
-#include "server/services/signature_requests.h"
+#include "server/services/results.h"
+#include "siglane/v1/agreement.pb.h"
 #include "siglane/v1/signature.pb.h"
 #include "tests/support/openssl_key.h"
 
@@ -174,6 +177,34 @@ TEST(RequestsTest, AgreeWithTheGeneratedParser) {
   }
   EXPECT_GT(accepted, kRounds / 4);
   EXPECT_LT(accepted, kRounds * 9 / 10);
+}
+
+TEST(ResultsTest, AgreeWithTheGeneratedCodeAtEveryLength) {
+  for (size_t size = 0; size < 300; ++size) {
+    const std::string first(size, 'a');
+    const std::string second(size / 2, 'b');
+    v1::DeriveBatchResponse derived;
+    v1::DeriveResult& secret = *derived.add_results();
+    secret.set_status(v1::ITEM_STATUS_OK);
+    secret.set_shared_secret(first);
+    secret.set_public_key(second);
+    v1::SignBatchResponse signed_items;
+    v1::SignResult& signature = *signed_items.add_results();
+    signature.set_status(v1::ITEM_STATUS_OK);
+    signature.set_signature(first);
+
+    const auto ours = [](const auto&... strings) {
+      std::string out;
+      const size_t room = wire::FieldSize(ResultSize(strings.size()...));
+      wire::Fill(out, room, [&](wire::FixedWriter& response) {
+        AddResult(response, v1::ITEM_STATUS_OK, AsBytes(strings)...);
+      });
+      EXPECT_EQ(out.size(), room);
+      return out;
+    };
+    EXPECT_EQ(ours(first, second), derived.SerializeAsString()) << size;
+    EXPECT_EQ(ours(first), signed_items.SerializeAsString()) << size;
+  }
 }
 
 TEST(ParsedKeysTest, FindsKeysByTheirBytesWhateverTheIndex) {

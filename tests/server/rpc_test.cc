@@ -163,10 +163,8 @@ TEST(SliceBoardTest, AJobThatWouldWaitTooLongIsNotTaken) {
 // fails. 'M' makes the call claim all the memory that a connection may.
 class RpcTest : public testing::Test {
  protected:
-  struct Work final : SlicedWork {
-    Work(RpcTest& owner, std::string_view bytes) : test(owner), script(bytes) {}
-
-    absl::Status Run(size_t slice, size_t, SliceOutput& output) const override {
+  struct Work {
+    absl::Status operator()(size_t slice, size_t, SliceOutput& output) const {
       const char step = script[slice];
       ++test.begun_;
       if (step == 'e') return absl::InternalError("slice failed");
@@ -192,7 +190,7 @@ class RpcTest : public testing::Test {
           .head = "<",
           .tail = ">",
           .slices = request.size(),
-          .work = std::make_unique<Work>(*this, request),
+          .work = Work{*this, request},
           .memory = request.starts_with('M')
                         ? Admission::kConnectionBytes - request.size() - 2
                         : 0,
@@ -220,11 +218,11 @@ class RpcTest : public testing::Test {
     server_ =
         RpcServer::Start({.transport = transport_.get(), .workers = workers},
                          {{.name = "test.Script",
-                           .unary = {{.name = "Run", .plan = plan},
-                                     {.name = "Probe",
-                                      .plan = plan,
-                                      .answers_while_draining = true}},
-                           .streams = {{.name = "Watch", .open = open}}}},
+                           .methods = {{"Run", plan},
+                                       {.name = "Probe",
+                                        .handler = plan,
+                                        .answers_while_draining = true},
+                                       {"Watch", open}}}},
                          metrics_)
             .value();
     channel_ = grpc::CreateChannel(transport_->addresses()[0].GrpcTarget(),
@@ -379,10 +377,11 @@ class CallerTest : public testing::Test {
                                caller.peer.substr(0, caller.peer.rfind(':')))};
     };
     transport_ = Transport::Claim(options, false).value();
-    server_ = RpcServer::Start(
-                  {.transport = transport_.get(), .workers = 2},
-                  {{.name = "test.Mirror", .unary = {{"Who", plan}}}}, metrics_)
-                  .value();
+    server_ =
+        RpcServer::Start({.transport = transport_.get(), .workers = 2},
+                         {{.name = "test.Mirror", .methods = {{"Who", plan}}}},
+                         metrics_)
+            .value();
   }
 
   std::optional<std::string> Who(

@@ -1,3 +1,5 @@
+// The services of siglane.v1. Their arguments outlive them.
+
 #pragma once
 
 #include "server/access/access.h"
@@ -9,7 +11,8 @@ namespace siglane::server {
 
 inline constexpr char kBgpsecServiceName[] = "siglane.v1.BgpsecService";
 
-// `crypto` and `router_keys` outlive it.
+Service SignatureService(WorkerCrypto& crypto, const Access& access);
+Service KeyAgreementService(WorkerCrypto& crypto, const Access& access);
 Service BgpsecService(WorkerCrypto& crypto, const Access& access,
                       const RouterKeyStore& router_keys);
 

@@ -1,5 +1,6 @@
-// The requests of SignatureService, as views into their bytes. A request's
-// parser finds and counts the items; each is opened later, in its slice.
+// The services' requests, as views into their bytes. A request's parser finds
+// and counts the items; those to sign and verify are opened later, in their
+// slice. Every error is INVALID_ARGUMENT.
 
 #pragma once
 
@@ -9,12 +10,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "bgpsec/path/path_signer.h"
+#include "bgpsec/path/path_validator.h"
 #include "crypto/hash.h"
 #include "crypto/signature.h"
 
 namespace siglane::server {
 
-// Every error is INVALID_ARGUMENT.
 struct SignRequestView {
   static absl::StatusOr<SignRequestView> Parse(std::string_view bytes);
 
@@ -61,6 +63,30 @@ struct VerifyItemView {
 [[nodiscard]] bool ParseSignItem(std::string_view bytes, InputView& item);
 [[nodiscard]] bool ParseVerifyItem(std::string_view bytes,
                                    VerifyItemView& item);
+
+struct DeriveRequestView {
+  static absl::StatusOr<DeriveRequestView> Parse(std::string_view bytes);
+
+  std::optional<std::string_view> key_id;  // None for ephemeral keys.
+  const Curve* ephemeral_curve = nullptr;
+  std::vector<ByteView> peers;
+};
+
+// The options that come out of these two are checked.
+struct ValidatePathsView {
+  static absl::StatusOr<ValidatePathsView> Parse(std::string_view bytes);
+
+  bgpsec::ValidationOptions options;
+  std::vector<bgpsec::Route> routes;
+};
+
+struct SignPathsView {
+  static absl::StatusOr<SignPathsView> Parse(std::string_view bytes);
+
+  std::string_view key_id;
+  bgpsec::SignOptions options;
+  std::vector<bgpsec::Route> routes;
+};
 
 absl::Status MalformedRequest();
 
