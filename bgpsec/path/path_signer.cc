@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "bgpsec/path/hashed_octets.h"
 #include "bgpsec/path/prefix.h"
@@ -65,14 +66,12 @@ uint8_t* Room(std::vector<uint8_t>& buffer, size_t size) {
 }  // namespace
 
 absl::Status SignOptions::Check() const {
-  if (local_as == 0)
-    return absl::InvalidArgumentError("local_as is missing or 0");
-  if (target_as == 0)
-    return absl::InvalidArgumentError("target_as is missing or 0");
-  if (pcount > 255) return absl::InvalidArgumentError("pcount is over 255");
+  if (local_as == 0) return Invalid("local_as is missing or 0");
+  if (target_as == 0) return Invalid("target_as is missing or 0");
+  if (pcount > 255) return Invalid("pcount is over 255");
   if (confederation < Confederation::kNone ||
       confederation > Confederation::kLeaving) {
-    return absl::InvalidArgumentError("confederation has an unknown value");
+    return Invalid("confederation has an unknown value");
   }
   return absl::OkStatus();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
 #include "bgpsec/path/hashed_octets.h"
 #include "bgpsec/path/prefix.h"
 #include "precompute/tables/verifier.h"
@@ -81,15 +82,13 @@ std::optional<PathResult> CheckForm(const ValidationOptions& options,
 }  // namespace
 
 absl::Status ValidationOptions::Check() const {
-  if (local_as == 0)
-    return absl::InvalidArgumentError("local_as is missing or 0");
+  if (local_as == 0) return Invalid("local_as is missing or 0");
   if (peer_as.has_value() == internal) {
-    return absl::InvalidArgumentError(
-        "give either peer_as, or internal set to true");
+    return Invalid("give either peer_as, or internal set to true");
   }
-  if (peer_as == 0u) return absl::InvalidArgumentError("peer_as is 0");
+  if (peer_as == 0u) return Invalid("peer_as is 0");
   if (confederation_id == 0u) {
-    return absl::InvalidArgumentError("confederation_id is 0");
+    return Invalid("confederation_id is 0");
   }
   return absl::OkStatus();
 }

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/errors.h"
 #include "bgpsec/asn.h"
 #include "server/monitoring/log.h"
 
@@ -48,8 +49,7 @@ absl::StatusOr<KeyBindings> ParseKeyBindings(
   KeyBindings bindings;
   for (const std::string& text : bind_key) {
     const auto refuse = [&](const std::string& cause) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--bind-key ", Quoted(text), ": ", cause));
+      return Invalid("--bind-key ", Quoted(text), ": ", cause);
     };
     // The last, since a file's name may have one too.
     const size_t equals = text.rfind('=');

@@ -14,6 +14,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/owned_descriptor.h"
 #include "base/status_macros.h"
 #include "base/text.h"
@@ -25,8 +26,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::Status BadFile(const fs::path& file, const std::string& cause) {
-  return absl::InvalidArgumentError(absl::StrCat(file.string(), ": ", cause));
+absl::Status BadFile(const fs::path& file, const auto&... cause) {
+  return Invalid(file.string(), ": ", cause...);
 }
 
 bool IsPassedOver(const fs::path& file) {
@@ -54,18 +55,17 @@ absl::StatusOr<std::map<std::string, fs::path>> FindKeyFiles(
     const std::string id = file.stem().string();
     // Clients cannot send or receive a Protobuf string that is not UTF-8.
     if (!IsUtf8(id)) {
-      return BadFile(folder, absl::StrCat("the key id ", Quoted(id),
-                                          " is not UTF-8; rename its file"));
+      return BadFile(folder, "the key id ", Quoted(id),
+                     " is not UTF-8; rename its file");
     }
     if (const auto [other, added] = files.emplace(id, file); !added) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(std::min(file, other->second).string(), " and ",
-                       std::max(file, other->second).string(),
-                       " both give the key id ", Quoted(id)));
+      return Invalid(std::min(file, other->second).string(), " and ",
+                     std::max(file, other->second).string(),
+                     " both give the key id ", Quoted(id));
     }
     if (files.size() > KeyStore::kMaxKeys) {
-      return BadFile(folder, absl::StrCat("a server holds at most ",
-                                          KeyStore::kMaxKeys, " keys"));
+      return BadFile(folder, "a server holds at most ", KeyStore::kMaxKeys,
+                     " keys");
     }
   }
   if (error) {
@@ -94,7 +94,7 @@ absl::Status CheckNamedKeysExist(const std::map<std::string, fs::path>& files,
     if (files.contains(id)) continue;
     const std::string cause = absl::StrCat(
         flag, ": no key in ", folder.string(), " has the id ", Quoted(id));
-    if (!reloading) return absl::InvalidArgumentError(cause);
+    if (!reloading) return Invalid(cause);
     LogWarning(cause + "; the server will not start again like this");
   }
   return absl::OkStatus();
@@ -140,9 +140,8 @@ absl::Status CheckAliases(const KeyStore::Keys& keys,
                           const KeyStore::Keys& before) {
   const auto refuse = [](const StoredKey& key, const StoredKey& other,
                          const char* cause) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the key ", Quoted(key.id), " is the same key as ",
-                     Quoted(other.id), ", which is ", cause));
+    return Invalid("the key ", Quoted(key.id), " is the same key as ",
+                   Quoted(other.id), ", which is ", cause);
   };
   // For each key, its least restricted id.
   std::map<std::string_view, const StoredKey*> known;

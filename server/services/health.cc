@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "grpc/health/v1/health.pb.h"
 #include "server/monitoring/log.h"
@@ -16,9 +17,8 @@ absl::StatusOr<std::string> ServiceNamedIn(std::string_view bytes) {
   grpc::health::v1::HealthCheckRequest request;
   if (bytes.size() > kLongest ||
       !request.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-    return absl::InvalidArgumentError(
-        "the request is not a HealthCheckRequest of at most " +
-        std::to_string(kLongest) + " bytes");
+    return Invalid("the request is not a HealthCheckRequest of at most ",
+                   kLongest, " bytes");
   }
   return request.service();
 }
