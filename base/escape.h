@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 
 namespace siglane {
@@ -40,6 +41,11 @@ inline std::string EscapeControls(std::string_view text) {
 inline std::string Quoted(std::string_view text, size_t limit = 256) {
   return '"' + absl::CHexEscape(std::string(text.substr(0, limit))) +
          (text.size() > limit ? "\"..." : "\"");
+}
+
+// As an SKI is shown.
+inline std::string UpperHex(std::string_view bytes) {
+  return absl::AsciiStrToUpper(absl::BytesToHexString(std::string(bytes)));
 }
 
 }  // namespace siglane

@@ -7,6 +7,7 @@
 #include <new>
 
 #include "absl/types/span.h"
+#include "base/compression.h"
 
 namespace siglane {
 
@@ -116,15 +117,6 @@ std::unique_ptr<Decompressor> Make() {
   return std::make_unique<Format>();
 }
 
-// "BZh" alone also begins a timestamp of 2005, so the mark of a block, or of an
-// empty stream's end, must follow.
-constexpr size_t kHeadSize = 10;
-
-bool IsBzip2(std::string_view head) {
-  return head.size() >= kHeadSize && head.starts_with("BZh") &&
-         (head.substr(4, 6) == "1AY&SY" || head.substr(4, 6) == "\027rE8P\220");
-}
-
 }  // namespace
 
 UnpackedFile::UnpackedFile(const std::string& name)
@@ -148,13 +140,12 @@ std::string_view UnpackedFile::ReadPiece() {
 
 void UnpackedFile::Start() {
   started_ = true;
-  while (head_.size() < kHeadSize && !ended_) head_ += ReadPiece();
+  while (head_.size() < kCompressionHeadSize && !ended_) head_ += ReadPiece();
   packed_ = head_;
-  if (head_.starts_with("\x1f\x8b\x08")) make_decompressor_ = Make<Gzip>;
-  if (IsBzip2(head_)) make_decompressor_ = Make<Bzip2>;
-  if (head_.starts_with(std::string_view("\3757zXZ\0", 6))) {
-    make_decompressor_ = Make<Xz>;
-  }
+  const std::string_view format = CompressionOf(head_);
+  if (format == "gzip") make_decompressor_ = Make<Gzip>;
+  if (format == "bzip2") make_decompressor_ = Make<Bzip2>;
+  if (format == "xz") make_decompressor_ = Make<Xz>;
 }
 
 std::string_view UnpackedFile::Read() {

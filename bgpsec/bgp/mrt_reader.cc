@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/compression.h"
 #include "base/errors.h"
 #include "bgpsec/path/prefix.h"
 #include "bgpsec/wire.h"
@@ -83,21 +84,9 @@ absl::StatusOr<ByteView> Unwrap(ByteView body, const Layout& layout,
   return body.subspan(message);
 }
 
-// As timestamps these are before 1992 or after 2100, but for bzip2's, which is
-// in 2005 and so needs the block's mark too.
-const char* Compression(std::string_view header) {
-  if (header.starts_with("\x1f\x8b\x08")) return "gzip";
-  if (header.starts_with("BZh") && header.substr(4, 6) == "1AY&SY")
-    return "bzip2";
-  if (header.starts_with("\xfd"
-                         "7zXZ"))
-    return "xz";
-  if (header.starts_with("\x28\xb5\x2f\xfd")) return "zstd";
-  return nullptr;
-}
-
 absl::Status CheckHeader(ByteView header, uint64_t offset) {
-  if (const char* tool = Compression(AsChars(header)); tool && offset == 0) {
+  if (const std::string tool(CompressionOf(AsChars(header)));
+      offset == 0 && !tool.empty()) {
     return Invalid("the dump is compressed; pass it through `", tool,
                    " -dc` first");
   }

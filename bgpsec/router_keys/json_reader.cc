@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/compression.h"
 #include "base/errors.h"
 #include "base/text.h"
 
@@ -19,11 +20,6 @@ namespace {
 
 using Kind = JsonValue::Kind;
 using Action = JsonVisitor::Action;
-
-bool IsCompressed(std::string_view head) {
-  return head.starts_with("\x1f\x8b") || head.starts_with("BZh") ||
-         head.starts_with("\3757zXZ") || head.starts_with("\x28\xb5\x2f\xfd");
-}
 
 // Turns the input into ASCII a chunk at a time, and ends it early if a token
 // or a run grows too long: the parser keeps all that it has read since a string
@@ -67,7 +63,7 @@ class BoundedText : public std::streambuf {
     in_.read(chunk_.data(), kChunkSize);
     const std::string_view raw(chunk_.data(), in_.gcount());
     if (in_.bad()) status_ = absl::DataLossError("the file cannot be read");
-    if (empty_ && IsCompressed(raw)) {
+    if (empty_ && !CompressionOf(raw).empty()) {
       status_ = Invalid("the file is compressed; decompress it first");
     }
     decoder_.Add(raw, text_);

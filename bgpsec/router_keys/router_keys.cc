@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/escape.h"
 #include "bgpsec/wire.h"
 #include "crypto/hash.h"
 
@@ -33,9 +32,7 @@ uint64_t HashKeys(absl::Span<const RouterKey> sorted) {
 }  // namespace
 
 std::string RouterKeyId::ToText() const {
-  return absl::StrCat(
-      "AS", asn, " SKI ",
-      absl::AsciiStrToUpper(absl::BytesToHexString(std::string(AsChars(ski)))));
+  return absl::StrCat("AS", asn, " SKI ", UpperHex(AsChars(ski)));
 }
 
 ScreenedKey::ScreenedKey(const Ski& ski, ByteView spki) {

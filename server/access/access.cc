@@ -10,10 +10,6 @@
 namespace siglane::server {
 namespace {
 
-const char* NameOf(KeyUse use) {
-  return kKeyUseNames[static_cast<size_t>(use)];
-}
-
 // The members of one line of the audit log.
 class AuditEntry {
  public:
@@ -115,7 +111,7 @@ absl::StatusOr<Plan> Access::UseKey(const KeyRequest& request,
     audit_->RecordRefusal(entry.End(planned.status()));
     return planned;
   }
-  if (*key != nullptr) entry.Add("ski", (*key)->SkiInHex());
+  if (*key != nullptr) entry.Add("ski", UpperHex(AsChars((*key)->ski)));
   planned->on_end = [audit = audit_, entry = std::move(entry)](
                         const absl::Status& outcome,
                         const ResultCounts& counts) mutable {
@@ -127,11 +123,11 @@ absl::StatusOr<Plan> Access::UseKey(const KeyRequest& request,
   return planned;
 }
 
-absl::Status Access::Reject(const Caller& caller, KeyUse use,
+absl::Status Access::Reject(const Caller& caller, const char* method,
                             absl::Status cause) const {
   if (audit_ != nullptr) {
     audit_->RecordRefusal(
-        AuditEntry(caller, IdentitiesOf(caller)[0], NameOf(use)).End(cause));
+        AuditEntry(caller, IdentitiesOf(caller)[0], method).End(cause));
   }
   return cause;
 }
@@ -141,12 +137,8 @@ absl::StatusOr<std::vector<SharedKey>> Access::ListKeys(
   const std::shared_ptr<const Keyring::State> state = keyring_.Current();
   const Policy& policy = state->policy;
   if (!state->keys.keys().empty() && !policy.HasGrants(caller)) {
-    absl::Status denial = Denial(policy, caller, "use or list any key");
-    if (audit_ != nullptr) {
-      audit_->RecordRefusal(
-          AuditEntry(caller, IdentitiesOf(caller)[0], "ListKeys").End(denial));
-    }
-    return denial;
+    return Reject(caller, "ListKeys",
+                  Denial(policy, caller, "use or list any key"));
   }
   std::vector<SharedKey> keys;
   for (const auto& entry : state->keys.keys()) {

@@ -39,8 +39,9 @@ class Access {
   // A denial is the same whether or not the key exists.
   absl::StatusOr<Plan> UseKey(const KeyRequest& request, Planner plan) const;
 
-  // For a request that could not be read. Returns `cause`.
-  absl::Status Reject(const Caller& caller, KeyUse use,
+  // For a call that is refused before it has a key, such as one that cannot be
+  // read. Returns `cause`.
+  absl::Status Reject(const Caller& caller, const char* method,
                       absl::Status cause) const;
 
   // Those that the caller may use, in order of id.

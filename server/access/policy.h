@@ -21,6 +21,9 @@ namespace siglane::server {
 enum class KeyUse { kSignBatch, kSignPaths, kDeriveBatch };
 inline constexpr std::array<const char*, 3> kKeyUseNames = {
     "SignBatch", "SignPaths", "DeriveBatch"};
+inline const char* NameOf(KeyUse use) {
+  return kKeyUseNames[static_cast<size_t>(use)];
+}
 
 // Immutable.
 class Policy {

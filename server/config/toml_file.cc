@@ -1,7 +1,6 @@
 #include "server/config/toml_file.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <fstream>
 #include <string_view>
 

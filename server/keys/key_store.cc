@@ -6,13 +6,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdint>
 #include <cstdlib>
 #include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/owned_descriptor.h"
@@ -182,14 +180,9 @@ const PrivateKey& StoredKey::KeyIf(bool has_purpose) const {
   return key_;
 }
 
-std::string StoredKey::SkiInHex() const {
-  return absl::AsciiStrToUpper(
-      absl::BytesToHexString(std::string(AsChars(ski))));
-}
-
 std::string StoredKey::Describe() const {
   return absl::StrCat(
-      "key ", Quoted(id), ", SKI ", SkiInHex(),
+      "key ", Quoted(id), ", SKI ", UpperHex(AsChars(ski)),
       curve() == kDefaultCurve ? "" : std::string(", ") + curve().name,
       for_agreement() ? ", for agreement" : "",
       binding.asns.empty() ? "" : ", " + binding.Describe());

@@ -27,7 +27,6 @@ class StoredKey {
   const PrivateKey& agreement_key() const { return KeyIf(!signs_); }
 
   const Curve& curve() const { return key_.curve(); }
-  std::string SkiInHex() const;
   std::string Describe() const;  // For the log.
 
   std::string id;

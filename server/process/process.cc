@@ -6,14 +6,14 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
 #include <ctime>
-#include <fstream>
 
 #include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
 #include "base/errors.h"
 #include "server/monitoring/log.h"
+#include "server/rpc/overload/intake_guard.h"
 
 namespace siglane::server {
 namespace {
@@ -21,15 +21,7 @@ namespace {
 double CpuSeconds() {
   timespec time{};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return static_cast<double>(time.tv_sec) +
-         static_cast<double>(time.tv_nsec) / 1e9;
-}
-
-double ResidentBytes() {
-  double mapped_pages = 0;
-  double resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return resident_pages * static_cast<double>(sysconf(_SC_PAGESIZE));
+  return absl::ToDoubleSeconds(absl::DurationFromTimespec(time));
 }
 
 }  // namespace
@@ -69,7 +61,7 @@ void ExportProcess(Metrics& metrics) {
   metrics.AddCounter("siglane_cpu_seconds_total",
                      "User and system time of all threads.", CpuSeconds);
   metrics.AddGauge("siglane_resident_memory_bytes", "Resident memory.",
-                   ResidentBytes);
+                   [] { return HeapGauge().Resident(); });
   metrics.AddCounter("siglane_log_lines_lost_total",
                      "Lines of the log that could not be written.",
                      LostLogLines);

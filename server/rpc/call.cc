@@ -345,8 +345,8 @@ class LongCall : public Call {
     if (!place_) place_ = admission().AdmitStream(peer_->claimant);
     if (!place_) return Overloaded();
     if (received_.Length() <= Admission::kSmallCallBytes) return TakeRequest();
-    return Invalid("a stream's request holds at most " +
-                   std::to_string(Admission::kSmallCallBytes) + " bytes");
+    return Invalid("a stream's request holds at most ",
+                   Admission::kSmallCallBytes, " bytes");
   }
 
   void Write(const grpc::ByteBuffer& message) {

@@ -21,7 +21,6 @@
 #include <thread>
 #include <tuple>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "proto/address.h"
 #include "server/monitoring/limited_log.h"
@@ -185,8 +184,8 @@ class NewTlsConnection : public std::enable_shared_from_this<NewTlsConnection> {
         hand_over_(std::move(hand_over)) {
     // If the kernel will watch no more descriptors, the connection ends here.
     boost::system::error_code error;
-    socket_.assign(connection.get(),
-                   error);  // NOLINT(bugprone-unused-return-value)
+    // NOLINTNEXTLINE(bugprone-unused-return-value)
+    socket_.assign(connection.get(), error);
     if (!error) std::ignore = connection.Release();
   }
 

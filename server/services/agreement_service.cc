@@ -34,7 +34,8 @@ class AgreementMethods {
                                    std::string_view bytes) {
     constexpr KeyUse kUse = KeyUse::kDeriveBatch;
     absl::StatusOr<DeriveRequestView> request = DeriveRequestView::Parse(bytes);
-    if (!request.ok()) return access_.Reject(caller, kUse, request.status());
+    if (!request.ok())
+      return access_.Reject(caller, NameOf(kUse), request.status());
     return access_.UseKey(
         {caller, kUse, request->key_id, request->peers.size()},
         [&](SharedKey key) {

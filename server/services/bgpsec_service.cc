@@ -122,7 +122,8 @@ class PathMethods {
   absl::StatusOr<Plan> SignPaths(const Caller& caller, std::string_view bytes) {
     constexpr KeyUse kUse = KeyUse::kSignPaths;
     absl::StatusOr<SignPathsView> request = SignPathsView::Parse(bytes);
-    if (!request.ok()) return access_.Reject(caller, kUse, request.status());
+    if (!request.ok())
+      return access_.Reject(caller, NameOf(kUse), request.status());
     return access_.UseKey(
         {caller, kUse, request->key_id, request->routes.size()},
         [&](SharedKey key) {

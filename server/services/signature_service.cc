@@ -76,7 +76,8 @@ class SignatureMethods {
   absl::StatusOr<Plan> SignBatch(const Caller& caller, std::string_view bytes) {
     constexpr KeyUse kUse = KeyUse::kSignBatch;
     absl::StatusOr<SignRequestView> request = SignRequestView::Parse(bytes);
-    if (!request.ok()) return access_.Reject(caller, kUse, request.status());
+    if (!request.ok())
+      return access_.Reject(caller, NameOf(kUse), request.status());
     return access_.UseKey(
         {caller, kUse, request->key_id, request->items.size()},
         [&](SharedKey key) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "base/tidy_pem.h"
@@ -105,10 +106,8 @@ std::time_t UnixTimeOf(const ASN1_TIME* time) {
 }
 
 std::string InUtc(std::time_t time) {
-  std::tm parts{};
-  char text[32];
-  return {text,
-          strftime(text, sizeof(text), "%F %T UTC", gmtime_r(&time, &parts))};
+  return absl::FormatTime("%F %T UTC", absl::FromTimeT(time),
+                          absl::UTCTimeZone());
 }
 
 // Whether OpenSSL would serve the chain, which it may find too weak.

@@ -10,7 +10,7 @@
 #include <string>
 #include <thread>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "base/file_stamp.h"
 #include "server/monitoring/metrics.h"
 

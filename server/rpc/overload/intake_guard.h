@@ -46,10 +46,10 @@ class HeapGauge {
 
   // Whether the last readings have all found nothing to count.
   bool settled() const { return skipped_ > 10; }
-
- private:
+  // The bytes of the process that are in memory.
   size_t Resident() const;
 
+ private:
   const OwnedDescriptor statm_;
   size_t resident_ = 0;  // At the last count.
   size_t trimmed_ = 0;   // After the last trim.
