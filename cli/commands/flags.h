@@ -35,6 +35,7 @@ CLI::Option* DeclareParsed(CLI::App& app, const char* flag, const char* type,
     if (!parsed) {
       throw CLI::ValidationError(flag, absl::StrCat("expected ", expected));
     }
+    // NOLINTNEXTLINE(bugprone-optional-value-conversion): if `value` is one.
     value = *parsed;
   };
   return app.add_option_function<std::string>(flag, set, help)->type_name(type);
