@@ -13,7 +13,7 @@ function(siglane_kernels target curve)
   target_compile_definitions(${objects} PRIVATE SIGLANE_CURVE=k${constant}
                              "SIGLANE_CURVE_HEADER=\"crypto/curves/${curve}.h\"")
   target_link_libraries(${objects} PRIVATE siglane_crypto_flags)
-  target_compile_options(${objects} PRIVATE -O2)
+  target_compile_options(${objects} PRIVATE ${SIGLANE_KERNEL_OPTIONS})
   target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)
   set_property(GLOBAL APPEND PROPERTY SIGLANE_KERNEL_TARGETS ${objects})
 endfunction()

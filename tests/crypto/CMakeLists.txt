@@ -2,9 +2,9 @@ option(SIGLANE_TEST_UNSERVED_CURVES "Also run the core's tests on P-384" OFF)
 
 add_library(siglane_tested_backends STATIC tested_backends.cc)
 target_link_libraries(siglane_tested_backends PUBLIC siglane_crypto)
-# Its 512-bit vectors are lowered to whatever the baseline has. None crosses the
+# The emulated 512-bit vectors are lowered to whatever the baseline has. None crosses the
 # file's boundary, so how they are passed does not matter.
-set_source_files_properties(emulated_lanes.cc PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+set(SIGLANE_KERNEL_OPTIONS -O2 -Wno-psabi)
 siglane_kernels(siglane_tested_backends p256 emulated_lanes.cc)
 siglane_kernels(siglane_tested_backends x25519 emulated_lanes.cc)
 if(SIGLANE_TEST_UNSERVED_CURVES)
