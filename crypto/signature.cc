@@ -6,30 +6,33 @@
 namespace siglane {
 namespace {
 
+// Sets `digits`, which stay empty if there are too many for the curve.
 [[gnu::always_inline]] inline bool TakeInteger(const Curve& curve,
-                                               ByteView& rest, Number& value) {
-  std::optional<ByteView> digits = der::Take(der::kInteger, rest);
-  if (!digits || digits->empty()) return false;
-  const uint8_t first = digits->front();
-  const bool padded =
-      digits->size() > 1 && (first | ((*digits)[1] & 0x80)) == 0;
+                                               ByteView& rest,
+                                               ByteView& digits) {
+  std::optional<ByteView> all = der::Take(der::kInteger, rest);
+  if (!all || all->empty()) return false;
+  const uint8_t first = all->front();
+  const bool padded = all->size() > 1 && (first | ((*all)[1] & 0x80)) == 0;
   if (first >= 0x80 || padded) return false;
   // Half of all integers have a leading zero, so this avoids branching on it.
-  digits->remove_prefix(first == 0 ? 1 : 0);
-  if (digits->size() <= curve.bytes()) value = Number::FromBigEndian(*digits);
+  all->remove_prefix(first == 0 ? 1 : 0);
+  if (all->size() <= curve.bytes()) digits = *all;
   return true;
 }
 
 // With room for a sign bit.
-size_t IntegerLength(const Curve& curve, const Number& value) {
+[[gnu::always_inline]] inline size_t IntegerLength(const Curve& curve,
+                                                   const Number& value) {
   size_t top = curve.words() - 1;
   while (top > 0 && value.word[top] == 0) --top;
   return 8 * top + std::bit_width(value.word[top]) / 8 + 1;
 }
 
 // Returns the end of what it wrote.
-uint8_t* PutInteger(const Curve& curve, const Number& value, size_t length,
-                    uint8_t* out) {
+[[gnu::always_inline]] inline uint8_t* PutInteger(const Curve& curve,
+                                                  const Number& value,
+                                                  size_t length, uint8_t* out) {
   out = der::PutHeader(der::kInteger, length, out);
   *out = 0;
   // As in TakeInteger, with no branch on the leading zero.
@@ -59,21 +62,18 @@ Number Negated(const Curve& curve, const Number& s) {
 
 std::optional<Signature> Signature::Parse(const Curve& curve, Encoding encoding,
                                           ByteView bytes) {
-  // One result, so that it is built in the caller's memory.
-  std::optional<Signature> signature(std::in_place);
-  if (encoding == Encoding::kDer) {
-    std::optional<ByteView> content = der::Take(der::kSequence, bytes);
-    if (!content || !bytes.empty() ||
-        !TakeInteger(curve, *content, signature->r) ||
-        !TakeInteger(curve, *content, signature->s) || !content->empty()) {
-      signature.reset();
-    }
-  } else if (bytes.size() == 2 * curve.bytes()) {
-    *signature = {curve.Read(bytes.data()), curve.Read(&bytes[curve.bytes()])};
-  } else {
-    signature.reset();
+  ByteView r;
+  ByteView s;
+  if (encoding == Encoding::kRaw) {
+    if (bytes.size() != 2 * curve.bytes()) return std::nullopt;
+    r = bytes.first(curve.bytes());
+    s = bytes.last(curve.bytes());
+  } else if (std::optional<ByteView> content = der::Take(der::kSequence, bytes);
+             !content || !bytes.empty() || !TakeInteger(curve, *content, r) ||
+             !TakeInteger(curve, *content, s) || !content->empty()) {
+    return std::nullopt;
   }
-  return signature;
+  return Signature{Number::FromBigEndian(r), Number::FromBigEndian(s)};
 }
 
 size_t Signature::Encode(const Curve& curve, Encoding encoding,

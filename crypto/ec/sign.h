@@ -110,18 +110,16 @@ size_t ComputeS(const Int& key, absl::Span<const Digest> digests,
   const uint64_t key_lost = MaskIfZero(key);
   size_t failures = 0;
   for (size_t i = 0; i < count; ++i) {
-    const Int s = Resize<Int>(signatures[i].s);
-    signatures[i] = {};
-    if (Declassify(MaskIfZero(s) | key_lost) != 0) {
-      ++failures;
-    } else {
-      CopyWords(nonces[i].r, signatures[i].r);
-      CopyWords(s, signatures[i].s);
-    }
+    Signature& signature = signatures[i];
+    const Int s = Resize<Int>(signature.s);
+    const uint64_t failed = MaskIfZero(s) | key_lost;
+    failures -= failed;
+    signature.r = Resize<Number>(Choose(failed, {}, nonces[i].r));
+    signature.s = Resize<Number>(Choose(failed, {}, s));
   }
   // The digests are fixed now, so r and s become public.
   DeclassifyBytes(signatures.data(), count * sizeof(Signature));
-  return failures;
+  return Declassify(failures);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "absl/types/span.h"
 #include "crypto/bytes.h"
@@ -23,25 +24,30 @@ template <size_t N>
 struct Integer {
   static constexpr size_t kWords = N;
 
-  // From at most N words, or at most 8N bytes.
-  static constexpr Integer FromWords(absl::Span<const uint64_t> words) {
-    Integer value = {};
+  // From at most N words, or at most 8N bytes. Each word is written once, since
+  // GCC would clear a Number with a slow string instruction.
+  [[gnu::always_inline]] static constexpr Integer FromWords(
+      absl::Span<const uint64_t> words) {
+    Integer value;
 #pragma GCC unroll 16
     for (size_t i = 0; i < N; ++i) {
-      if (i < words.size()) value.word[i] = words[i];
+      value.word[i] = i < words.size() ? words[i] : 0;
     }
     return value;
   }
 
   [[gnu::always_inline]] static Integer FromBigEndian(ByteView bytes) {
-    Integer value = {};
-    uint64_t* next = value.word;
-    size_t left = bytes.size();
-    for (; left >= 8; left -= 8, ++next) {
-      std::memcpy(next, &bytes[left - 8], 8);
-      *next = __builtin_bswap64(*next);
+    const size_t whole = bytes.size() / 8;
+    uint64_t rest = 0;
+    for (size_t i = 0; i < bytes.size() % 8; ++i) rest = rest << 8 | bytes[i];
+    Integer value;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < N; ++i) {
+      uint64_t swapped = 0;
+      if (i < whole) std::memcpy(&swapped, bytes.end() - 8 * (i + 1), 8);
+      value.word[i] =
+          i < whole ? __builtin_bswap64(swapped) : std::exchange(rest, 0);
     }
-    for (size_t i = 0; i < left; ++i) *next = *next << 8 | bytes[i];
     return value;
   }
 
@@ -51,13 +57,16 @@ struct Integer {
   }
 
   [[gnu::always_inline]] void ToBigEndian(absl::Span<uint8_t> bytes) const {
-    const uint64_t* next = word;
-    size_t left = bytes.size();
-    for (; left >= 8; left -= 8, ++next) {
-      const uint64_t swapped = __builtin_bswap64(*next);
-      std::memcpy(&bytes[left - 8], &swapped, 8);
+    const size_t whole = bytes.size() / 8;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < N; ++i) {
+      if (i == whole) break;
+      const uint64_t swapped = __builtin_bswap64(word[i]);
+      std::memcpy(bytes.end() - 8 * (i + 1), &swapped, 8);
     }
-    for (size_t i = 0; i < left; ++i) bytes[left - 1 - i] = *next >> 8 * i;
+    for (size_t i = 0, left = bytes.size() % 8; i < left; ++i) {
+      bytes[left - 1 - i] = word[whole] >> 8 * i;
+    }
   }
 
   uint64_t word[N];  // Least significant first.
@@ -77,9 +86,7 @@ template <size_t N, size_t M>
 
 template <class To, size_t M>
 [[gnu::always_inline]] constexpr To Resize(const Integer<M>& from) {
-  To to = {};
-  CopyWords(from, to);
-  return to;
+  return To::FromWords(from.word);
 }
 
 // From lower-case digits, for constants.

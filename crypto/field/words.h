@@ -115,35 +115,6 @@ template <class W, class M>
   return half;
 }
 
-// Adds the multiple of m that clears the lowest word of t, and drops that word.
-template <class W, class M, size_t N>
-[[gnu::always_inline]] inline void DivideByWord(Integer<N>& t) {
-  constexpr uint64_t kFactor = NegatedInverse(M::kValue.word[0]);
-  const uint64_t u = t.word[0] * kFactor;
-  uint64_t top = 0;
-  if constexpr (kFactor != 1) top = W::AddProduct(t.word, M::kValue, u);
-#pragma GCC unroll 16
-  for (size_t i = 0; i < N; ++i) t.word[i] = i + 1 < N ? t.word[i + 1] : top;
-  if constexpr (kFactor == 1) {
-    // u m = u (m + 1) - u, where the last term only cleared the lowest word.
-    // Such a prime is chosen for the zeros and powers of two among the words
-    // of m + 1, which cost no multiplication. Products by every other word do
-    // not overlap, and so make one addition.
-    constexpr Integer<N> kNext = Successor(M::kValue);
-#pragma GCC unroll 2
-    for (size_t first = 1; first < 3; ++first) {
-      Integer<N> products = {};
-      uint64_t any = 0;
-#pragma GCC unroll 16
-      for (size_t i = first; i < N; i += 2) {
-        W::MultiplyByConstant(u, kNext.word[i], products.word + i - 1);
-        any |= kNext.word[i];
-      }
-      if (any != 0) W::AddWrapping(t, products);
-    }
-  }
-}
-
 // t/R mod m, for t < m R. N rounds divide the low half by R, which leaves it at
 // most m; the high half is below m.
 template <class W, class M, size_t N = M::Int::kWords>
@@ -153,7 +124,10 @@ template <class W, class M, size_t N = M::Int::kWords>
   Fe64<W, M> high;
 #pragma GCC unroll 16
   for (size_t i = 0; i < N; ++i) {
-    DivideByWord<W, M>(low.value);
+    uint64_t* w = low.value.word;
+    const uint64_t top = W::template ClearLowestWord<M>(w);
+#pragma GCC unroll 16
+    for (size_t j = 0; j < N; ++j) w[j] = j + 1 < N ? w[j + 1] : top;
     high.value.word[i] = t.word[N + i];
   }
   return low + high;

@@ -38,21 +38,6 @@ struct AdxWords {
     return carry;
   }
 
-  [[gnu::always_inline]] static void AddWrapping(Int& a, const Int& b) {
-    // a's top word is often zero, so the sum there takes b's register.
-    uint64_t top = b.word[3];
-    asm("addq %[b0], %[a0]\n\t"
-        "adcq %[b1], %[a1]\n\t"
-        "adcq %[b2], %[a2]\n\t"
-        "adcq %[a3], %[top]"
-        : [a0] "+&r"(a.word[0]), [a1] "+&r"(a.word[1]), [a2] "+&r"(a.word[2]),
-          [top] "+&r"(top)
-        : [b0] "rme"(b.word[0]), [b1] "rme"(b.word[1]), [b2] "rme"(b.word[2]),
-          [a3] "rme"(a.word[3])
-        : "cc");
-    a.word[3] = top;
-  }
-
   [[gnu::always_inline]] static uint64_t Subtract(Int& a, const Int& b) {
     uint64_t borrow;
     asm("subq %[b0], %[a0]\n\t"
@@ -138,16 +123,30 @@ struct AdxWords {
     return top;
   }
 
-  // Left to themselves, compilers move the two halves about far more.
-  [[gnu::always_inline]] static void MultiplyByConstant(uint64_t a, uint64_t b,
-                                                        uint64_t* t) {
-    if ((b & (b - 1)) == 0) {
-      t[0] = a * b;
-      t[1] = b > 1 ? a >> (64 - __builtin_ctzll(b)) : 0;
-    } else {
-      asm("mulxq %[b], %[t0], %[t1]"
-          : [t0] "=r"(t[0]), [t1] "=r"(t[1]) : "d"(a), [b] "rm"(b));
+  // Where m = m3 2^192 + 2^96 - 1, the multiple is u = t[0] itself. Of
+  // u m = u m3 2^192 + u 2^96 - u, the last term only cancels t[0], and the one
+  // before is two shifts.
+  template <class M>
+  [[gnu::always_inline]] static uint64_t ClearLowestWord(uint64_t* t) {
+    constexpr const uint64_t* kM = M::kValue.word;
+    if constexpr (kM[0] != ~0UL || kM[1] != ~0U || kM[2] != 0) {
+      constexpr uint64_t kFactor = NegatedInverse(kM[0]);
+      return AddProduct(t, M::kValue, t[0] * kFactor);
     }
+    uint64_t top, low, shifted, u = t[0];
+    asm("mulxq %[m3], %[low], %[top]\n\t"
+        "movq %%rdx, %[shifted]\n\t"
+        "shlq $32, %[shifted]\n\t"
+        "shrq $32, %%rdx\n\t"
+        "addq %[shifted], %[t1]\n\t"
+        "adcq %%rdx, %[t2]\n\t"
+        "adcq %[low], %[t3]\n\t"
+        "adcq $0, %[top]"
+        : [t1] "+&r"(t[1]), [t2] "+&r"(t[2]), [t3] "+&r"(t[3]), [top] "=&r"(top),
+          [low] "=&r"(low), [shifted] "=&r"(shifted), "+&d"(u)
+        : [m3] "m"(M::kValue.word[3])
+        : "cc");
+    return top;
   }
 
   // a^2 in ten multiplications. The first block sums the six cross products in

@@ -25,10 +25,6 @@ struct PortableWords {
     return MaskFromBit(AddCarry(a, b, a));
   }
 
-  [[gnu::always_inline]] static void AddWrapping(Int& a, const Int& b) {
-    AddCarry(a, b, a);
-  }
-
   // a -= b. Returns the borrow as a mask.
   static uint64_t Subtract(Int& a, const Int& b) {
     return MaskFromBit(SubBorrow(a, b, a));
@@ -61,12 +57,12 @@ struct PortableWords {
     return AddProduct(t, a, b);
   }
 
-  // Sets two words of t to a * b, where the compiler knows b.
-  [[gnu::always_inline]] static void MultiplyByConstant(uint64_t a, uint64_t b,
-                                                        uint64_t* t) {
-    const Uint128 wide = Uint128{a} * b;
-    t[0] = static_cast<uint64_t>(wide);
-    t[1] = static_cast<uint64_t>(wide >> 64);
+  // Adds to the first N words of t the multiple of m that makes the lowest
+  // zero, which need not be stored. Returns the next word.
+  template <class M>
+  [[gnu::always_inline]] static uint64_t ClearLowestWord(uint64_t* t) {
+    constexpr uint64_t kFactor = NegatedInverse(M::kValue.word[0]);
+    return AddProduct(t, M::kValue, t[0] * kFactor);
   }
 };
 

@@ -1,7 +1,8 @@
 // Recognises DER objects by their shape, so a wrong extension or PEM label does
-// no harm. OpenSSL reads the elements, but its key decoders are not used: they
-// would multiply by the scalar, and take explicit parameters for P-256 whatever
-// their cofactor.
+// no harm. OpenSSL reads the elements, but OSSL_DECODER is not used. In 3.0 it
+// refuses files that open here (RFC 5958's public half, and X25519 with NULL
+// parameters), takes explicit parameters whatever their cofactor, names no
+// cause, and copies the key to memory that is not locked.
 
 #include <openssl/asn1.h>
 #include <openssl/ec.h>

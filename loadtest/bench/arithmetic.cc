@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "crypto/backends/kernels.h"
-#include "crypto/field/modular_inverse.h"
 #include "crypto/huge_pages.h"
 
 namespace siglane::loadtest {
@@ -80,10 +79,11 @@ class OurCurve : public Contender {
   OurCurve(const Backend& backend, std::string_view operation)
       : Contender({ItemsOf(backend, operation)}),
         kernels_(backend.KernelsFor(kP256, kScalars)),
+        narrow_(backend.KernelsFor(kP256, 1)),
         operation_(operation),
         scalars_(kScalars) {
     for (uint64_t i = 0; i < kScalars; ++i) {
-      scalars_[i] = field::ModularInverse({{i + 1000}}, Resize<Int>(kP256.n));
+      scalars_[i] = Inverse({{i + 1000}}, /*modulo_n=*/true);
       jobs_.push_back({scalars_[i].word, kP256.gx, kP256.gy});
     }
   }
@@ -93,9 +93,7 @@ class OurCurve : public Contender {
     if (operation_ == "field_mul") {
       residue_ = kernels_.multiply_repeatedly(residue_, kRounds);
     } else if (operation_ == "inversion") {
-      CopyWords(
-          field::ModularInverse(Resize<Int>(residue_), Resize<Int>(kP256.p)),
-          residue_);
+      residue_ = Inverse(residue_, /*modulo_n=*/false);
     } else if (operation_ == "generator_mul") {
       kernels_.multiply_generator(absl::MakeSpan(jobs_), arena);
     } else {
@@ -110,10 +108,14 @@ class OurCurve : public Contender {
   }
 
  private:
-  using Int = Integer<kP256.words()>;
   static constexpr size_t kRounds = 256;
   static constexpr size_t kScalars = 256;
   static constexpr size_t kPoints = 64;
+
+  Number Inverse(Number a, bool modulo_n) const {
+    narrow_.field_op(FieldOp::kInvert, modulo_n, {&a, 1}, {&a, 1}, {&a, 1});
+    return a;
+  }
 
   static size_t ItemsOf(const Backend& backend, std::string_view operation) {
     if (operation == "field_mul") return 4 * backend.lanes() * kRounds;
@@ -122,10 +124,11 @@ class OurCurve : public Contender {
   }
 
   const Kernels& kernels_;
+  const Kernels& narrow_;
   const std::string_view operation_;
   const HugePages memory_ = HugePages::Require(PublicArenaBytes(kP256));
   Number residue_ = kP256.gx;
-  std::vector<Int> scalars_;
+  std::vector<Number> scalars_;
   std::vector<ec::PointJob> jobs_;
 };
 
