@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
@@ -31,8 +32,12 @@ T OrExit(absl::StatusOr<T> result) {
 // to set up, such as a warm cache, and the maker outlives them.
 using BatchMaker = std::function<std::unique_ptr<Contender>(size_t batch)>;
 
+// What a batch does, whichever way it is done.
+enum class Task { kSign, kVerify, kEcdh, kX25519Shared, kX25519Public };
+
 struct Setup {
   const Backend& backend;
+  Task task;
   // Cuts set-up short. The figures then only show that the suite runs.
   bool quick;
 };
@@ -52,11 +57,35 @@ BatchMaker VerifyNew(const Setup& setup);
 // An item is one key's table.
 std::unique_ptr<Contender> BuildTables(const Backend& backend, int width);
 
+// A secret key and a peer, both new, and OpenSSL's answer for them.
+struct AgreementSample {
+  using Bytes = std::array<uint8_t, 32>;
+
+  explicit AgreementSample(Task kind);
+  absl::Status Check(const uint8_t* answer) const;
+
+  PrivateKey key;
+  PublicKey peer;
+  Bytes secret;  // As PrivateKey::FromBytes takes it.
+  Bytes expected = {};
+};
+
+// Each item's peer is parsed and validated.
+BatchMaker Agree(const Setup& setup);
+// With its context and its peer prepared beforehand.
+std::unique_ptr<Contender> OpenSslAgreeing(Task kind);
+
+// The operations beneath ECDSA, ours and OpenSSL's nearest public equivalents.
+// The inversion is one, shared with nothing. kGeneratorMul is constant time,
+// and kPointMul variable time with no table; both end in affine coordinates.
+enum class CurveOp { kFieldMul, kInversion, kGeneratorMul, kPointMul };
+std::unique_ptr<Contender> Arithmetic(const Backend& backend, CurveOp op);
+std::unique_ptr<Contender> OpenSslArithmetic(CurveOp op);
+
 // Why Intel's crypto_mb cannot run, or nothing if it can.
 std::string_view CryptoMbObstacle();
-// Eight lanes at a time. It is handed its nonces, parsed keys and raw
-// signatures for free.
-std::unique_ptr<Contender> CryptoMbSigning();
-std::unique_ptr<Contender> CryptoMbVerifying();
+// Eight lanes at a time. It is handed its nonces, parsed keys and peers, and
+// raw signatures for free.
+std::unique_ptr<Contender> CryptoMbDoing(Task task);
 
 }  // namespace siglane::loadtest

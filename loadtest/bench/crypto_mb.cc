@@ -1,4 +1,3 @@
-#include "loadtest/bench/agreeing.h"
 #include "loadtest/bench/contenders.h"
 
 #ifdef SIGLANE_CRYPTO_MB
@@ -56,30 +55,27 @@ class MbSigning : public Contender {
   }
 
   void Step() override {
-    status_ |=
+    result_ |=
         mbx_nistp256_ecdsa_sign_mb8(r_.pointers, s_.pointers, digests_.pointers,
                                     nonces_.pointers, keys_.pointers, nullptr);
   }
 
-  absl::Status Check() override {
+  void Check() override {
     for (size_t i = 0; i < kLanes; ++i) {
-      const Signature signature = {kP256.Read(r_.pointers[i]),
-                                   kP256.Read(s_.pointers[i])};
-      DerSignature der;
-      der.size = signature.Encode(kP256, Encoding::kDer, der.bytes.data());
-      if (status_ != MBX_STATUS_OK ||
-          !OpenSslAccepts(public_keys_[i], digests_.values[i], der.view())) {
-        return absl::InternalError("OpenSSL rejects a signature");
-      }
+      const DerSignature der(
+          {kP256.Read(r_.pointers[i]), kP256.Read(s_.pointers[i])});
+      Expect(
+          result_ == MBX_STATUS_OK &&
+              OpenSslAccepts(public_keys_[i], digests_.values[i], der.view()),
+          "OpenSSL rejects a signature");
     }
-    return absl::OkStatus();
   }
 
  private:
   Spki public_keys_[kLanes];
   Lanes<Words> keys_, nonces_;
   Lanes<Bytes> digests_, r_, s_;
-  mbx_status status_ = MBX_STATUS_OK;
+  mbx_status result_ = MBX_STATUS_OK;
 };
 
 class MbVerifying : public Contender {
@@ -101,19 +97,16 @@ class MbVerifying : public Contender {
   }
 
   void Step() override {
-    status_ = mbx_nistp256_ecdsa_verify_mb8(r_.pointers, s_.pointers,
+    result_ = mbx_nistp256_ecdsa_verify_mb8(r_.pointers, s_.pointers,
                                             digests_.pointers, x_.pointers,
                                             y_.pointers, nullptr, nullptr);
   }
 
-  absl::Status Check() override {
+  void Check() override {
     for (size_t i = 0; i < kLanes; ++i) {
-      const bool valid = MBX_GET_STS(status_, i) == MBX_STATUS_OK;
-      if (valid != corpus_.items[i].valid) {
-        return absl::InternalError("a verdict is wrong");
-      }
+      const bool valid = MBX_GET_STS(result_, i) == MBX_STATUS_OK;
+      Expect(valid == corpus_.items[i].valid, "a verdict is wrong");
     }
-    return absl::OkStatus();
   }
 
  private:
@@ -121,12 +114,12 @@ class MbVerifying : public Contender {
       OrExit(Corpus::Make(DrawSigners(Popularity::kNew, kLanes, kLanes)));
   Lanes<Words> x_, y_;
   Lanes<Bytes> digests_, r_, s_;
-  mbx_status status_ = MBX_STATUS_OK;
+  mbx_status result_ = MBX_STATUS_OK;
 };
 
 class MbAgreeing : public Contender {
  public:
-  explicit MbAgreeing(Agreement kind)
+  explicit MbAgreeing(Task kind)
       : Contender({kLanes}), kind_(kind), sample_(kind) {
     for (size_t i = 0; i < kLanes; ++i) {
       key_.values[i] = ToWords(sample_.key.ExposeSecret());
@@ -138,41 +131,34 @@ class MbAgreeing : public Contender {
   }
 
   void Step() override {
-    if (kind_ == Agreement::kEcdh) {
-      status_ |=
+    if (kind_ == Task::kEcdh) {
+      result_ |=
           mbx_nistp256_ecdh_mb8(answer_.pointers, key_.pointers, x_.pointers,
                                 y_.pointers, nullptr, nullptr);
-    } else if (kind_ == Agreement::kX25519Shared) {
-      status_ |=
+    } else if (kind_ == Task::kX25519Shared) {
+      result_ |=
           mbx_x25519_mb8(answer_.pointers, secret_.pointers, u_.pointers);
     } else {
-      status_ |= mbx_x25519_public_key_mb8(answer_.pointers, secret_.pointers);
+      result_ |= mbx_x25519_public_key_mb8(answer_.pointers, secret_.pointers);
     }
   }
 
-  absl::Status Check() override {
-    absl::Status status;
-    if (status_ != MBX_STATUS_OK) status = absl::InternalError("it failed");
+  void Check() override {
+    Expect(result_ == MBX_STATUS_OK, "it failed");
     for (const Bytes& answer : answer_.values) {
-      status.Update(sample_.Check(answer.data()));
+      Expect(sample_.Check(answer.data()));
     }
-    return status;
   }
 
  private:
-  const Agreement kind_;
+  const Task kind_;
   const AgreementSample sample_;
   Lanes<Words> key_, x_, y_;
   Lanes<Bytes> secret_, u_, answer_;
-  mbx_status status_ = MBX_STATUS_OK;
+  mbx_status result_ = MBX_STATUS_OK;
 };
 
 }  // namespace
-
-std::unique_ptr<Contender> CryptoMbAgreeing(Agreement kind) {
-  if (!CryptoMbObstacle().empty()) return nullptr;
-  return std::make_unique<MbAgreeing>(kind);
-}
 
 std::string_view CryptoMbObstacle() {
   // Its AVX2 code multiplies with AVX-IFMA, and faults on a CPU without that.
@@ -184,12 +170,10 @@ std::string_view CryptoMbObstacle() {
               : "this CPU has neither AVX-512 IFMA with VBMI2, nor AVX-IFMA";
 }
 
-std::unique_ptr<Contender> CryptoMbSigning() {
-  return std::make_unique<MbSigning>();
-}
-
-std::unique_ptr<Contender> CryptoMbVerifying() {
-  return std::make_unique<MbVerifying>();
+std::unique_ptr<Contender> CryptoMbDoing(Task task) {
+  if (task == Task::kSign) return std::make_unique<MbSigning>();
+  if (task == Task::kVerify) return std::make_unique<MbVerifying>();
+  return std::make_unique<MbAgreeing>(task);
 }
 
 }  // namespace siglane::loadtest
@@ -202,9 +186,7 @@ std::string_view CryptoMbObstacle() {
   return "the build was not given SIGLANE_CRYPTO_MB_ROOT";
 }
 
-std::unique_ptr<Contender> CryptoMbSigning() { return nullptr; }
-std::unique_ptr<Contender> CryptoMbVerifying() { return nullptr; }
-std::unique_ptr<Contender> CryptoMbAgreeing(Agreement) { return nullptr; }
+std::unique_ptr<Contender> CryptoMbDoing(Task) { return nullptr; }
 
 }  // namespace siglane::loadtest
 

@@ -12,8 +12,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "crypto/secret/secret_memory.h"
-#include "loadtest/bench/agreeing.h"
-#include "loadtest/bench/arithmetic.h"
 #include "loadtest/bench/contenders.h"
 #include "loadtest/measure/openssl_peer.h"
 
@@ -28,19 +26,33 @@ constexpr size_t kSweepSizes[] = {2,  3,  4,  5,  6,   7,   8,   9,
 struct Work {
   const char* name;
   BatchMaker (*set_up)(const Setup&);
-  bool signs;
+  Task task;
   bool swept;
 };
 
 // Sustained signing makes its nonces in bulk, whatever the batch size.
 constexpr Work kWorks[] = {
-    {"sign_sustained", SignSustained, true, false},
-    {"sign_pooled", SignPooled, true, true},
-    {"sign_hedged", SignHedged, true, true},
-    {"sign_deterministic", SignDeterministic, true, true},
-    {"verify_cached", VerifyCached, false, true},
-    {"verify_new", VerifyNew, false, true},
+    {"sign_sustained", SignSustained, Task::kSign, false},
+    {"sign_pooled", SignPooled, Task::kSign, true},
+    {"sign_hedged", SignHedged, Task::kSign, true},
+    {"sign_deterministic", SignDeterministic, Task::kSign, true},
+    {"verify_cached", VerifyCached, Task::kVerify, true},
+    {"verify_new", VerifyNew, Task::kVerify, true},
+    {"ecdh", Agree, Task::kEcdh, false},
+    {"x25519_shared", Agree, Task::kX25519Shared, false},
+    {"x25519_public", Agree, Task::kX25519Public, false},
 };
+
+constexpr std::pair<const char*, CurveOp> kCurveOps[] = {
+    {"field_mul", CurveOp::kFieldMul},
+    {"inversion", CurveOp::kInversion},
+    {"generator_mul", CurveOp::kGeneratorMul},
+    {"point_mul", CurveOp::kPointMul}};
+
+std::unique_ptr<Contender> OpenSslDoing(Task task) {
+  if (task == Task::kSign) return OpenSslSigning();
+  return task == Task::kVerify ? OpenSslVerifying() : OpenSslAgreeing(task);
+}
 
 class Suite {
  public:
@@ -49,9 +61,6 @@ class Suite {
       const Backend& backend = *OrExit(Backend::Select(name));
       AddArithmetic(backend);
       for (const Work& work : kWorks) AddBatches(work, backend);
-      AddAgreement("ecdh", Agreement::kEcdh, backend);
-      AddAgreement("x25519_shared", Agreement::kX25519Shared, backend);
-      AddAgreement("x25519_public", Agreement::kX25519Public, backend);
     }
   }
 
@@ -60,10 +69,10 @@ class Suite {
  private:
   void AddArithmetic(const Backend& backend) {
     const std::string suffix = "/" + std::string(backend.name());
-    for (const char* operation : kOperations) {
-      AddRow(operation + suffix, [&backend, operation](Race& race) {
-        race.Add("siglane", Arithmetic(backend, operation));
-        race.Add("openssl", OpenSslArithmetic(operation));
+    for (const auto& [name, operation] : kCurveOps) {
+      AddRow(name + suffix, [&backend, op = operation](Race& race) {
+        race.Add("siglane", Arithmetic(backend, op));
+        race.Add("openssl", OpenSslArithmetic(op));
       });
     }
     for (int width = Backend::kMinTableWidth; width <= Backend::kMaxTableWidth;
@@ -83,10 +92,9 @@ class Suite {
     for (const size_t batch : kBatchSizes) {
       AddRow(absl::StrCat(name, batch), [&, batch](Race& race) {
         race.Add("siglane", Maker(work, backend)(batch));
-        race.Add("openssl", work.signs ? OpenSslSigning() : OpenSslVerifying());
+        race.Add("openssl", OpenSslDoing(work.task));
         if (batch >= 8 && CryptoMbObstacle().empty()) {
-          race.Add("crypto_mb",
-                   work.signs ? CryptoMbSigning() : CryptoMbVerifying());
+          race.Add("crypto_mb", CryptoMbDoing(work.task));
         }
       });
     }
@@ -95,31 +103,17 @@ class Suite {
       AddRow(absl::StrCat("sweep/", name, batch), [&, batch](Race& race) {
         race.Add("siglane", Maker(work, backend)(batch));
         race.Add("batch_of_one", Maker(work, backend)(1));
-        race.Add("openssl", work.signs ? OpenSslSigning() : OpenSslVerifying());
+        race.Add("openssl", OpenSslDoing(work.task));
       });
-    }
-  }
-
-  void AddAgreement(const char* name, Agreement kind, const Backend& backend) {
-    for (const size_t batch : kBatchSizes) {
-      AddRow(absl::StrCat(name, "/", std::string(backend.name()), "/", batch),
-             [&backend, kind, batch](Race& race) {
-               race.Add("siglane", Agreeing(backend, kind, batch));
-               race.Add("openssl", OpenSslAgreeing(kind));
-               if (batch >= 8 && CryptoMbObstacle().empty()) {
-                 race.Add("crypto_mb", CryptoMbAgreeing(kind));
-               }
-             });
     }
   }
 
   // Only the latest is kept, so that no row runs beside another's filler.
   const BatchMaker& Maker(const Work& work, const Backend& backend) {
-    if (maker_work_ != &work || maker_backend_ != &backend) {
+    if (const std::pair wanted(&work, &backend); maker_is_for_ != wanted) {
       maker_ = nullptr;
-      maker_ = work.set_up({backend, quick_});
-      maker_work_ = &work;
-      maker_backend_ = &backend;
+      maker_ = work.set_up({backend, work.task, quick_});
+      maker_is_for_ = wanted;
     }
     return maker_;
   }
@@ -127,12 +121,12 @@ class Suite {
   // `enter` adds ours to the race, and then the peers.
   void AddRow(const std::string& name,
               const std::function<void(Race&)>& enter) {
-    benchmark::RegisterBenchmark(name.c_str(),
-                                 [this, enter](benchmark::State& state) {
-                                   Race race;
-                                   enter(race);
-                                   Run(race, state);
-                                 })
+    const auto run = [this, enter](benchmark::State& state) {
+      Race race;
+      enter(race);
+      Run(race, state);
+    };
+    benchmark::RegisterBenchmark(name.c_str(), run)
         ->Iterations(rounds_)
         ->UseManualTime();
   }
@@ -166,8 +160,7 @@ class Suite {
   const bool quick_;
   bool failed_ = false;
   BatchMaker maker_;
-  const Work* maker_work_ = nullptr;
-  const Backend* maker_backend_ = nullptr;
+  std::pair<const Work*, const Backend*> maker_is_for_;
 };
 
 void PrintHelp() {

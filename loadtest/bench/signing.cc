@@ -32,23 +32,21 @@ class Signing : public Contender {
     ++steps_;
     for (size_t i = 0; i < input_.size(); ++i) {
       std::memcpy(input_[i].data(), &steps_, sizeof(steps_));
-      digests_[i] = *Digest::FromBytes(kDefaultCurve, Hash::kSha256, input_[i]);
+      digests_[i] = ToDigest(input_[i]);
     }
-    status_.Update(engine_->signer(0).Sign(key_, Hash::kSha256, digests_,
-                                           absl::MakeSpan(signatures_)));
+    Expect(engine_->signer(0).Sign(key_, Hash::kSha256, digests_,
+                                   absl::MakeSpan(signatures_)));
     for (size_t i = 0; i < input_.size(); ++i) {
       output_[i].size = signatures_[i].Encode(kDefaultCurve, Encoding::kDer,
                                               output_[i].bytes.data());
     }
   }
 
-  absl::Status Check() override {
+  void Check() override {
     const size_t i = checks_++ % input_.size();
-    if (status_.ok() && !OpenSslAccepts(key_.public_key().Spki(), input_[i],
-                                        output_[i].view())) {
-      return absl::InternalError("OpenSSL rejects a signature");
-    }
-    return status_;
+    Expect(
+        OpenSslAccepts(key_.public_key().Spki(), input_[i], output_[i].view()),
+        "OpenSSL rejects a signature");
   }
 
  protected:
@@ -60,7 +58,6 @@ class Signing : public Contender {
   std::vector<Digest> digests_;
   std::vector<Signature> signatures_;
   std::vector<DerSignature> output_;
-  absl::Status status_;
   uint64_t steps_ = 0;
   size_t checks_ = 0;
 };
@@ -76,11 +73,10 @@ class SustainedSigning : public Signing {
         backend_(backend) {}
 
   // A new engine, so that no nonce was made before the clock started.
-  absl::Status Begin() override {
+  void Begin() override {
     engine_.reset();
     background_at_begin_ = OtherThreadsSeconds();
     engine_ = OrExit(SigningEngine::Create(backend_, {}));
-    return absl::OkStatus();
   }
 
   double BackgroundSeconds() const override {
@@ -143,13 +139,11 @@ class PooledSigning : public Signing {
                 {.items_per_step = batch, .max_turn = 2048}),
         pool_(pool) {}
 
-  absl::Status Prepare(size_t items) override { return pool_.WaitFor(items); }
+  void Prepare(size_t items) override { Expect(pool_.WaitFor(items)); }
 
-  absl::Status Check() override {
-    if (engine_->stats().shortfall != 0) {
-      return absl::InternalError("the pool ran dry");
-    }
-    return Signing::Check();
+  void Check() override {
+    Expect(engine_->stats().shortfall == 0, "the pool ran dry");
+    Signing::Check();
   }
 
  private:

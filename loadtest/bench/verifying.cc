@@ -25,15 +25,9 @@ std::vector<PublicKey> ParseKeys(const Corpus& corpus) {
 }
 
 VerifyItem ParseItem(const SignedItem& item, const PublicKey& key) {
-  return {&key,
-          Digest::FromBytes(kDefaultCurve, Hash::kSha256, item.digest).value(),
+  return {&key, ToDigest(item.digest),
           Signature::Parse(kDefaultCurve, Encoding::kDer, item.signature.view())
               .value()};
-}
-
-absl::Status AllRight(size_t wrong_verdicts) {
-  return wrong_verdicts == 0 ? absl::OkStatus()
-                             : absl::InternalError("a verdict is wrong");
 }
 
 // A cache, and the items that go through it in turn.
@@ -74,10 +68,8 @@ class Verifying : public Contender {
       expected_[i] = item.valid;
     }
     stream_.verifier.VerifyVartime(items_, absl::MakeSpan(valid_));
-    wrong_ += valid_ != expected_;
+    Expect(valid_ == expected_, "a verdict is wrong");
   }
-
-  absl::Status Check() override { return AllRight(wrong_); }
 
  protected:
   Stream& stream_;
@@ -87,24 +79,20 @@ class Verifying : public Contender {
   std::vector<VerifyItem> items_;
   absl::FixedArray<bool> expected_;
   absl::FixedArray<bool> valid_;
-  size_t wrong_ = 0;
 };
 
 class VerifyingNewKeys : public Verifying {
  public:
   using Verifying::Verifying;
 
-  absl::Status Prepare(size_t items) override {
+  void Prepare(size_t items) override {
     stream_.corpus = MakeCorpus(Popularity::kNew, items, items);
     stream_.next = 0;
-    return absl::OkStatus();
   }
 
-  absl::Status Check() override {
-    if (stream_.cache->stats().hits != 0) {
-      return absl::InternalError("the cache knew a key that should be new");
-    }
-    return Verifying::Check();
+  void Check() override {
+    Expect(stream_.cache->stats().hits == 0,
+           "the cache knew a key that should be new");
   }
 };
 
@@ -117,9 +105,7 @@ class TableBuilding : public Contender {
     for (TableBlock& block : blocks_) block_pointers_.push_back(&block);
     for (size_t i = 0; i < kKeys; ++i) {
       key_pointers_.push_back(&keys_[i]);
-      tables_.push_back(
-          {width,
-           &block_pointers_[i * KeyTable::Blocks(kDefaultCurve, width)]});
+      tables_.push_back({width, &block_pointers_[i * blocks_.size() / kKeys]});
     }
   }
 
@@ -127,16 +113,14 @@ class TableBuilding : public Contender {
     backend_.BuildTablesVartime(key_pointers_, tables_, workspace_);
   }
 
-  absl::Status Check() override {
-    size_t wrong = 0;
+  void Check() override {
     for (const SignedItem& item : corpus_.items) {
       const KeyTable* table = &tables_[item.key];
       bool valid = false;
       backend_.VerifyVartime({ParseItem(item, keys_[item.key])}, {&table, 1},
                              {&valid, 1}, workspace_);
-      wrong += valid != item.valid;
+      Expect(valid == item.valid, "a verdict is wrong");
     }
-    return AllRight(wrong);
   }
 
  private:

@@ -21,7 +21,7 @@ std::string ContentOf(const std::string& file) {
   return std::string(client::ReadPemFile(file).value_or(WipedString()));
 }
 
-absl::StatusOr<client::Settings> CheckedSettings(
+absl::StatusOr<client::Settings> SettingsOf(
     const client::CallOptions& options) {
   const Client::Options named = options.ForLibrary();
   std::vector<const char*> list;
@@ -29,22 +29,7 @@ absl::StatusOr<client::Settings> CheckedSettings(
     list.insert(list.end(), {name.c_str(), value.c_str()});
   }
   list.push_back(nullptr);
-  absl::StatusOr<client::Settings> settings =
-      client::Settings::Parse(list.data());
-  if (!settings.ok()) return settings;
-
-  absl::Status status;
-  // gRPC would accept unusable files, and fail every call.
-  if (settings->tls.any()) {
-    status = client::TlsContext::Load(settings->tls).status();
-  }
-  if (settings->default_server) status.Update(CheckDefaultFolder());
-  if (absl::IsNotFound(status)) {
-    return absl::UnavailableError("no server at " +
-                                  DefaultAddress().ToString());
-  }
-  if (!status.ok()) return status;
-  return settings;
+  return client::Settings::Parse(list.data());
 }
 
 Connection OpenOne(const Address& address, const client::TlsFiles& tls) {
@@ -77,7 +62,18 @@ Connection OpenOne(const Address& address, const client::TlsFiles& tls) {
 
 absl::StatusOr<std::vector<Connection>> Connection::Open(
     const client::CallOptions& options, size_t count) {
-  ASSIGN_OR_RETURN(const client::Settings settings, CheckedSettings(options));
+  ASSIGN_OR_RETURN(const client::Settings settings, SettingsOf(options));
+  // gRPC would accept unusable files, and fail every call.
+  if (settings.tls.any()) {
+    RETURN_IF_ERROR(client::TlsContext::Load(settings.tls).status());
+  }
+  const absl::Status folder =
+      settings.default_server ? CheckDefaultFolder() : absl::OkStatus();
+  if (absl::IsNotFound(folder)) {
+    return absl::UnavailableError("no server at " +
+                                  DefaultAddress().ToString());
+  }
+  RETURN_IF_ERROR(folder);
   const std::vector<Address>& servers = settings.servers;
   std::vector<Connection> connections(count == 0 ? servers.size() : count);
   for (size_t i = 0; i < connections.size(); ++i) {

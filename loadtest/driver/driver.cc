@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <condition_variable>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -50,8 +51,8 @@ struct Call {
   grpc::Status status;
 
   Request request;
-  size_t slot = 0;
-  size_t connection = 0;
+  std::list<Call>::iterator place;
+  const Connection* connection = nullptr;
   Clock::time_point due;
   Clock::time_point sent;
   bool timed_out = false;
@@ -63,11 +64,7 @@ class Driver {
  public:
   Driver(absl::Span<const Connection> connections, Workload& workload,
          const DriveOptions& options)
-      : connections_(connections),
-        workload_(workload),
-        options_(options),
-        slots_(options.concurrency) {
-    for (size_t i = slots_.size(); i > 0; --i) free_slots_.push_back(i - 1);
+      : connections_(connections), workload_(workload), options_(options) {
     for (const CallKind& kind : workload.kinds()) {
       result_.kinds.push_back({kind});
     }
@@ -100,15 +97,17 @@ class Driver {
   }
 
  private:
-  // Fills a closed loop's free slots. False once all calls have ended.
+  bool HasRoom() const { return calls_.size() < options_.concurrency; }
+
+  // Fills a closed loop up. False once all calls have ended.
   bool KeepGoing() {
     const std::lock_guard lock(mutex_);
-    while (!options_.rate && !stopped_ && !free_slots_.empty()) {
+    while (!options_.rate && !stopped_ && HasRoom()) {
       const Clock::time_point now = Clock::now();
       if (now >= end_) stopped_ = true;
       StartCall(now);
     }
-    return !stopped_ || free_slots_.size() < slots_.size();
+    return !stopped_ || !calls_.empty();
   }
 
   void Pace() {
@@ -120,7 +119,7 @@ class Driver {
           start_ + ToClock(Seconds(started_ / *options_.rate));
       if (due >= end_) break;
       changed_.wait_until(lock, due, [this] { return stopped_; });
-      const auto can_go = [this] { return stopped_ || !free_slots_.empty(); };
+      const auto can_go = [this] { return stopped_ || HasRoom(); };
       if (!options_.duration) {
         changed_.wait(lock, can_go);
       } else if (!changed_.wait_until(lock, end_, can_go) ||
@@ -136,7 +135,7 @@ class Driver {
     stopped_ = true;
   }
 
-  // With the lock held and a slot free.
+  // With the lock held and room for a call.
   void StartCall(Clock::time_point due) {
     const std::optional<Request> request =
         stopped_ ? std::nullopt : workload_.Next();
@@ -144,17 +143,14 @@ class Driver {
       stopped_ = true;
       return;
     }
-    const size_t slot = free_slots_.back();
-    free_slots_.pop_back();
-    Call& call = slots_[slot].emplace();
+    Call& call = calls_.emplace_front();
+    call.place = calls_.begin();
     call.request = *request;
-    call.slot = slot;
-    call.connection = started_ % connections_.size();
+    call.connection = &connections_[started_ % connections_.size()];
     call.due = due;
     call.sent = Clock::now();
-    call.Start(connections_[call.connection],
-               workload_.kinds()[request->kind].method, request->message,
-               queue_);
+    call.Start(*call.connection, workload_.kinds()[request->kind].method,
+               request->message, queue_);
     if (++started_ == options_.calls) stopped_ = true;
   }
 
@@ -172,10 +168,8 @@ class Driver {
 
     const std::lock_guard lock(mutex_);
     stopped_ |= refused_;
-    const size_t slot = call.slot;
-    slots_[slot].reset();
-    free_slots_.push_back(slot);
-    if (refused_ || free_slots_.size() == 1) changed_.notify_one();
+    if (refused_ || !HasRoom()) changed_.notify_one();
+    calls_.erase(call.place);
   }
 
   void CountFailure(const Call& call) {
@@ -183,7 +177,7 @@ class Driver {
                                     ? grpc::Status(grpc::DEADLINE_EXCEEDED, "")
                                     : call.status;
     if (result_.failures.empty()) {
-      result_.first_failure = connections_[call.connection].Explain(status);
+      result_.first_failure = call.connection->Explain(status);
     }
     ++result_.failures[absl::StatusCodeToString(
         static_cast<absl::StatusCode>(status.error_code()))];
@@ -193,10 +187,10 @@ class Driver {
   // A deadline on each call would add a timer to what is being measured.
   void CancelOverdue(Clock::time_point now) {
     const std::lock_guard lock(mutex_);
-    for (std::optional<Call>& call : slots_) {
-      if (call && now - call->sent > options_.timeout) {
-        call->timed_out = true;
-        call->context.TryCancel();
+    for (Call& call : calls_) {
+      if (now - call.sent > options_.timeout) {
+        call.timed_out = true;
+        call.context.TryCancel();
       }
     }
   }
@@ -208,8 +202,7 @@ class Driver {
 
   std::mutex mutex_;  // For the members from here to stopped_.
   std::condition_variable changed_;
-  std::vector<std::optional<Call>> slots_;
-  std::vector<size_t> free_slots_;
+  std::list<Call> calls_;  // In flight.
   uint64_t started_ = 0;
   bool stopped_ = options_.calls == 0;
 
@@ -221,12 +214,6 @@ class Driver {
 };
 
 }  // namespace
-
-uint64_t DriveResult::items() const {
-  uint64_t total = 0;
-  for (const KindResult& kind : kinds) total += kind.items;
-  return total;
-}
 
 absl::StatusOr<DriveResult> Drive(absl::Span<const Connection> connections,
                                   Workload& workload,

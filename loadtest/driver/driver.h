@@ -47,7 +47,11 @@ struct KindResult {
 };
 
 struct DriveResult {
-  uint64_t items() const;
+  uint64_t items() const {
+    uint64_t total = 0;
+    for (const KindResult& kind : kinds) total += kind.items;
+    return total;
+  }
 
   Seconds elapsed{0};  // Until the last answer.
   std::vector<KindResult> kinds;

@@ -24,72 +24,22 @@ namespace {
 // speed changes from second to second. That takes a tenth of one core. The
 // turns are on the workers' own CPUs: on another, OpenSSL might share a core
 // with a busy worker, and look a third slower than it is.
-class OpenSslSampler {
- public:
-  absl::Status Prepare() {
-    race_.Add("signing", OpenSslSigning());
-    race_.Add("verifying", OpenSslVerifying());
-    return race_.Start();
+absl::Status SampleOpenSsl(Race& race,
+                           const std::optional<ProcessClock>& server,
+                           const std::stop_token& stop) {
+  for (size_t turn = 0;; ++turn) {
+    const auto cpus = server ? server->WorkerCpus() : std::vector<int>();
+    if (!cpus.empty()) {
+      cpu_set_t set = {};
+      CPU_SET(cpus[turn % cpus.size()], &set);
+      sched_setaffinity(0, sizeof(set), &set);
+    }
+    const double before = ClockSeconds(CLOCK_THREAD_CPUTIME_ID);
+    RETURN_IF_ERROR(race.Round());
+    if (stop.stop_requested()) return absl::OkStatus();
+    const Seconds spent(ClockSeconds(CLOCK_THREAD_CPUTIME_ID) - before);
+    std::this_thread::sleep_for(9 * spent);
   }
-
-  void Start(const std::optional<ProcessClock>& server) {
-    thread_ = std::jthread([this, server](const std::stop_token& stop) {
-      for (size_t turn = 0; status_.ok(); ++turn) {
-        if (server) MoveToOneOf(server->WorkerCpus(), turn);
-        const double before = ClockSeconds(CLOCK_THREAD_CPUTIME_ID);
-        status_ = race_.Round();
-        cpu_seconds_ = ClockSeconds(CLOCK_THREAD_CPUTIME_ID);
-        if (stop.stop_requested()) return;
-        std::this_thread::sleep_for(9 * Seconds(cpu_seconds_ - before));
-      }
-    });
-  }
-
-  absl::Status Stop() {
-    thread_ = {};
-    return status_;
-  }
-
-  // These two are for after Stop.
-  double cpu_seconds() const { return cpu_seconds_; }
-  const Race& race() const { return race_; }
-
- private:
-  static void MoveToOneOf(const std::vector<int>& cpus, size_t turn) {
-    if (cpus.empty()) return;
-    cpu_set_t set;
-    CPU_ZERO(&set);
-    CPU_SET(cpus[turn % cpus.size()], &set);
-    sched_setaffinity(0, sizeof(set), &set);
-  }
-
-  Race race_;
-  absl::Status status_;
-  double cpu_seconds_ = 0;
-  std::jthread thread_;
-};
-
-absl::StatusOr<DriveResult> DriveStage(const char* stage,
-                                       absl::Span<const Connection> connections,
-                                       Workload& workload, DriveOptions drive,
-                                       const RunOptions& options) {
-  drive.on_progress = [&](uint64_t calls) {
-    options.on_progress(stage, "calls", calls, drive.calls.value_or(0));
-  };
-  return Drive(connections, workload, drive);
-}
-
-absl::Status WarmUp(absl::Span<const Connection> connections,
-                    Workload& workload, const RunOptions& options) {
-  const DriveOptions drive = {.concurrency = std::min(options.drive.concurrency,
-                                                      4 * connections.size()),
-                              .calls = options.warmup_calls,
-                              .timeout = options.drive.timeout};
-  ASSIGN_OR_RETURN(
-      const DriveResult result,
-      DriveStage("warming up", connections, workload, drive, options));
-  return result.failures.empty() ? absl::OkStatus()
-                                 : absl::UnavailableError(result.first_failure);
 }
 
 struct ThreadStatus {
@@ -162,9 +112,25 @@ std::vector<int> ProcessClock::WorkerCpus() const {
 absl::StatusOr<Report> RunLoad(absl::Span<const Connection> connections,
                                Workload& workload, const RunOptions& options) {
   // Before the warm-up, as a pause after it would let the nonce pool refill.
-  OpenSslSampler openssl;
-  if (options.time_openssl) RETURN_IF_ERROR(openssl.Prepare());
-  RETURN_IF_ERROR(WarmUp(connections, workload, options));
+  Race openssl;
+  if (options.time_openssl) {
+    openssl.Add("signing", OpenSslSigning());
+    openssl.Add("verifying", OpenSslVerifying());
+    RETURN_IF_ERROR(openssl.Start());
+  }
+  const auto run_stage = [&](const char* stage, DriveOptions drive) {
+    drive.on_progress = [&](uint64_t calls) {
+      options.on_progress(stage, "calls", calls, drive.calls.value_or(0));
+    };
+    return Drive(connections, workload, drive);
+  };
+  const DriveOptions gently = {
+      .concurrency =
+          std::min(options.drive.concurrency, 4 * connections.size()),
+      .calls = options.warmup_calls,
+      .timeout = options.drive.timeout};
+  ASSIGN_OR_RETURN(const DriveResult warm, run_stage("warming up", gently));
+  if (!warm.failures.empty()) return absl::UnavailableError(warm.first_failure);
 
   bool rested = true;
   const auto server_cpu = [&] {
@@ -175,14 +141,22 @@ absl::StatusOr<Report> RunLoad(absl::Span<const Connection> connections,
   };
   const std::optional<double> server_before = server_cpu();
   const double client_before = ClockSeconds(CLOCK_PROCESS_CPUTIME_ID);
-  if (options.time_openssl) openssl.Start(options.server_clock);
+  absl::Status sampled;
+  double sampler_seconds = 0;
+  std::jthread sampler;
+  if (options.time_openssl) {
+    sampler = std::jthread([&](const std::stop_token& stop) {
+      sampled = SampleOpenSsl(openssl, options.server_clock, stop);
+      sampler_seconds = ClockSeconds(CLOCK_THREAD_CPUTIME_ID);
+    });
+  }
   ASSIGN_OR_RETURN(DriveResult timed,
-                   DriveStage(options.timed_stage, connections, workload,
-                              options.drive, options));
+                   run_stage(options.timed_stage, options.drive));
   const std::optional<double> server_after = server_cpu();
-  RETURN_IF_ERROR(openssl.Stop());
+  sampler = {};
+  RETURN_IF_ERROR(sampled);
   const double client_after =
-      ClockSeconds(CLOCK_PROCESS_CPUTIME_ID) - openssl.cpu_seconds();
+      ClockSeconds(CLOCK_PROCESS_CPUTIME_ID) - sampler_seconds;
   if (timed.elapsed == Seconds::zero()) {
     return Invalid(
         "no call was left to time; shorten the warm-up, or use more keys");
@@ -195,8 +169,8 @@ absl::StatusOr<Report> RunLoad(absl::Span<const Connection> connections,
     report.server_cpu_seconds = *server_after - *server_before;
   }
   if (options.time_openssl) {
-    report.openssl = {openssl.race().entries()[0].SecondsPerItem(),
-                      openssl.race().entries()[1].SecondsPerItem()};
+    report.openssl = {openssl.entries()[0].SecondsPerItem(),
+                      openssl.entries()[1].SecondsPerItem()};
   }
   report.checks = workload.Finish();
   return report;

@@ -41,8 +41,7 @@ absl::Status SignWithNewKey(const Backend& backend, Signer& signer,
   std::vector<Digest> digests;
   digests.reserve(group.size());
   for (const uint32_t index : group) {
-    digests.push_back(*Digest::FromBytes(kDefaultCurve, Hash::kSha256,
-                                         corpus.items[index].digest));
+    digests.push_back(ToDigest(corpus.items[index].digest));
   }
   std::vector<Signature> signatures(group.size());
   RETURN_IF_ERROR(
@@ -51,8 +50,7 @@ absl::Status SignWithNewKey(const Backend& backend, Signer& signer,
   for (size_t i = 0; i < group.size(); ++i) {
     SignedItem& item = corpus.items[group[i]];
     item.key = key_index;
-    item.signature.size = signatures[i].Encode(kDefaultCurve, Encoding::kDer,
-                                               item.signature.bytes.data());
+    item.signature = DerSignature(signatures[i]);
     item.valid = group[i] % Corpus::kTamperInterval != 0;
     if (!item.valid) item.digest.back() ^= 1;
   }

@@ -12,6 +12,7 @@
 #include "absl/types/span.h"
 #include "crypto/bytes.h"
 #include "crypto/curves/served.h"
+#include "crypto/hash.h"
 #include "crypto/signature.h"
 
 namespace siglane::loadtest {
@@ -35,7 +36,15 @@ std::vector<uint32_t> DrawSigners(Popularity popularity, size_t keys,
 // The same for the same seed.
 std::vector<Sha256Digest> RandomDigests(size_t count, uint64_t seed);
 
+inline Digest ToDigest(const Sha256Digest& digest) {
+  return *Digest::FromBytes(kDefaultCurve, Hash::kSha256, digest);
+}
+
 struct DerSignature {
+  DerSignature() = default;
+  explicit DerSignature(const Signature& signature)
+      : size(signature.Encode(kDefaultCurve, Encoding::kDer, bytes.data())) {}
+
   ByteView view() const { return {bytes.data(), size}; }
 
   std::array<uint8_t, MaxSignatureSize(kDefaultCurve)> bytes;

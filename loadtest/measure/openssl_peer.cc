@@ -9,66 +9,64 @@
 
 #include <vector>
 
+#include "crypto/key_file/openssl.h"
 #include "loadtest/measure/corpus.h"
 
 namespace siglane::loadtest {
 namespace {
 
-using EcKey = std::unique_ptr<EC_KEY, decltype(&EC_KEY_free)>;
+using EcKey = key_file::Owned<EC_KEY, EC_KEY_free>;
+
+bool Verifies(const EcKey& key, ByteView digest, ByteView signature) {
+  return ECDSA_verify(0, digest.data(), digest.size(), signature.data(),
+                      signature.size(), key.get()) == 1;
+}
 
 // OpenSSL keeps nothing per key, so one key that stays in the CPU's cache is
 // its best case for any mix of keys.
 class OpenSslEcdsa : public Contender {
  public:
   explicit OpenSslEcdsa(bool sign) : Contender({}), sign_(sign) {
-    ok_ = key_ != nullptr && EC_KEY_generate_key(key_.get()) == 1;
-    for (size_t i = 0; ok_ && i < kItems; ++i) Sign(i);
+    Expect(key_ != nullptr && EC_KEY_generate_key(key_.get()) == 1, kFailed);
+    for (size_t i = 0; status().ok() && i < kItems; ++i) Sign(i);
   }
 
   void Step() override {
-    if (!ok_) return;
     last_ = (last_ + 1) % kItems;
     sign_ ? Sign(last_) : Verify(last_);
   }
 
-  absl::Status Check() override {
-    if (ok_) Verify(last_);
-    return ok_ ? absl::OkStatus()
-               : absl::InternalError("OpenSSL failed to sign or to verify");
-  }
+  void Check() override { Verify(last_); }
 
  private:
   static constexpr size_t kItems = 64;
+  static constexpr char kFailed[] = "OpenSSL failed to sign or to verify";
 
   void Sign(size_t i) {
     unsigned size = 0;
-    ok_ = ECDSA_sign(0, digests_[i].data(), digests_[i].size(),
-                     signatures_[i].bytes.data(), &size, key_.get()) == 1;
+    const int done = ECDSA_sign(0, digests_[i].data(), digests_[i].size(),
+                                signatures_[i].bytes.data(), &size, key_.get());
+    Expect(done == 1, kFailed);
     signatures_[i].size = size;
   }
 
   void Verify(size_t i) {
-    ok_ = ECDSA_verify(0, digests_[i].data(), digests_[i].size(),
-                       signatures_[i].bytes.data(), signatures_[i].size,
-                       key_.get()) == 1;
+    Expect(Verifies(key_, digests_[i], signatures_[i].view()), kFailed);
   }
 
   const bool sign_;
-  const EcKey key_{EC_KEY_new_by_curve_name(NID_X9_62_prime256v1), EC_KEY_free};
+  const EcKey key_{EC_KEY_new_by_curve_name(NID_X9_62_prime256v1)};
   const std::vector<Sha256Digest> digests_ = RandomDigests(kItems, 1);
   std::vector<DerSignature> signatures_{kItems};
   size_t last_ = 0;
-  bool ok_;
 };
 
 }  // namespace
 
 bool OpenSslAccepts(ByteView spki, ByteView digest, ByteView signature) {
   const uint8_t* cursor = spki.data();
-  const EcKey key(d2i_EC_PUBKEY(nullptr, &cursor, spki.size()), EC_KEY_free);
-  return key != nullptr &&
-         ECDSA_verify(0, digest.data(), digest.size(), signature.data(),
-                      signature.size(), key.get()) == 1;
+  const EcKey key(d2i_EC_PUBKEY(nullptr, &cursor, spki.size()));
+  return key != nullptr && Verifies(key, digest, signature);
 }
 
 std::unique_ptr<Contender> OpenSslSigning() {

@@ -16,16 +16,14 @@ constexpr double kLongestMatchedTurn = 0.02;
 
 absl::StatusOr<double> TimeTurn(Race::Entry& entry, size_t steps) {
   Contender& contender = *entry.contender;
-  absl::Status status =
-      contender.Prepare(steps * contender.shape().items_per_step);
-  if (status.ok()) {
-    const double start = ClockSeconds(CLOCK_THREAD_CPUTIME_ID);
-    for (size_t i = 0; i < steps; ++i) contender.Step();
-    const double seconds = ClockSeconds(CLOCK_THREAD_CPUTIME_ID) - start;
-    status = contender.Check();
-    if (status.ok()) return seconds;
-  }
-  return About(entry.name, status);
+  contender.Prepare(steps * contender.shape().items_per_step);
+  RETURN_IF_ERROR(About(entry.name, contender.status()));
+  const double start = ClockSeconds(CLOCK_THREAD_CPUTIME_ID);
+  for (size_t i = 0; i < steps; ++i) contender.Step();
+  const double seconds = ClockSeconds(CLOCK_THREAD_CPUTIME_ID) - start;
+  contender.Check();
+  RETURN_IF_ERROR(About(entry.name, contender.status()));
+  return seconds;
 }
 
 }  // namespace
@@ -49,21 +47,18 @@ absl::Status Race::Start() {
     const size_t least =
         std::clamp<size_t>(shape.min_turn / shape.items_per_step, 1, most);
     // The first turn pays for page faults and lazy initialisation.
-    absl::StatusOr<double> seconds = TimeTurn(entry, 1);
+    ASSIGN_OR_RETURN(double seconds, TimeTurn(entry, 1));
     size_t steps = 1;
-    while (seconds.ok()) {
-      seconds = TimeTurn(entry, steps);
-      if (!seconds.ok() || *seconds > turn / 8 || steps == most) break;
-      steps = std::min(2 * steps, most);
+    for (;; steps = std::min(2 * steps, most)) {
+      ASSIGN_OR_RETURN(seconds, TimeTurn(entry, steps));
+      if (seconds > turn / 8 || steps == most) break;
     }
-    if (!seconds.ok()) return seconds.status();
-    const double step = std::max(*seconds / steps, 1e-9);
+    const double step = std::max(seconds / steps, 1e-9);
     entry.steps_per_turn = std::clamp<size_t>(turn / step, least, most);
     turn = std::clamp(step * entry.steps_per_turn, turn, kLongestMatchedTurn);
   }
-  absl::Status status;
-  for (Entry& entry : entries_) status.Update(entry.contender->Begin());
-  return status;
+  for (Entry& entry : entries_) entry.contender->Begin();
+  return absl::OkStatus();
 }
 
 absl::Status Race::Round() {

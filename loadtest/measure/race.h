@@ -32,20 +32,29 @@ class Contender {
   virtual ~Contender() = default;
 
   const Shape& shape() const { return shape_; }
+  // Its first failure, which ends the race.
+  const absl::Status& status() const { return status_; }
 
   // Once, between the warm-up and the turns that count.
-  virtual absl::Status Begin() { return absl::OkStatus(); }
+  virtual void Begin() {}
 
   // A turn is Prepare, the steps and Check. Only the steps are timed.
-  virtual absl::Status Prepare(size_t /*items*/) { return absl::OkStatus(); }
+  virtual void Prepare(size_t /*items*/) {}
   virtual void Step() = 0;
-  virtual absl::Status Check() = 0;
+  virtual void Check() {}
 
   // The CPU time that other threads have spent on its behalf since Begin.
   virtual double BackgroundSeconds() const { return 0; }
 
+ protected:
+  void Expect(bool holds, const char* failure) {
+    if (!holds) status_.Update(absl::InternalError(failure));
+  }
+  void Expect(const absl::Status& outcome) { status_.Update(outcome); }
+
  private:
   Shape shape_;
+  absl::Status status_;
 };
 
 class Race {

@@ -9,12 +9,11 @@ import sys
 import time
 from pathlib import Path
 
-from . import plots, programs, results, sections, tables
-from .sections import Effort, back_ends
+from . import plots, results, tables
+from .sections import SECTIONS, Effort, back_ends
 from .server import Json, MeasurementError
 
 PAGE = Path("docs/performance.md")
-SECTIONS = sections.SECTIONS | programs.PROGRAMS
 RESULTS = "performance/results.json"
 
 

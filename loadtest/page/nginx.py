@@ -105,13 +105,8 @@ def shake_hands(port: int, version: str, count: int) -> None:
 class Nginx:
     port: int
     pids: list[int]
-
-
-@dataclass
-class Turns:
-    """The seconds that each turn of one side took."""
-
-    nginx: list[float] = field(default_factory=list)
+    # The seconds that each of its turns took.
+    cpu: list[float] = field(default_factory=list)
     wall: list[float] = field(default_factory=list)
 
 
@@ -174,29 +169,30 @@ class Bench:
         wait_until(workers.read_text, "nginx's worker")
         return Nginx(port, [master, *map(int, workers.read_text().split())])
 
-    def turn(self, nginx: Nginx, version: str, each: int, turns: Turns) -> None:
+    def turn(self, nginx: Nginx, version: str, each: int) -> None:
         cpu, wall = cpu_seconds(*nginx.pids), time.monotonic()
         self.clients.starmap(
             shake_hands, [(nginx.port, version, each)] * self.options.clients, 1
         )
-        turns.wall.append(time.monotonic() - wall)
-        turns.nginx.append(cpu_seconds(*nginx.pids) - cpu)
+        nginx.wall.append(time.monotonic() - wall)
+        nginx.cpu.append(cpu_seconds(*nginx.pids) - cpu)
 
     def measure(self, version: str) -> dict[str, float]:
         each = max(1, self.options.handshakes // self.options.clients)
         count = each * self.options.clients * self.options.turns
-        for nginx in (self.local, self.remote):
+        sides = [self.local, self.remote]
+        local, remote = sides
+        for nginx in sides:
             self.clients.apply(check_negotiation, (nginx.port, version))
-            self.turn(nginx, version, min(each, 50), Turns())
+            self.turn(nginx, version, min(each, 50))
+            nginx.cpu, nginx.wall = [], []
         self.wait_for_full_pool()
         signed = self.service.metric(SIGNED)
 
-        local, remote = Turns(), Turns()
-        sides = [(self.local, local), (self.remote, remote)]
         service = -cpu_seconds(self.service.pid)
         for _ in range(self.options.turns):
-            for nginx, turns in sides:
-                self.turn(nginx, version, each, turns)
+            for nginx in sides:
+                self.turn(nginx, version, each)
             sides.reverse()
         self.wait_for_full_pool()
         service += cpu_seconds(self.service.pid)
@@ -204,16 +200,16 @@ class Bench:
             raise MeasurementError("the service did not sign once a handshake")
 
         share = service / self.options.turns
-        ratios = [a / (b + share) for a, b in zip(local.nginx, remote.nginx)]
+        ratios = [a / (b + share) for a, b in zip(local.cpu, remote.cpu)]
         return {
-            "local_per_cpu_second": count / sum(local.nginx),
-            "provider_per_cpu_second": count / (sum(remote.nginx) + service),
-            "ratio": sum(local.nginx) / (sum(remote.nginx) + service),
+            "local_per_cpu_second": count / sum(local.cpu),
+            "provider_per_cpu_second": count / (sum(remote.cpu) + service),
+            "ratio": sum(local.cpu) / (sum(remote.cpu) + service),
             "ratio_deviation": statistics.pstdev(ratios),
             "local_per_second": count / sum(local.wall),
             "provider_per_second": count / sum(remote.wall),
-            "local_nginx_us": sum(local.nginx) / count * 1e6,
-            "provider_nginx_us": sum(remote.nginx) / count * 1e6,
+            "local_nginx_us": sum(local.cpu) / count * 1e6,
+            "provider_nginx_us": sum(remote.cpu) / count * 1e6,
             "service_us": service / count * 1e6,
         }
 

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,14 +15,15 @@ from typing import Any
 SIGLANE = "build/bin/siglane"
 
 Json = dict[str, Any]
+Process = subprocess.Popen[bytes]
 
 
 class MeasurementError(Exception):
     """A figure could not be taken as its method requires."""
 
 
-def as_flags(options: Json) -> list[str]:
-    """Turns {"key_count": 5, "json": True} into --key-count=5 --json."""
+def as_flags(**options: object) -> list[str]:
+    """Turns key_count=5, json=True into --key-count=5 --json."""
     return [
         "--" + name.replace("_", "-") + ("" if value is True else f"={value}")
         for name, value in options.items()
@@ -38,7 +39,7 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
 
 
 @contextmanager
-def running(command: list[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+def running(command: list[str], **options: Any) -> Iterator[Process]:
     with subprocess.Popen(command, **options) as process:
         try:
             yield process
@@ -47,9 +48,7 @@ def running(command: list[str], **options: Any) -> Iterator["subprocess.Popen[by
 
 
 @contextmanager
-def logged(
-    command: list[str], log: Path, **options: Any
-) -> Iterator["subprocess.Popen[bytes]"]:
+def logged(command: list[str], log: Path, **options: Any) -> Iterator[Process]:
     """A process whose log explains a failure."""
     with (
         log.open("wb") as output,
@@ -67,7 +66,7 @@ def cpu_seconds(*pids: int) -> float:
     return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
 
 
-def report_of(load: "subprocess.Popen[bytes]") -> Json:
+def report_of(load: Process) -> Json:
     output, _ = load.communicate()
     if load.returncode != 0:
         raise MeasurementError(f"{load.args!r} exited with {load.returncode}")
@@ -82,13 +81,9 @@ class Server:
     folder: Path  # Its key is keys/key.pem here.
     start_seconds: float
 
-    @contextmanager
-    def background_load(self, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-        flags = as_flags(
-            {"server": self.address, "server_pid": self.pid, "json": True, **options}
-        )
-        with running([SIGLANE, "load", *flags], stdout=subprocess.PIPE) as process:
-            yield process
+    def background_load(self, **options: Any) -> AbstractContextManager[Process]:
+        flags = as_flags(server=self.address, server_pid=self.pid, json=True, **options)
+        return running([SIGLANE, "load", *flags], stdout=subprocess.PIPE)
 
     def load(self, **options: Any) -> Json:
         with self.background_load(**options) as process:
@@ -135,17 +130,13 @@ def serve(siglane: str = SIGLANE, /, **options: Any) -> Iterator[Server]:
         keys, path, log = folder / "keys", folder / "socket", folder / "log"
         address = f"unix:{path}"
         keys.mkdir()
-        subprocess.run(
-            [siglane, "keygen", keys / "key.pem"], check=True, stdout=subprocess.DEVNULL
-        )
+        subprocess.check_output([siglane, "keygen", keys / "key.pem"])
         flags = as_flags(
-            {
-                "keys": keys,
-                "listen": address,
-                "metrics_listen": f"unix:{folder}/metrics",
-                "allow_unlocked_memory": True,
-                **options,
-            }
+            keys=keys,
+            listen=address,
+            metrics_listen=f"unix:{folder}/metrics",
+            allow_unlocked_memory=True,
+            **options,
         )
         began = time.monotonic()
         with logged([siglane, "serve", *flags], log) as child:

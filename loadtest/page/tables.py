@@ -1,13 +1,17 @@
 """The generated parts of the page, as Markdown.
 
-Each part takes the figures of one kind of CPU, and is empty if they lack its section.
+Each part takes the figures of one kind of CPU, and is left out if they lack its
+sections. A table yields its header and then its rows.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from .results import BACK_ENDS, WORKS, plot_name
 from .server import Json
+
+Rows = Iterator[list[str]]
+Part = Callable[[Json], Rows | str]
 
 OPERATIONS = {
     "field_mul": "Field multiplication",
@@ -17,8 +21,11 @@ OPERATIONS = {
 }
 
 
-def table(header: list[str], rows: Iterable[list[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
+def markdown(part: Rows | str) -> str:
+    if isinstance(part, str):
+        return part
+    header = next(part)
+    lines = [header, ["---"] * len(header), *part]
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)
 
 
@@ -47,21 +54,17 @@ def machine(results: Json) -> str:
     return text
 
 
-def batches(results: Json) -> str:
+def batches(results: Json) -> Rows:
     rows, sizes = results["core"]["rows"], (1, 8, 64, 1024)
-    return table(
-        ["Work", "Back end", *(f"Batch of {size:,}" for size in sizes)],
-        (
-            [label, BACK_ENDS[back_end]]
-            + [cell(rows.get(f"{work}/{back_end}/{size}")) for size in sizes]
-            for back_end in reversed(results["back_ends"])
-            for work, label in WORKS.items()
-        ),
-    )
+    yield ["Work", "Back end", *(f"Batch of {size:,}" for size in sizes)]
+    for back_end in reversed(results["back_ends"]):
+        for work, label in WORKS.items():
+            cells = (cell(rows.get(f"{work}/{back_end}/{size}")) for size in sizes)
+            yield [label, BACK_ENDS[back_end], *cells]
 
 
-def sweep(results: Json) -> str:
-    rows = []
+def sweep(results: Json) -> Rows:
+    yield ["Back end", "Dearest case", "Cost of an item"]
     for back_end in reversed(results["back_ends"]):
         costs = [
             (1 / row["vs_batch_of_one"], *name.split("/")[1::2])
@@ -71,38 +74,26 @@ def sweep(results: Json) -> str:
         if costs:
             cost, work, batch = max(costs)
             dearest = f"{WORKS[work]}, batch of {batch}"
-            rows.append([BACK_ENDS[back_end], dearest, f"{figure(cost)}×"])
-    return table(["Back end", "Dearest case", "Cost of an item"], rows)
+            yield [BACK_ENDS[back_end], dearest, f"{figure(cost)}×"]
 
 
-def arithmetic(results: Json) -> str:
+def arithmetic(results: Json) -> Rows:
     rows, back_ends = results["core"]["rows"], results["back_ends"][::-1]
-    return table(
-        ["Operation", *(BACK_ENDS[name] for name in back_ends)],
-        (
-            [label, *(cell(rows[f"{operation}/{name}"]) for name in back_ends)]
-            for operation, label in OPERATIONS.items()
-        ),
-    )
+    yield ["Operation", *(BACK_ENDS[name] for name in back_ends)]
+    for operation, label in OPERATIONS.items():
+        yield [label, *(cell(rows[f"{operation}/{name}"]) for name in back_ends)]
 
 
-def key_tables(results: Json) -> str:
-    prefix = f"table_build/{results['back_ends'][-1]}/"
-    built = {
-        name.removeprefix(prefix): row
-        for name, row in results["core"]["rows"].items()
-        if name.startswith(prefix)
-    }
-    return table(
-        ["Window bits", "Time for one key", "In OpenSSL verifications"],
-        (
-            [width, duration(row["ns"]), figure(1 / row["vs_openssl"])]
-            for width, row in built.items()
-        ),
-    )
+def key_tables(results: Json) -> Rows:
+    yield ["Window bits", "Time for one key", "In OpenSSL verifications"]
+    for name, row in results["core"]["rows"].items():
+        work, _, width = name.rpartition("/")
+        if work == f"table_build/{results['back_ends'][-1]}":
+            yield [width, duration(row["ns"]), figure(1 / row["vs_openssl"])]
 
 
-def service_rows(results: Json) -> Iterator[list[str]]:
+def service(results: Json) -> Rows:
+    yield ["What", "Measured"]
     for work, row in results.get("grpc", {}).items():
         yield [f"{WORKS[work]}: CPU time for an item", cell(row)]
     for work, row in results.get("round_trip", {}).items():
@@ -127,128 +118,90 @@ def service_rows(results: Json) -> Iterator[list[str]]:
         yield ["Share of a core when idle", f"{figure(footprint['idle_percent'])}%"]
 
 
-def service(results: Json) -> str:
-    rows = list(service_rows(results))
-    return table(["What", "Measured"], rows) if rows else ""
-
-
-def memory(results: Json) -> str:
+def memory(results: Json) -> Rows:
     rows = results["memory"]
-    return table(
-        ["Keys", "Peak resident MiB", "Cost of an item"],
-        (
-            [
-                "All new" if keys == "new" else f"{int(keys):,}",
-                figure(row["peak_mib"]),
-                f"{figure(rows['new']['vs_openssl'] / row['vs_openssl'])}×",
-            ]
-            for keys, row in rows.items()
-        ),
-    )
+    yield ["Keys", "Peak resident MiB", "Cost of an item"]
+    for keys, row in rows.items():
+        label = "All new" if keys == "new" else f"{int(keys):,}"
+        cost = rows["new"]["vs_openssl"] / row["vs_openssl"]
+        yield [label, figure(row["peak_mib"]), f"{figure(cost)}×"]
 
 
-def full_table_row(results: Json, source: str, work: str) -> list[str]:
-    report = results["table"][source]
-    measured = report[work]
-    cpu = measured["server_cpu_seconds"]
-    cpu_text = f"{figure(cpu)} s"
-    if work == "validate":
-        cpu += measured["key_loading_cpu_seconds"]
-        cpu_text += f" + {figure(measured['key_loading_cpu_seconds'])} s for keys"
-    return [
-        f"{source.capitalize()}: {report['routes']:,} routes, {report['ases']:,} ASes",
-        work.capitalize(),
-        f"{measured['signatures']:,}",
-        f"{figure(measured['seconds'])} s",
-        cpu_text,
-        f"{figure(measured['openssl_cpu_seconds'])} s",
-        f"{figure(measured['openssl_cpu_seconds'] / cpu)}×",
-    ]
-
-
-def full_table(results: Json) -> str:
+def full_table(results: Json) -> Rows:
     header = "Table|Work|Signatures|Wall time|Server's CPU|OpenSSL's CPU|Ratio"
-    return table(
-        header.split("|"),
-        (
-            full_table_row(results, source, work)
-            for source in results["table"]
-            for work in ("validate", "sign")
-        ),
-    )
-
-
-def nginx(results: Json) -> str:
-    return table(
-        ["TLS", "nginx, local key", "nginx, provider", "The service", "Rate"],
-        (
-            [version]
-            + [
-                duration(row[name] * 1e3)
-                for name in ("local_nginx_us", "provider_nginx_us", "service_us")
+    yield header.split("|")
+    for source, report in results["table"].items():
+        size = f"{report['routes']:,} routes, {report['ases']:,} ASes"
+        for work in ("validate", "sign"):
+            row = report[work]
+            cpu = row["server_cpu_seconds"]
+            cpu_text = f"{figure(cpu)} s"
+            if work == "validate":
+                cpu += row["key_loading_cpu_seconds"]
+                cpu_text += f" + {figure(row['key_loading_cpu_seconds'])} s for keys"
+            yield [
+                f"{source.capitalize()}: {size}",
+                work.capitalize(),
+                f"{row['signatures']:,}",
+                f"{figure(row['seconds'])} s",
+                cpu_text,
+                f"{figure(row['openssl_cpu_seconds'])} s",
+                f"{figure(row['openssl_cpu_seconds'] / cpu)}×",
             ]
-            + [f"{row['ratio']:.1%}"]
-            for version, row in results["nginx"].items()
-        ),
-    )
 
 
-def library(results: Json) -> str:
+def nginx(results: Json) -> Rows:
+    yield ["TLS", "nginx, local key", "nginx, provider", "The service", "Rate"]
+    for version, row in results["nginx"].items():
+        times = row["local_nginx_us"], row["provider_nginx_us"], row["service_us"]
+        yield [version, *(duration(us * 1e3) for us in times), f"{row['ratio']:.1%}"]
+
+
+def library(results: Json) -> Rows:
     rows = results["library"]
-    return table(
-        ["Verifications a second", *(f"Keys: {int(keys):,}" for keys in rows)],
-        (
-            [way.capitalize(), *(figure(row[way]["rate"]) for row in rows.values())]
-            for way in rows["1"]
-        ),
-    )
+    yield ["Verifications a second", *(f"Keys: {int(keys):,}" for keys in rows)]
+    for way in rows["1"]:
+        yield [way.capitalize(), *(figure(row[way]["rate"]) for row in rows.values())]
 
 
-def overload(results: Json) -> str:
-    return table(
-        ["Flood", "Peak resident MiB", "A good client's longest wait"],
-        (
-            [name, f"{row['peak_mib']:.0f}", f"{row['longest_wait']:.2f} s"]
-            for name, row in results["overload"].items()
-        ),
-    )
-
-
-Part = Callable[[Json], str]
-
-
-def needing(section: str, part: Part) -> Part:
-    return lambda results: part(results) if section in results else ""
+def overload(results: Json) -> Rows:
+    yield ["Flood", "Peak resident MiB", "A good client's longest wait"]
+    for name, row in results["overload"].items():
+        yield [name, f"{row['peak_mib']:.0f}", f"{row['longest_wait']:.2f} s"]
 
 
 def image(title: str, plot: str) -> Part:
     return lambda results: f"![{title}](performance/{plot_name(plot, results)})"
 
 
-PARTS: dict[str, Part] = {
-    "table": needing("table", full_table),
-    "batches": needing("core", batches),
-    "throughput": needing("core", image("Throughput by batch size", "throughput")),
-    "sweep": needing("core", sweep),
-    "arithmetic": needing("core", arithmetic),
-    "key_tables": needing("core", key_tables),
-    "service": service,
-    "memory": needing("memory", memory),
-    "latency": needing("latency", image("Latency by offered load", "latency")),
-    "overload": needing("overload", overload),
-    "library": needing("library", library),
-    "nginx": needing("nginx", nginx),
+# Each with the sections that it shows.
+PARTS: dict[str, tuple[Part, set[str]]] = {
+    "table": (full_table, {"table"}),
+    "batches": (batches, {"core"}),
+    "throughput": (image("Throughput by batch size", "throughput"), {"core"}),
+    "sweep": (sweep, {"core"}),
+    "arithmetic": (arithmetic, {"core"}),
+    "key_tables": (key_tables, {"core"}),
+    "service": (service, {"grpc", "round_trip", "scaling", "flood", "footprint"}),
+    "memory": (memory, {"memory"}),
+    "latency": (image("Latency by offered load", "latency"), {"latency"}),
+    "overload": (overload, {"overload"}),
+    "library": (library, {"library"}),
+    "nginx": (nginx, {"nginx"}),
 }
 
 
-def for_each_cpu(part: Part, sets: dict[str, Json]) -> str:
-    texts = ((cpu, part(results)) for cpu, results in sets.items())
-    return "\n\n".join(f"**{cpu}**\n\n{text}" for cpu, text in texts if text)
+def for_each_cpu(part: Part, sections: set[str], sets: dict[str, Json]) -> str:
+    return "\n\n".join(
+        f"**{cpu}**\n\n{markdown(part(results))}"
+        for cpu, results in sets.items()
+        if sections.intersection(results)
+    )
 
 
 def fill_in(page: str, sets: dict[str, Json]) -> str:
     """Replaces what lies between each part's markers."""
-    texts = {name: for_each_cpu(part, sets) for name, part in PARTS.items()}
+    texts = {name: for_each_cpu(*part, sets) for name, part in PARTS.items()}
     texts["machines"] = "\n".join(map(machine, sets.values()))
     for name, text in texts.items():
         begin, end = f"<!-- begin {name} -->\n", f"\n<!-- end {name} -->"

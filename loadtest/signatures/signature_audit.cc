@@ -43,10 +43,7 @@ void AuditSignatures(const PublicKey& key,
   for (const ReturnedSignature& returned : signatures) {
     if (const auto signature = Signature::Parse(kDefaultCurve, Encoding::kDer,
                                                 returned.signature.view())) {
-      items.push_back(
-          {&key,
-           *Digest::FromBytes(kDefaultCurve, Hash::kSha256, returned.digest),
-           *signature});
+      items.push_back({&key, ToDigest(returned.digest), *signature});
     } else {
       checks.Fail(1, "a signature is not minimal DER");
     }

@@ -32,21 +32,6 @@ struct Batches {
     std::string message;
   };
 
-  // Takes the sizes in turn, for `calls` calls or as many as hold `items`.
-  Batches(const std::vector<size_t>& sizes, size_t first_kind, size_t items,
-          uint64_t calls) {
-    const size_t per_cycle = std::reduce(sizes.begin(), sizes.end());
-    const size_t cycles =
-        per_cycle == 0 ? 1 : (items + per_cycle - 1) / per_cycle;
-    for (size_t i = 0; i < std::min<uint64_t>(cycles * sizes.size(), calls);
-         ++i) {
-      const size_t size = sizes[i % sizes.size()];
-      list.push_back({first_kind + i % sizes.size(), total_items, size});
-      total_items += size;
-    }
-  }
-  Batches() = default;
-
   std::optional<Request> Next(bool repeat) {
     if (repeat && next == list.size()) next = 0;
     if (next == list.size()) return std::nullopt;
@@ -60,15 +45,10 @@ struct Batches {
 };
 
 size_t ItemsPerCycle(const SignatureMix& mix) {
-  switch (mix.popularity) {
-    case Popularity::kUniform:
-      return (kLeastCycle + mix.keys - 1) / mix.keys * mix.keys;
-    case Popularity::kSkewed:
-      return std::max(kLeastCycle, 2 * mix.keys);
-    case Popularity::kNew:
-      break;
-  }
-  return mix.keys;
+  if (mix.popularity == Popularity::kNew) return mix.keys;
+  return mix.popularity == Popularity::kSkewed
+             ? std::max(kLeastCycle, 2 * mix.keys)
+             : (kLeastCycle + mix.keys - 1) / mix.keys * mix.keys;
 }
 
 class SignatureWorkload : public Workload {
@@ -147,15 +127,26 @@ class SignatureWorkload : public Workload {
   }
 
  private:
+  // Takes the sizes in turn, for `percent` of the calls or as many as hold
+  // `items`.
   Batches Plan(const char* method, Operation operation, unsigned percent,
                size_t items) {
+    const std::vector<size_t>& sizes = mix_.batch_sizes;
     const size_t first_kind = kinds_.size();
-    for (const size_t size : mix_.batch_sizes) {
+    for (const size_t size : sizes) {
       kinds_.push_back({absl::StrCat(kService, method), size, operation});
     }
-    return Batches(
-        mix_.batch_sizes, first_kind, items,
-        mix_.calls ? (*mix_.calls * percent + 99) / 100 : UINT64_MAX);
+    const size_t cycle = std::reduce(sizes.begin(), sizes.end());
+    size_t calls =
+        sizes.size() * (cycle == 0 ? 1 : (items + cycle - 1) / cycle);
+    if (mix_.calls) calls = std::min(calls, (*mix_.calls * percent + 99) / 100);
+    Batches plan;
+    for (size_t i = 0; i < calls; ++i) {
+      const size_t turn = i % sizes.size();
+      plan.list.push_back({first_kind + turn, plan.total_items, sizes[turn]});
+      plan.total_items += sizes[turn];
+    }
+    return plan;
   }
 
   void CheckVerdicts(const Batches::Batch& batch, std::string_view response) {

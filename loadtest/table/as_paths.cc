@@ -57,14 +57,6 @@ std::vector<uint32_t> DealHops(size_t ases, size_t hops,
 
 }  // namespace
 
-absl::StatusOr<AsPaths> AsPaths::Read(const std::string& file,
-                                      uint32_t local_as, size_t max_routes) {
-  AsPaths paths(local_as, max_routes);
-  RETURN_IF_ERROR(paths.AddFile(file));
-  RETURN_IF_ERROR(paths.Finish());
-  return paths;
-}
-
 absl::StatusOr<AsPaths> AsPaths::Model(uint32_t local_as, size_t routes,
                                        size_t ases) {
   if (ases < 2 || ases > routes) {
@@ -93,16 +85,17 @@ absl::StatusOr<AsPaths> AsPaths::Model(uint32_t local_as, size_t routes,
     }
     RETURN_IF_ERROR(paths.Add(path, 1));
   }
-  RETURN_IF_ERROR(paths.Finish());
-  return paths;
+  return std::move(paths).Finish();
 }
 
-absl::Status AsPaths::AddFile(const std::string& file) {
+absl::StatusOr<AsPaths> AsPaths::Read(const std::string& file,
+                                      uint32_t local_as, size_t max_routes) {
   constexpr size_t kMaxLineBytes = size_t{64} << 10;
   constexpr size_t kMaxTextBytes = size_t{1} << 30;
   const auto fault = [&](const auto&... cause) {
     return Invalid(EscapeControls(file), ": ", cause...);
   };
+  AsPaths paths(local_as, max_routes);
   UnpackedFile in(file);
   LineSplitter splitter(kMaxLineBytes);
   for (size_t bytes = 0; bytes <= kMaxTextBytes;) {
@@ -111,12 +104,12 @@ absl::Status AsPaths::AddFile(const std::string& file) {
     for (const LineSplitter::Line& line : splitter.Add(piece)) {
       const absl::Status status = line.too_long
                                       ? Invalid("the line is over 64 KiB")
-                                      : AddLine(line.text);
+                                      : paths.AddLine(line.text);
       if (!status.ok()) {
         return fault("line ", line.number, ": ", status.message());
       }
     }
-    if (piece.empty()) return absl::OkStatus();
+    if (piece.empty()) return std::move(paths).Finish();
     bytes += piece.size();
   }
   return fault("the text is over 1 GiB");
@@ -198,14 +191,14 @@ absl::Status AsPaths::Add(absl::Span<const uint32_t> path, size_t routes) {
   return absl::OkStatus();
 }
 
-absl::Status AsPaths::Finish() {
+absl::StatusOr<AsPaths> AsPaths::Finish() && {
   if (routes_.empty()) {
     return Invalid("the table has no route that can be used");
   }
   facts_.routes = routes_.size();
   facts_.ases = asns_.size();
   std::shuffle(routes_.begin(), routes_.end(), std::mt19937_64(facts_.hops));
-  return absl::OkStatus();
+  return std::move(*this);
 }
 
 }  // namespace siglane::loadtest

@@ -38,6 +38,7 @@ class AsPaths {
 
   // Lines of a route count, a tab and an AS path with the nearest AS first, as
   // plain text or xz. Routes after the first `max_routes` are left out.
+  // Lines may have 64 KiB, and the whole text 1 GiB.
   // INVALID_ARGUMENT for a broken file, or one with no route or too many hops.
   static absl::StatusOr<AsPaths> Read(const std::string& file,
                                       uint32_t local_as, size_t max_routes);
@@ -66,14 +67,12 @@ class AsPaths {
   AsPaths(uint32_t local_as, size_t max_routes)
       : local_as_(local_as), max_routes_(max_routes) {}
 
-  // Lines may have 64 KiB, and the whole text 1 GiB.
-  absl::Status AddFile(const std::string& file);
   absl::Status AddLine(absl::string_view line);
   // `path` has the nearest AS first, and its prepends.
   absl::Status Add(absl::Span<const uint32_t> path, size_t routes);
   // Null if the path can be used.
   const char* Objection(absl::Span<const uint32_t> path, size_t hops) const;
-  absl::Status Finish();
+  absl::StatusOr<AsPaths> Finish() &&;
 
   uint32_t local_as_;
   size_t max_routes_;

@@ -2,21 +2,16 @@
 
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdio>
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
-#include <thread>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/escape.h"
 #include "bgpsec/router_keys/key_files.h"
-#include "loadtest/table/table_workloads.h"
-#include "siglane/v1/bgpsec.pb.h"
 
 namespace siglane::loadtest {
 namespace {
@@ -61,7 +56,7 @@ std::string KeysAsJson(absl::Span<const bgpsec::RouterKey> keys) {
 
 absl::Status WriteRouterKeyFile(const std::string& file,
                                 absl::Span<const bgpsec::RouterKey> keys) {
-  const auto error = [&](const char* cause) {
+  const auto error = [&](const std::string& cause) {
     return Invalid(EscapeControls(file), ": ", cause);
   };
   if (!MayReplace(file)) {
@@ -72,45 +67,15 @@ absl::Status WriteRouterKeyFile(const std::string& file,
   const std::string json = KeysAsJson(keys);
   const std::string draft = absl::StrCat(file, ".", getpid(), ".new");
   std::FILE* out = std::fopen(draft.c_str(), "wxe");
-  if (out == nullptr) return error(std::strerror(errno));
+  if (out == nullptr) return error(SystemMessage());
   const bool written = std::fwrite(json.data(), json.size(), 1, out) == 1;
   if (std::fclose(out) == 0 && written &&
       std::rename(draft.c_str(), file.c_str()) == 0) {
     return absl::OkStatus();
   }
-  absl::Status status = error(std::strerror(errno));
+  absl::Status status = error(SystemMessage());
   unlink(draft.c_str());
   return status;
-}
-
-absl::Status AwaitKeySet(const Connection& connection, uint64_t key_set_id,
-                         Seconds timeout) {
-  const auto deadline = std::chrono::steady_clock::now() + timeout;
-  v1::ValidatePathsRequest request;
-  request.set_local_as(1);
-  request.set_internal(true);
-
-  std::string cause = "it did not answer";
-  for (Seconds left = timeout; left > Seconds::zero();
-       left = deadline - std::chrono::steady_clock::now()) {
-    absl::StatusCode code{};
-    const absl::StatusOr<std::string> answer = CallOnce(
-        connection, kValidatePaths, request.SerializeAsString(), left, &code);
-    if (v1::ValidatePathsResponse response; answer.ok()) {
-      if (response.ParseFromString(*answer) &&
-          response.key_set_id() == key_set_id) {
-        return absl::OkStatus();
-      }
-      cause = "that file must be its only source of router keys";
-    } else if (code == absl::StatusCode::kUnavailable) {
-      cause = std::string(answer.status().message());
-    } else if (code != absl::StatusCode::kDeadlineExceeded) {
-      return answer.status();
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  }
-  return absl::UnavailableError(absl::StrCat(
-      "the server has not loaded the keys written to --router-keys: ", cause));
 }
 
 }  // namespace siglane::loadtest

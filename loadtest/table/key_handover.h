@@ -2,14 +2,11 @@
 
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "bgpsec/router_keys/router_keys.h"
-#include "loadtest/driver/connection.h"
-#include "loadtest/driver/driver.h"
 
 namespace siglane::loadtest {
 
@@ -18,10 +15,5 @@ namespace siglane::loadtest {
 // be empty, a short document without keys, or an earlier run's.
 absl::Status WriteRouterKeyFile(const std::string& file,
                                 absl::Span<const bgpsec::RouterKey> keys);
-
-// Asks with empty batches, which leave the key cache cold. UNAVAILABLE if the
-// server refuses them, or has another set until `timeout`.
-absl::Status AwaitKeySet(const Connection& connection, uint64_t key_set_id,
-                         Seconds timeout);
 
 }  // namespace siglane::loadtest

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "base/status_macros.h"
 #include "bgpsec/path/hashed_octets.h"
 #include "loadtest/measure/parallel.h"
@@ -43,21 +44,15 @@ class Chunk {
       : paths_(paths), keys_(keys), first_(first), routes_(size) {}
 
   absl::Status Sign(Signer& signer) {
-    std::vector<Turn> turns;
     for (size_t hop = 1;; ++hop) {
-      turns.clear();
-      for (uint32_t route = 0; route < routes_.size(); ++route) {
-        if (hop <= Hops(route).size()) {
-          turns.push_back({Hops(route)[hop - 1].as, route});
-        }
+      absl::flat_hash_map<uint32_t, std::vector<size_t>> routes_of_as;
+      for (size_t route = 0; route < routes_.size(); ++route) {
+        if (hop > Hops(route).size()) continue;
+        routes_of_as[Hops(route)[hop - 1].as].push_back(route);
       }
-      if (turns.empty()) return absl::OkStatus();
-      std::ranges::sort(turns, {}, &Turn::as);
-      for (absl::Span<const Turn> rest = turns; !rest.empty();) {
-        size_t count = 1;
-        while (count < rest.size() && rest[count].as == rest[0].as) ++count;
-        RETURN_IF_ERROR(SignWithOneKey(signer, hop, rest.first(count)));
-        rest.remove_prefix(count);
+      if (routes_of_as.empty()) return absl::OkStatus();
+      for (const auto& [as, routes] : routes_of_as) {
+        RETURN_IF_ERROR(SignWithOneKey(signer, hop, as, routes));
       }
     }
   }
@@ -83,11 +78,6 @@ class Chunk {
   }
 
  private:
-  struct Turn {
-    uint32_t as;
-    uint32_t route;
-  };
-
   struct Route {
     std::vector<uint8_t> attribute;
     Path path;  // Points into `attribute`.
@@ -124,22 +114,20 @@ class Chunk {
     return digest;
   }
 
-  absl::Status SignWithOneKey(Signer& signer, size_t hop,
-                              absl::Span<const Turn> turns) {
-    const uint32_t as = turns[0].as;
-    digests_.clear();
-    for (const Turn& turn : turns)
-      digests_.push_back(DigestOf(turn.route, hop));
-    signatures_.resize(turns.size());
-    RETURN_IF_ERROR(signer.Sign(keys_.private_keys[as], Hash::kSha256, digests_,
-                                absl::MakeSpan(signatures_)));
+  absl::Status SignWithOneKey(Signer& signer, size_t hop, uint32_t as,
+                              absl::Span<const size_t> routes) {
+    std::vector<Digest> digests;
+    digests.reserve(routes.size());
+    for (const size_t route : routes) digests.push_back(DigestOf(route, hop));
+    std::vector<Signature> signatures(routes.size());
+    RETURN_IF_ERROR(signer.Sign(keys_.private_keys[as], Hash::kSha256, digests,
+                                absl::MakeSpan(signatures)));
 
-    for (size_t i = 0; i < turns.size(); ++i) {
-      Route& route = routes_[turns[i].route];
-      DerSignature der;
-      der.size = signatures_[i].Encode(kP256, Encoding::kDer, der.bytes.data());
+    for (size_t i = 0; i < routes.size(); ++i) {
+      Route& route = routes_[routes[i]];
+      const DerSignature der(signatures[i]);
       std::vector<uint8_t> extended(ExtendedSize(route.path, der.size));
-      WriteExtended(route.path, Segment(turns[i].route, hop),
+      WriteExtended(route.path, Segment(routes[i], hop),
                     keys_.router_keys[as].id.ski, der.view(), extended.data());
       route.attribute = std::move(extended);
       if (Path::Parse(route.attribute, route.path) !=
@@ -172,10 +160,7 @@ class Chunk {
   const TableKeys& keys_;
   const size_t first_;
   std::vector<Route> routes_;
-
   std::vector<uint8_t> octets_;
-  std::vector<Digest> digests_;
-  std::vector<Signature> signatures_;
 };
 
 }  // namespace

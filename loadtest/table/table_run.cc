@@ -1,5 +1,6 @@
 #include "loadtest/table/table_run.h"
 
+#include <thread>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -11,20 +12,36 @@
 namespace siglane::loadtest {
 namespace {
 
-// The peer that the table is signed to: an AS for documentation (RFC 5398).
-uint32_t TargetOf(uint32_t local_as) {
-  return local_as == 64511 ? 64510 : 64511;
-}
+// Asks with empty batches, which leave the key cache cold. UNAVAILABLE if the
+// server refuses them, or has another set until `timeout`.
+absl::Status AwaitKeySet(const Connection& connection, uint64_t key_set_id,
+                         Seconds timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  v1::ValidatePathsRequest request;
+  request.set_local_as(1);
+  request.set_internal(true);
 
-// The key may be bound to other ASes.
-absl::Status TrySigning(const Connection& connection, const SigningKey& key,
-                        uint32_t local_as, Seconds timeout) {
-  v1::SignPathsRequest request;
-  request.set_key_id(key.id);
-  request.set_local_as(local_as);
-  request.set_target_as(TargetOf(local_as));
-  return CallOnce(connection, kSignPaths, request.SerializeAsString(), timeout)
-      .status();
+  std::string cause = "it did not answer";
+  for (Seconds left = timeout; left > Seconds::zero();
+       left = deadline - std::chrono::steady_clock::now()) {
+    absl::StatusCode code{};
+    const absl::StatusOr<std::string> answer = CallOnce(
+        connection, kValidatePaths, request.SerializeAsString(), left, &code);
+    if (v1::ValidatePathsResponse response; answer.ok()) {
+      if (response.ParseFromString(*answer) &&
+          response.key_set_id() == key_set_id) {
+        return absl::OkStatus();
+      }
+      cause = "that file must be its only source of router keys";
+    } else if (code == absl::StatusCode::kUnavailable) {
+      cause = std::string(answer.status().message());
+    } else if (code != absl::StatusCode::kDeadlineExceeded) {
+      return answer.status();
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  return absl::UnavailableError(
+      "the server has not loaded the keys written to --router-keys: " + cause);
 }
 
 // Returns the id of the set.
@@ -55,12 +72,21 @@ absl::StatusOr<uint64_t> HandOver(const Connection& connection,
 absl::StatusOr<TableReport> RunTable(absl::Span<const Connection> connections,
                                      const AsPaths& paths,
                                      const TableOptions& options) {
+  // The table is signed to an AS for documentation (RFC 5398).
+  const uint32_t local_as = paths.local_as();
+  const uint32_t target_as = local_as == 64511 ? 64510 : 64511;
+
   // Whatever the server can refuse comes before the long preparation.
-  ASSIGN_OR_RETURN(const SigningKey signing_key,
-                   FindSigningKey(connections[0], options.key_id,
-                                  options.run.drive.timeout));
-  RETURN_IF_ERROR(TrySigning(connections[0], signing_key, paths.local_as(),
-                             options.run.drive.timeout));
+  const Seconds timeout = options.run.drive.timeout;
+  ASSIGN_OR_RETURN(const SigningKey key,
+                   FindSigningKey(connections[0], options.key_id, timeout));
+  v1::SignPathsRequest trial;  // The key may be bound to other ASes.
+  trial.set_key_id(key.id);
+  trial.set_local_as(local_as);
+  trial.set_target_as(target_as);
+  RETURN_IF_ERROR(
+      CallOnce(connections[0], kSignPaths, trial.SerializeAsString(), timeout)
+          .status());
   ASSIGN_OR_RETURN(const TableKeys keys, TableKeys::Make(paths.asns()));
   TableReport report = {.table = paths.facts()};
   ASSIGN_OR_RETURN(const uint64_t key_set_id,
@@ -82,8 +108,7 @@ absl::StatusOr<TableReport> RunTable(absl::Span<const Connection> connections,
       RunLoad(connections, *MakeTableValidation(batches, key_set_id), run));
   run.timed_stage = "signing";
   const auto signing =
-      MakeTableSigning(std::move(batches), signing_key, paths.local_as(),
-                       TargetOf(paths.local_as()));
+      MakeTableSigning(std::move(batches), key, local_as, target_as);
   ASSIGN_OR_RETURN(report.signing, RunLoad(connections, *signing, run));
   return report;
 }

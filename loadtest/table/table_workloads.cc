@@ -32,14 +32,10 @@ class TablePass : public Workload {
   }
 
  protected:
-  const RouteBatch& BatchOf(const Request& request) const {
-    return batches_[request.tag];
-  }
-
   template <class Response>
   bool Parse(const Request& request, std::string_view bytes,
              Response& response) {
-    const size_t routes = BatchOf(request).routes;
+    const size_t routes = batches_[request.tag].routes;
     if (response.ParseFromArray(bytes.data(), bytes.size()) &&
         static_cast<size_t>(response.results_size()) == routes) {
       return true;
@@ -48,7 +44,6 @@ class TablePass : public Workload {
     return false;
   }
 
- private:
   const absl::Span<const RouteBatch> batches_;
   size_t next_ = 0;
 };
@@ -61,7 +56,7 @@ class Validation : public TablePass {
 
   void Check(const Request& request, std::string_view response) override {
     if (!Parse(request, response, response_)) return;
-    const RouteBatch& batch = BatchOf(request);
+    const RouteBatch& batch = batches_[request.tag];
     if (response_.key_set_id() != key_set_id_) {
       checks_.Fail(batch.routes, "the server's router keys have changed");
       return;
@@ -123,7 +118,7 @@ class Signing : public TablePass {
   void Check(const Request& request, std::string_view response) override {
     if (!Parse(request, response, response_)) return;
     if (!sent_.ParseFromArray(request.message.data(), request.message.size())) {
-      checks_.Fail(BatchOf(request).routes, kUnreadableRequest);
+      checks_.Fail(batches_[request.tag].routes, kUnreadableRequest);
       return;
     }
     for (int i = 0; i < sent_.routes_size(); ++i) {

@@ -95,10 +95,9 @@ class Logger : public Contender {
         log_(log) {}
 
   void Step() override {}
-  absl::Status Check() override {
+  void Check() override {
     log_ += letter_;
-    return log_.starts_with('!') ? absl::InternalError("wrong")
-                                 : absl::OkStatus();
+    Expect(!log_.starts_with('!'), "wrong");
   }
   double BackgroundSeconds() const override { return 1200; }
 
