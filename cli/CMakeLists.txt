@@ -1,6 +1,6 @@
 # What runs for each item or route.
 file(GLOB sources CONFIGURE_DEPENDS batch/*.cc bgpsec/*.cc calls/*.cc items/*.cc)
-add_library(siglane_cli_items OBJECT ${sources} messages.cc progress.cc)
+add_library(siglane_cli_items OBJECT ${sources} command.cc)
 target_link_libraries(siglane_cli_items PUBLIC
   siglane_crypto siglane_bgpsec siglane_client siglane_files
   nlohmann_json::nlohmann_json absl::str_format)

@@ -1,8 +1,12 @@
-// What the commands of the `siglane` binary share.
+// What the commands of the `siglane` binary share: how they are declared,
+// what they print, and how they end.
 
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 
@@ -33,5 +37,20 @@ Action DeclareServe(CLI::App& app);
 Action DeclareSign(CLI::App& app);
 Action DeclareStatus(CLI::App& app);
 Action DeclareVerify(CLI::App& app);
+
+// "1 file", "2 files".
+std::string Counted(uint64_t count, const char* noun);
+
+// INVALID_ARGUMENT, with the file's name before the message.
+absl::Status InFile(const std::string& name, const absl::Status& fault);
+
+// One line on standard error, with control characters escaped.
+void PrintError(std::string_view message);
+
+// Prints the message, and gives the exit code for the status code.
+ExitCode FailWith(const absl::Status& status);
+
+// DATA_LOSS if anything could not be written.
+absl::Status FlushOutput();
 
 }  // namespace siglane::cli

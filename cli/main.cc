@@ -1,8 +1,8 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -10,7 +10,6 @@
 #include "absl/types/span.h"
 #include "base/escape.h"
 #include "cli/command.h"
-#include "cli/messages.h"
 
 namespace siglane::cli {
 namespace {
@@ -68,10 +67,10 @@ int Main(int argc, char** argv) {
       "Exit codes: 0 success, 1 not valid, 2 bad input, 3 server unavailable "
       "or call refused, 4 other failure.");
 
-  std::vector<std::pair<CLI::App*, Action>> actions;
+  std::map<const CLI::App*, Action> actions;
   for (const Command& command : kCommands) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
-    actions.emplace_back(subcommand, command.declare(*subcommand));
+    actions[subcommand] = command.declare(*subcommand);
   }
   const auto words = absl::MakeConstSpan(argv, argc).subspan(std::min(argc, 1));
   if (const auto mistake = UnknownCommand(app, words)) {
@@ -83,12 +82,8 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kSuccess : kBadInput;
   }
-  for (const auto& [subcommand, action] : actions) {
-    if (!subcommand->parsed()) continue;
-    const absl::StatusOr<ExitCode> code = action();
-    return code.ok() ? *code : FailWith(code.status());
-  }
-  return kBadInput;
+  const absl::StatusOr<ExitCode> code = actions[app.get_subcommands()[0]]();
+  return code.ok() ? *code : FailWith(code.status());
 }
 
 }  // namespace

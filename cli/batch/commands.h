@@ -4,7 +4,6 @@
 
 #include <string>
 
-#include "cli/batch/verify_report.h"
 #include "cli/command.h"
 #include "cli/items/items.h"
 #include "client/call_options.h"
@@ -16,8 +15,9 @@ struct BatchFlags {
   client::CallOptions call;
   std::string signature_file;   // To sign or verify.
   std::string public_key_file;  // The signer's, or the peer's.
-  std::string passphrase_file;  // To verify, as is the next.
-  VerifyReport::Style style;
+  std::string passphrase_file;  // To verify, as are the next two.
+  bool quiet = false;           // Valid items are only counted.
+  bool json = false;
   std::string ephemeral_file;  // To derive.
 };
 

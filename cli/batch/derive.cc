@@ -13,7 +13,6 @@
 #include "cli/batch/commands.h"
 #include "cli/calls/server_keys.h"
 #include "cli/items/json_lines.h"
-#include "cli/messages.h"
 #include "crypto/backend.h"
 #include "crypto/key_file.h"
 #include "crypto/key_file/new_file.h"

@@ -3,8 +3,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <cstring>
 #include <fstream>
 #include <map>
 #include <set>
@@ -12,12 +10,12 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "cli/batch/commands.h"
 #include "cli/calls/server_keys.h"
 #include "cli/items/json_lines.h"
 #include "cli/items/signature_file.h"
-#include "cli/messages.h"
 
 namespace siglane::cli {
 namespace {
@@ -164,9 +162,8 @@ class SignCommand {
     std::ofstream file(name, std::ios::binary);
     file << item.signature;
     file.close();
-    if (file) return "";
-    const char* cause = std::strerror(errno);
-    return "cannot write " + name + ": " + cause;
+    return file ? ""
+                : absl::StrCat("cannot write ", name, ": ", SystemMessage());
   }
 
   const BatchFlags& flags_;

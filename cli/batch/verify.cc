@@ -1,21 +1,104 @@
 // siglane verify: has the server verify files or JSON Lines.
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "base/errors.h"
+#include "base/escape.h"
 #include "base/status_macros.h"
 #include "cli/batch/commands.h"
 #include "cli/calls/server_keys.h"
+#include "cli/items/json_lines.h"
 #include "cli/items/signature_file.h"
-#include "cli/messages.h"
 #include "crypto/backend.h"
 #include "crypto/key_file.h"
 #include "crypto/secret/secret_memory.h"
 
 namespace siglane::cli {
 namespace {
+
+enum class Outcome { kValid, kInvalid, kMalformed, kBadPublicKey, kBadInput };
+constexpr const char* kOutcomeNames[] = {
+    "valid", "invalid", "malformed_signature", "bad_public_key", "bad_input"};
+
+class VerifyReport {
+ public:
+  // `passed_over` counts the files that are signatures of others.
+  VerifyReport(const BatchFlags& flags, size_t passed_over)
+      : flags_(flags), passed_over_(passed_over) {}
+
+  // Prints its result, with `item.error` as the cause if there is one.
+  void Add(const Item& item, Outcome outcome) {
+    const char* name = kOutcomeNames[static_cast<size_t>(outcome)];
+    const std::string& error = item.error;
+    ++counts_[static_cast<size_t>(outcome)];
+    const bool valid = outcome == Outcome::kValid;
+    tally_.Add(item, valid ? "" : error.empty() ? name : error);
+    if (valid && flags_.quiet) return;
+    if (of_files() && !flags_.json) {
+      absl::PrintF("%s: %s%s\n", EscapeControls(item.file), name,
+                   error.empty() ? "" : " (" + EscapeControls(error) + ")");
+      return;
+    }
+    absl::PrintF("%s,\"verdict\":\"%s\"%s}\n",
+                 of_files() ? "{\"file\":" + JsonString(item.file) : item.json,
+                 name, error.empty() ? "" : JsonMember("error", error));
+  }
+
+  // `complete` is false if the run stopped before the last item.
+  void PrintSummary(bool complete) const {
+    if (total() == 0) return;
+    if (complete) tally_.PrintSummary("not valid");
+    if (flags_.json) {
+      absl::PrintF(R"({"summary":{"items":%d)", total());
+      for (size_t i = 0; i < counts_.size(); ++i) {
+        absl::PrintF(R"(,"%s":%d)", kOutcomeNames[i], counts_[i]);
+      }
+      absl::PrintF(",\"passed_over\":%d,\"complete\":%s}}\n", passed_over_,
+                   complete ? "true" : "false");
+      return;
+    }
+    // One file's line is its own summary.
+    if (!of_files() || total() + passed_over_ == 1 ||
+        (flags_.quiet && !tally_.any_failed())) {
+      return;
+    }
+    const size_t not_valid =
+        Count(Outcome::kInvalid) + Count(Outcome::kMalformed);
+    std::string text = absl::StrCat(
+        Counted(total(), "file"), ": ", Count(Outcome::kValid), " valid, ",
+        not_valid, " not valid, ", total() - Count(Outcome::kValid) - not_valid,
+        " not checked");
+    if (passed_over_ > 0) {
+      absl::StrAppend(&text, "; passed over ",
+                      Counted(passed_over_, "signature file"));
+    }
+    PrintError(complete ? text : text + "; stopped early");
+  }
+
+  ExitCode exit_code() const {
+    if (Count(Outcome::kBadInput) + Count(Outcome::kBadPublicKey) > 0) {
+      return kBadInput;
+    }
+    return tally_.any_failed() ? kNotValid : kSuccess;
+  }
+
+ private:
+  size_t Count(Outcome outcome) const {
+    return counts_[static_cast<size_t>(outcome)];
+  }
+  size_t total() const { return std::reduce(counts_.begin(), counts_.end()); }
+  bool of_files() const { return !flags_.source.files.empty(); }
+
+  const BatchFlags& flags_;
+  size_t passed_over_;
+  std::array<size_t, std::size(kOutcomeNames)> counts_{};
+  Tally tally_;
+};
 
 absl::StatusOr<Outcome> OutcomeOf(const siglane_result& result) {
   if (result.status == SIGLANE_BAD_PUBLIC_KEY) return Outcome::kBadPublicKey;
@@ -52,7 +135,7 @@ absl::StatusOr<std::vector<std::string>> LoadSpkis(const BatchFlags& flags) {
 class VerifyCommand {
  public:
   VerifyCommand(const BatchFlags& flags, Client& client, size_t passed_over)
-      : flags_(flags), client_(client), report_(flags.style, passed_over) {}
+      : flags_(flags), client_(client), report_(flags, passed_over) {}
 
   absl::StatusOr<ExitCode> Run() {
     RETURN_IF_ERROR(ChooseKeys());

@@ -13,29 +13,28 @@
 
 namespace siglane::cli {
 
-// In both, `session` has what the user gave: local_as may be 0, and peer_as and
-// internal both unset.
-
-struct ExplainFlags {
+struct BgpsecFlags {
+  client::CallOptions call;
+  std::string router_keys_file;
+  std::string slurm_file;
+  // As the user gave it: local_as may be 0, and peer_as and internal both
+  // unset.
   bgpsec::ValidationOptions session;
-  std::vector<std::string> hex;  // If empty, `file` has it.
   std::string file = "-";
-  std::optional<bgpsec::Prefix> prefix;
   bool add_path = false;
   bool json = false;
-};
 
-struct ValidateFlags {
-  bgpsec::ValidationOptions session;
-  std::string file;
-  bool add_path = false;
+  // To explain.
+  std::vector<std::string> hex;  // If empty, `file` has it.
+  std::optional<bgpsec::Prefix> prefix;
+
+  // To validate.
   bool require_signed = false;
   bool all = false;
-  bool json = false;
 };
 
-absl::StatusOr<ExitCode> ExplainRoute(const ExplainFlags& flags, Judge& judge);
-absl::StatusOr<ExitCode> ValidateDump(const ValidateFlags& flags, Judge& judge);
+absl::StatusOr<ExitCode> ExplainRoute(const BgpsecFlags& flags, Judge& judge);
+absl::StatusOr<ExitCode> ValidateDump(const BgpsecFlags& flags, Judge& judge);
 
 // A peer in the local AS is an internal one.
 inline void SettleInternal(bgpsec::ValidationOptions& session) {

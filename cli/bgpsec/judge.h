@@ -9,10 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "bgpsec/path/explain.h"
-
-namespace siglane::client {
-struct CallOptions;
-}
+#include "client/call_options.h"
 
 namespace siglane::cli {
 

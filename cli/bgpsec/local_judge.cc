@@ -5,7 +5,7 @@
 #include "base/unpacked_file.h"
 #include "bgpsec/router_keys/key_files.h"
 #include "cli/bgpsec/judge.h"
-#include "cli/messages.h"
+#include "cli/command.h"
 #include "precompute/tables/verifier.h"
 
 namespace siglane::cli {

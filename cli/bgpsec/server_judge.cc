@@ -2,7 +2,6 @@
 
 #include "base/status_macros.h"
 #include "cli/bgpsec/judge.h"
-#include "client/call_options.h"
 
 namespace siglane::cli {
 namespace {

@@ -14,7 +14,6 @@
 #include "cli/bgpsec/commands.h"
 #include "cli/bgpsec/verdict.h"
 #include "cli/items/json_lines.h"
-#include "cli/messages.h"
 #include "cli/progress.h"
 
 namespace siglane::cli {
@@ -69,7 +68,7 @@ uint64_t SizeInKib(const std::string& file) {
 
 class DumpValidation {
  public:
-  DumpValidation(const ValidateFlags& flags, Judge& judge)
+  DumpValidation(const BgpsecFlags& flags, Judge& judge)
       : flags_(flags), judge_(judge) {}
 
   absl::StatusOr<ExitCode> Run() {
@@ -235,7 +234,7 @@ class DumpValidation {
     return sum;
   }
 
-  const ValidateFlags& flags_;
+  const BgpsecFlags& flags_;
   Judge& judge_;
   UnpackedFile file_{flags_.file};
   std::istream stream_{&file_};
@@ -250,8 +249,7 @@ class DumpValidation {
 
 }  // namespace
 
-absl::StatusOr<ExitCode> ValidateDump(const ValidateFlags& flags,
-                                      Judge& judge) {
+absl::StatusOr<ExitCode> ValidateDump(const BgpsecFlags& flags, Judge& judge) {
   return DumpValidation(flags, judge).Run();
 }
 

@@ -81,9 +81,9 @@ Action DeclareVerify(CLI::App& app) {
       "One file's signature (default: FILE.sig); - is standard input");
   app.add_flag("--require-low-s", flags->source.low_s,
                "Find signatures with s > n/2 invalid");
-  app.add_flag("-q,--quiet", flags->style.quiet,
+  app.add_flag("-q,--quiet", flags->quiet,
                "Print only the items that are not valid");
-  app.add_flag("--json", flags->style.json,
+  app.add_flag("--json", flags->json,
                "Print JSON Lines for files too, and end with a summary");
   DeclareCallFlags(app, flags->call);
   return [flags] { return VerifyItems(*flags); };

@@ -9,14 +9,6 @@
 namespace siglane::cli {
 namespace {
 
-struct BgpsecFlags {
-  client::CallOptions call;
-  std::string router_keys_file;
-  std::string slurm_file;
-  ExplainFlags explain;
-  ValidateFlags validate;
-};
-
 void DeclarePeerFlags(CLI::App& app, bgpsec::ValidationOptions& session,
                       const char* peer_help) {
   CLI::Option* peer = DeclareAs(app, "--peer-as", session.peer_as, peer_help);
@@ -48,7 +40,7 @@ void DeclareJudgeFlags(CLI::App& app, BgpsecFlags& flags) {
       ->needs(keys);
 }
 
-void DeclareExplain(CLI::App& app, ExplainFlags& flags) {
+void DeclareExplain(CLI::App& app, BgpsecFlags& flags) {
   CLI::Option* hex =
       app.add_option("hex", flags.hex,
                      "An UPDATE or a BGPsec_PATH (default: standard input)")
@@ -67,9 +59,10 @@ void DeclareExplain(CLI::App& app, ExplainFlags& flags) {
       ->required();
   DeclarePeerFlags(app, flags.session,
                    "The AS that sent it (default: the newest hop's)");
+  DeclareJudgeFlags(app, flags);
 }
 
-void DeclareValidate(CLI::App& app, ValidateFlags& flags) {
+void DeclareValidate(CLI::App& app, BgpsecFlags& flags) {
   DeclareText(app, "file", "FILE", flags.file,
               "The dump: plain, gzip, bzip2 or xz; - is standard input")
       ->required();
@@ -84,6 +77,7 @@ void DeclareValidate(CLI::App& app, ValidateFlags& flags) {
             "The AS that received the routes (default: each record's)");
   DeclarePeerFlags(app, flags.session,
                    "The AS that sent them (default: each record's)");
+  DeclareJudgeFlags(app, flags);
 }
 
 }  // namespace
@@ -93,12 +87,10 @@ Action DeclareBgpsec(CLI::App& app) {
   app.require_subcommand(1);
   CLI::App* explain =
       app.add_subcommand("explain", "Show a route's verdict, hop by hop");
-  DeclareExplain(*explain, flags->explain);
-  DeclareJudgeFlags(*explain, *flags);
+  DeclareExplain(*explain, *flags);
   CLI::App* validate =
       app.add_subcommand("validate", "Validate an MRT update dump");
-  DeclareValidate(*validate, flags->validate);
-  DeclareJudgeFlags(*validate, *flags);
+  DeclareValidate(*validate, *flags);
 
   return [flags, explain]() -> absl::StatusOr<ExitCode> {
     ASSIGN_OR_RETURN(
@@ -106,8 +98,7 @@ Action DeclareBgpsec(CLI::App& app) {
         flags->router_keys_file.empty()
             ? MakeServerJudge(flags->call)
             : MakeLocalJudge(flags->router_keys_file, flags->slurm_file));
-    return explain->parsed() ? ExplainRoute(flags->explain, *judge)
-                             : ValidateDump(flags->validate, *judge);
+    return (explain->parsed() ? ExplainRoute : ValidateDump)(*flags, *judge);
   };
 }
 

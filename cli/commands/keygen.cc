@@ -17,7 +17,6 @@
 #include "base/status_macros.h"
 #include "cli/command.h"
 #include "cli/commands/flags.h"
-#include "cli/messages.h"
 #include "crypto/backend.h"
 #include "crypto/key_file.h"
 #include "crypto/key_file/new_file.h"
@@ -52,24 +51,24 @@ std::optional<const Curve*> ParseKeygenCurve(const std::string& text) {
   return std::nullopt;
 }
 
-// Notes each file in `written` once it exists.
+// All of them, or none.
 absl::Status WriteFiles(const KeygenFlags& flags, const PrivateKey& key,
-                        const std::string& request,
-                        std::vector<std::string>& written) {
+                        const std::string& request) {
+  absl::Status status;
+  std::vector<std::string> written;
   const auto write = [&](const std::string& file, const std::string& content) {
-    absl::Status status = key_file::WriteNewFile(file, content, 0644);
+    if (file.empty() || !status.ok()) return;
+    status = key_file::WriteNewFile(file, content, 0644);
     if (status.ok()) written.push_back(file);
-    return status;
   };
-  if (!flags.public_key_file.empty()) {
-    RETURN_IF_ERROR(
-        write(flags.public_key_file, PublicKeyPem(key.public_key())));
-  }
-  if (!flags.request_file.empty()) {
-    RETURN_IF_ERROR(write(flags.request_file, request));
-  }
+  write(flags.public_key_file, PublicKeyPem(key.public_key()));
+  write(flags.request_file, request);
   // Last, so that a server never finds a key that is then taken back.
-  return WritePrivateKey(key, flags.file, flags.passphrase_file);
+  if (status.ok())
+    status = WritePrivateKey(key, flags.file, flags.passphrase_file);
+  if (status.ok()) return status;
+  for (const std::string& file : written) unlink(file.c_str());
+  return absl::IsInternal(status) ? status : Invalid(status.message());
 }
 
 absl::StatusOr<PrivateKey> MakeKey(const KeygenFlags& flags,
@@ -94,15 +93,10 @@ absl::StatusOr<ExitCode> Keygen(const KeygenFlags& flags) {
   std::string request;
   const absl::StatusOr<PrivateKey> key = MakeKey(flags, request);
   if (!key.ok()) return absl::InternalError(key.status().message());
-  std::vector<std::string> written;
-  if (const absl::Status status = WriteFiles(flags, *key, request, written);
-      !status.ok()) {
-    for (const std::string& file : written) unlink(file.c_str());
-    return absl::IsInternal(status) ? status : Invalid(status.message());
-  }
+  RETURN_IF_ERROR(WriteFiles(flags, *key, request));
   absl::PrintF("%s: new %s key, SKI %s\n", EscapeControls(flags.file),
                key->curve().name,
-               SkiText(AsChars(key->public_key().ComputeSki())));
+               UpperHex(AsChars(key->public_key().ComputeSki())));
   return kSuccess;
 }
 

@@ -12,7 +12,6 @@
 #include "cli/command.h"
 #include "cli/commands/flags.h"
 #include "cli/items/json_lines.h"
-#include "cli/messages.h"
 #include "client/provider/stub.h"
 
 namespace siglane::cli {
@@ -38,7 +37,7 @@ void PrintTable(const KeyList& keys) {
   for (const Client::Key& key : keys) {
     absl::PrintF("%-*s  %-6s  %-9s  %s\n", width, EscapeControls(key.id),
                  CurveName(key.curve), PurposeName(key.purpose),
-                 SkiText(key.ski));
+                 UpperHex(key.ski));
   }
 }
 
@@ -47,12 +46,12 @@ void PrintJsonLines(const KeyList& keys) {
     absl::PrintF("{\"key_id\":%s%s%s%s%s}\n", JsonString(key.id),
                  JsonMember("curve", CurveName(key.curve)),
                  JsonMember("purpose", PurposeName(key.purpose)),
-                 JsonMember("ski", SkiText(key.ski)),
+                 JsonMember("ski", UpperHex(key.ski)),
                  JsonMember("public_key", absl::Base64Escape(key.public_key)));
   }
 }
 
-absl::Status PrintKeys(const KeysFlags& flags) {
+absl::StatusOr<ExitCode> PrintKeys(const KeysFlags& flags) {
   ASSIGN_OR_RETURN(Client client, client::Open(flags.call));
   KeyList keys;
   if (flags.id.empty() && !flags.pem && !flags.stub) {
@@ -72,7 +71,8 @@ absl::Status PrintKeys(const KeysFlags& flags) {
   } else {
     (flags.json ? PrintJsonLines : PrintTable)(keys);
   }
-  return FlushOutput();
+  RETURN_IF_ERROR(FlushOutput());
+  return kSuccess;
 }
 
 }  // namespace
@@ -89,10 +89,7 @@ Action DeclareKeys(CLI::App& app) {
                "Write the file that stands for one key in the OpenSSL provider")
       ->excludes(as_json, pem);
   DeclareCallFlags(app, flags->call);
-  return [flags]() -> absl::StatusOr<ExitCode> {
-    RETURN_IF_ERROR(PrintKeys(*flags));
-    return kSuccess;
-  };
+  return [flags] { return PrintKeys(*flags); };
 }
 
 }  // namespace siglane::cli

@@ -11,7 +11,6 @@
 #include "cli/command.h"
 #include "cli/commands/flags.h"
 #include "cli/load/report.h"
-#include "cli/messages.h"
 #include "cli/progress.h"
 #include "crypto/secret/secret_memory.h"
 #include "loadtest/driver/run.h"
@@ -196,28 +195,27 @@ CLI::Validator Between(double least, double most) {
   return (CLI::Range(least, most) & number).description("");
 }
 
-CLI::Validator Count(uint64_t least, uint64_t most) {
-  return CLI::Range(least, most).description("");
+CLI::Option* DeclareCount(CLI::App& app, const char* flag, auto& value,
+                          uint64_t least, uint64_t most, const char* help) {
+  return app.add_option(flag, value, help)
+      ->check(CLI::Range(least, most).description(""));
 }
 
 void DeclareWorkload(CLI::App& app, Flags& flags) {
   app.option_defaults()->group("Workload");
-  app.add_option("--batch-size", flags.batch_sizes,
-                 "Items in a call, 0 to 16384; several take turns (default: "
-                 "1024)")
+  DeclareCount(app, "--batch-size", flags.batch_sizes, 0, kMaxBatchItems,
+               "Items in a call, 0 to 16384; several take turns (default: "
+               "1024)")
       ->delimiter(',')
-      ->expected(1, 16)
-      ->check(Count(0, kMaxBatchItems));
-  app.add_option("--sign-percent", flags.sign_percent,
-                 "Calls that sign; the rest verify (default: 0)")
-      ->check(Count(0, 100));
+      ->expected(1, 16);
+  DeclareCount(app, "--sign-percent", flags.sign_percent, 0, 100,
+               "Calls that sign; the rest verify (default: 0)");
   app.add_option(
       "--key", flags.key,
       "The id of the key to sign with (default: the server's first)");
-  app.add_option("--key-count", flags.key_count,
-                 "Keys to verify with, up to 1000000 (default: 1000, or more "
-                 "if each is new)")
-      ->check(Count(1, SignatureMix::kMaxKeys));
+  DeclareCount(app, "--key-count", flags.key_count, 1, SignatureMix::kMaxKeys,
+               "Keys to verify with, up to 1000000 (default: 1000, or more "
+               "if each is new)");
   app.add_option("--popularity", flags.popularity,
                  "How keys are drawn: evenly (the default), as in a BGP table, "
                  "or each once")
@@ -244,33 +242,28 @@ void DeclareTable(CLI::App& app, Flags& flags) {
              "--paths", flags.paths,
              "A file of AS paths, plain or compressed (default: a model)")
           ->needs(table);
-  app.add_option("--routes", flags.routes,
-                 "Routes in the model, or the most to take from the file "
-                 "(default and limit: 1260000)")
-      ->check(Count(2, loadtest::kFullTableRoutes))
+  DeclareCount(app, "--routes", flags.routes, 2, loadtest::kFullTableRoutes,
+               "Routes in the model, or the most to take from the file "
+               "(default and limit: 1260000)")
       ->needs(table);
-  app.add_option("--ases", flags.ases,
-                 "ASes in the model (default: 79000, or fewer in proportion "
-                 "to --routes)")
-      ->check(Count(2, loadtest::kFullTableAses))
+  DeclareCount(app, "--ases", flags.ases, 2, loadtest::kFullTableAses,
+               "ASes in the model (default: 79000, or fewer in proportion "
+               "to --routes)")
       ->needs(table)
       ->excludes(paths);
-  app.add_option("--local-as", flags.local_as,
-                 "The AS that receives and signs the table (default: 64496)")
-      ->check(Count(1, UINT32_MAX))
+  DeclareCount(app, "--local-as", flags.local_as, 1, UINT32_MAX,
+               "The AS that receives and signs the table (default: 64496)")
       ->needs(table);
 }
 
 void DeclarePace(CLI::App& app, Flags& flags) {
   app.option_defaults()->group("Pace");
-  app.add_option(
-         "--connections", flags.connections,
-         "Connections to spread the calls over (default: one for each address)")
-      ->check(Count(1, 256));
-  app.add_option("--concurrency", flags.concurrency,
-                 "Most calls in flight (default: 4 a connection; 256 with "
-                 "--rate)")
-      ->check(Count(1, 65536));
+  DeclareCount(
+      app, "--connections", flags.connections, 1, 256,
+      "Connections to spread the calls over (default: one for each address)");
+  DeclareCount(app, "--concurrency", flags.concurrency, 1, 65536,
+               "Most calls in flight (default: 4 a connection; 256 with "
+               "--rate)");
   app.add_option("--rate", flags.rate,
                  "Calls a second, timed from when each is due (default: each "
                  "answer starts a call)")
@@ -278,11 +271,10 @@ void DeclarePace(CLI::App& app, Flags& flags) {
   app.add_option("--duration", flags.duration,
                  "Stop after this many seconds (default: 10, without --calls)")
       ->check(Between(0.001, 1e7));
-  app.add_option("--calls", flags.calls, "Stop after this many calls")
-      ->check(Count(1, kMaxCalls));
-  app.add_option("--warmup-calls", flags.warmup_calls,
-                 "Calls to send before the timing starts (default: 0)")
-      ->check(Count(0, kMaxCalls));
+  DeclareCount(app, "--calls", flags.calls, 1, kMaxCalls,
+               "Stop after this many calls");
+  DeclareCount(app, "--warmup-calls", flags.warmup_calls, 0, kMaxCalls,
+               "Calls to send before the timing starts (default: 0)");
   app.add_option("--timeout", flags.timeout,
                  "Seconds after which a call fails (default: 30)")
       ->check(Between(0.001, 1e7));

@@ -14,7 +14,6 @@
 #include "base/status_macros.h"
 #include "cli/command.h"
 #include "cli/commands/flags.h"
-#include "cli/messages.h"
 #include "cli/status/status_report.h"
 #include "server/config/options.h"
 #include "server/transport/http_client.h"
@@ -33,30 +32,24 @@ struct StatusFlags {
   bool quiet = false;
 };
 
-// `source` names where the text came from.
-absl::StatusOr<Address> ParseMetricsAddress(const char* source,
-                                            const std::string& text) {
+// The server's own variable counts, so that a container's health check follows
+// the container's settings.
+absl::StatusOr<Address> ChooseAddress(std::optional<std::string> text) {
+  const char* source = "--metrics";
+  for (const char* name : {"SIGLANE_METRICS", "SIGLANE_SERVE_METRICS_LISTEN"}) {
+    const char* value = std::getenv(name);
+    if (text || value == nullptr || value[0] == '\0') continue;
+    source = name;
+    text = value;
+  }
   absl::StatusOr<Address> address =
       text == "none"
           ? Invalid("a server without a metrics address has no status")
-          : Address::Parse(text);
+          : Address::Parse(text.value_or(server::Options().metrics_listen));
   if (!address.ok()) return About(source, address.status());
   if (address->host == "0.0.0.0") address->host = "127.0.0.1";
   if (address->host == "::") address->host = "::1";
   return address;
-}
-
-// The server's own variable counts, so that a container's health check follows
-// the container's settings.
-absl::StatusOr<Address> ChooseAddress(const StatusFlags& flags) {
-  if (flags.metrics) return ParseMetricsAddress("--metrics", *flags.metrics);
-  for (const char* name : {"SIGLANE_METRICS", "SIGLANE_SERVE_METRICS_LISTEN"}) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && value[0] != '\0') {
-      return ParseMetricsAddress(name, value);
-    }
-  }
-  return Address::Parse(server::Options().metrics_listen);
 }
 
 absl::Status UnexpectedAnswer(const HttpPage& page, const char* path) {
@@ -119,7 +112,7 @@ absl::StatusOr<ExitCode> PrintStatus(const Address& address,
 }
 
 absl::StatusOr<ExitCode> RunStatus(const StatusFlags& flags) {
-  ASSIGN_OR_RETURN(const Address address, ChooseAddress(flags));
+  ASSIGN_OR_RETURN(const Address address, ChooseAddress(flags.metrics));
   const absl::StatusOr<ExitCode> code =
       (flags.quiet ? Probe : PrintStatus)(address, flags);
   if (code.ok()) return *code;

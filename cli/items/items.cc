@@ -9,8 +9,8 @@
 #include "base/errors.h"
 #include "base/input_file.h"
 #include "base/status_macros.h"
+#include "cli/command.h"
 #include "cli/items/json_lines.h"
-#include "cli/messages.h"
 #include "cli/progress.h"
 #include "crypto/key_file/text.h"
 

@@ -206,18 +206,6 @@ std::string ReadDigest(const std::string& text, Hash hash) {
                     : "; --hash names the hash");
 }
 
-std::string HashMessage(std::string_view message, Hash hash) {
-  return FinishDigest(Hasher(hash).Update(AsBytes(message)), hash);
-}
-
-std::string HashBase64Message(std::string text, Hash hash) {
-  std::erase_if(text, absl::ascii_isspace);
-  if (text.empty()) return HashMessage("", hash);
-  const auto message = key_file::DecodeBase64(text);
-  if (!message) throw BadLine("\"message_base64\" is not base64");
-  return HashMessage(key_file::View(*message), hash);
-}
-
 // Sets the digest, and returns the name of the member that gave it.
 const char* ReadInput(const json& object, Item& item) {
   const std::string* message = Text(object, "message");
@@ -227,16 +215,22 @@ const char* ReadInput(const json& object, Item& item) {
     throw BadLine(
         R"(expected exactly one of "message", "message_base64" and "digest")");
   }
+  if (digest != nullptr) {
+    item.digest = ReadDigest(*digest, item.format.hash);
+    return "digest";
+  }
+  Hasher hasher(item.format.hash);
+  std::string base64 = encoded == nullptr ? "" : *encoded;
+  std::erase_if(base64, absl::ascii_isspace);
   if (message != nullptr) {
-    item.digest = HashMessage(*message, item.format.hash);
-    return "message";
+    hasher.Update(AsBytes(*message));
+  } else if (!base64.empty()) {
+    const auto bytes = key_file::DecodeBase64(base64);
+    if (!bytes) throw BadLine("\"message_base64\" is not base64");
+    hasher.Update(AsBytes(key_file::View(*bytes)));
   }
-  if (encoded != nullptr) {
-    item.digest = HashBase64Message(*encoded, item.format.hash);
-    return "message_base64";
-  }
-  item.digest = ReadDigest(*digest, item.format.hash);
-  return "digest";
+  item.digest = FinishDigest(hasher, item.format.hash);
+  return message != nullptr ? "message" : "message_base64";
 }
 
 void ReadKey(const json& object, Item& item) {

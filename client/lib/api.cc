@@ -1,8 +1,6 @@
 // The C interface. No exception leaves it.
 
-#include <siglane/siglane.h>
-
-#include <memory>
+#include <siglane/client.h>
 
 #include "client/lib/results.h"
 #include "client/lib/shared_queue.h"
@@ -56,24 +54,11 @@ void Wait(SharedQueue* shared_queue, const From* items, size_t count,
       results);
 }
 
-using OwnedResult =
-    std::unique_ptr<const siglane_result, decltype(&FreeResult)>;
-
-OwnedResult Ask(SharedQueue* shared_queue, Method method) {
+Client::Result Ask(SharedQueue* shared_queue, Method method) {
   const siglane_result* result = nullptr;
   Wait(shared_queue, &method, 1, &result);
   if (result->status != SIGLANE_OK) Fail(result->status, result->error);
-  return {result, FreeResult};
-}
-
-siglane_status ListKeys(SharedQueue* shared_queue,
-                        const siglane_key* const*& keys) {
-  const OwnedResult result = Ask(shared_queue, Method::kListKeys);
-  if (result->status != SIGLANE_OK) return result->status;
-  keys = DecodeKeys(
-      {static_cast<const char*>(result->output.data), result->output.size});
-  if (keys != nullptr) return SIGLANE_OK;
-  return Fail(SIGLANE_BAD_RESPONSE, "the server's list of keys is malformed");
+  return Client::Result(result);
 }
 
 }  // namespace
@@ -166,7 +151,12 @@ void siglane_result_free(const siglane_result* result) {
 siglane_status siglane_list_keys(siglane_client* client,
                                  const siglane_key* const** keys) try {
   *keys = nullptr;
-  return lib::ListKeys(client, *keys);
+  const auto result = lib::Ask(client, lib::Method::kListKeys);
+  if (result->status != SIGLANE_OK) return result->status;
+  *keys = lib::DecodeKeys(siglane::ViewOf(result->output));
+  if (*keys != nullptr) return SIGLANE_OK;
+  return lib::Fail(SIGLANE_BAD_RESPONSE,
+                   "the server's list of keys is malformed");
 } catch (const std::exception&) {
   return lib::FailForResources();
 }

@@ -8,25 +8,6 @@
 #include "base/escape.h"
 
 namespace siglane::client {
-namespace {
-
-siglane_status StatusOfRefusal(absl::StatusCode code) {
-  switch (code) {
-    case absl::StatusCode::kInvalidArgument:
-      return SIGLANE_BAD_INPUT;
-    case absl::StatusCode::kNotFound:
-      return SIGLANE_NO_SUCH_KEY;
-    case absl::StatusCode::kPermissionDenied:
-    case absl::StatusCode::kUnauthenticated:
-      return SIGLANE_DENIED;
-    case absl::StatusCode::kResourceExhausted:
-      return SIGLANE_UNAVAILABLE;
-    default:
-      return SIGLANE_REFUSED;
-  }
-}
-
-}  // namespace
 
 Failure NoAnswerInTime(const std::string& server) {
   return {SIGLANE_TIMED_OUT,
@@ -38,7 +19,10 @@ Failure Refusal(const std::string& server, int grpc_code,
   const std::string who = "the server at " + server;
   const std::string why = detail.empty() ? "" : ": " + EscapeControls(detail);
   // Abseil's codes have the same numbers.
-  switch (const auto code = static_cast<absl::StatusCode>(grpc_code)) {
+  const auto code = static_cast<absl::StatusCode>(grpc_code);
+  const std::string refused = absl::StrCat(
+      who, " refused the call (", absl::StatusCodeToString(code), ")", why);
+  switch (code) {
     case absl::StatusCode::kCancelled:  // By a server that is stopping.
     case absl::StatusCode::kUnavailable:
       return {SIGLANE_UNAVAILABLE, who + " is unavailable" + why};
@@ -46,10 +30,17 @@ Failure Refusal(const std::string& server, int grpc_code,
       return NoAnswerInTime(server);
     case absl::StatusCode::kUnimplemented:
       return {SIGLANE_REFUSED, who + " does not offer this call" + why};
+    case absl::StatusCode::kInvalidArgument:
+      return {SIGLANE_BAD_INPUT, refused};
+    case absl::StatusCode::kNotFound:
+      return {SIGLANE_NO_SUCH_KEY, refused};
+    case absl::StatusCode::kPermissionDenied:
+    case absl::StatusCode::kUnauthenticated:
+      return {SIGLANE_DENIED, refused};
+    case absl::StatusCode::kResourceExhausted:
+      return {SIGLANE_UNAVAILABLE, refused};
     default:
-      return {StatusOfRefusal(code),
-              absl::StrCat(who, " refused the call (",
-                           absl::StatusCodeToString(code), ")", why)};
+      return {SIGLANE_REFUSED, refused};
   }
 }
 

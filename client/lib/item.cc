@@ -1,5 +1,7 @@
 #include "client/lib/item.h"
 
+#include <siglane/client.h>
+
 #include <cstring>
 #include <initializer_list>
 
@@ -24,10 +26,6 @@ constexpr uint32_t kRawEncoding = 2;
 constexpr size_t kMaxItemBytes = kMaxRequestBytes - 128;
 
 constexpr char kNoKeyId[] = "key_id is missing";
-
-std::string_view View(siglane_bytes bytes) {
-  return {static_cast<const char*>(bytes.data), bytes.size};
-}
 
 siglane_bytes Text(const char* text) {
   return {text, text == nullptr ? 0 : std::strlen(text)};
@@ -72,8 +70,8 @@ const char* AppendFormat(uint32_t hash, uint32_t flags, std::string& group) {
 void AppendRoute(const siglane_route& route, std::string& body) {
   AppendNumber(1, route.afi, body);
   AppendNumber(2, route.safi, body);
-  AppendBytes(3, View(route.nlri), body);
-  AppendBytes(4, View(route.bgpsec_path), body);
+  AppendBytes(3, ViewOf(route.nlri), body);
+  AppendBytes(4, ViewOf(route.bgpsec_path), body);
 }
 
 }  // namespace
@@ -96,10 +94,10 @@ const char* Encode(const siglane_verify_item& from, Item& item) {
                 {from.public_key, from.input, from.signature}, item)) {
     return fault;
   }
-  item.public_key = View(from.public_key);
-  AppendBytes((from.flags & SIGLANE_MESSAGE) != 0 ? 3 : 2, View(from.input),
+  item.public_key = ViewOf(from.public_key);
+  AppendBytes((from.flags & SIGLANE_MESSAGE) != 0 ? 3 : 2, ViewOf(from.input),
               item.body);
-  AppendBytes(4, View(from.signature), item.body);
+  AppendBytes(4, ViewOf(from.signature), item.body);
   return AppendFormat(from.hash, from.flags, item.group);
 }
 
@@ -110,7 +108,7 @@ const char* Encode(const siglane_sign_item& from, Item& item) {
     return fault;
   }
   AppendBytes(1, from.key_id, item.group);
-  AppendBytes((from.flags & SIGLANE_MESSAGE) != 0 ? 2 : 1, View(from.input),
+  AppendBytes((from.flags & SIGLANE_MESSAGE) != 0 ? 2 : 1, ViewOf(from.input),
               item.body);
   return AppendFormat(from.hash, from.flags, item.group);
 }
@@ -126,7 +124,7 @@ const char* Encode(const siglane_derive_item& from, Item& item) {
   }
   if (from.key_id != nullptr) AppendBytes(1, from.key_id, item.group);
   AppendNumber(2, from.ephemeral_curve, item.group);
-  item.body = View(from.peer_public_key);
+  item.body = ViewOf(from.peer_public_key);
   return nullptr;
 }
 

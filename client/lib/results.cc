@@ -1,5 +1,7 @@
 #include "client/lib/results.h"
 
+#include <siglane/client.h>
+
 #include <boost/endian/conversion.hpp>
 #include <cstdlib>
 #include <cstring>
@@ -51,10 +53,6 @@ const siglane_result& Meaning(const siglane_result (&table)[kSize],
   return value < kSize ? table[value] : kUnknown;
 }
 
-siglane_bytes Bytes(std::string_view view) {
-  return {view.data(), view.size()};
-}
-
 // The last value of each of a small message's fields, by number.
 struct Fields {
   explicit Fields(std::string_view message) {
@@ -63,7 +61,7 @@ struct Fields {
       const uint32_t index = field.tag >> 3;
       if (index >= kCount) continue;
       if (field.tag == VarintTag(index)) number[index] = field.varint;
-      if (field.tag == BytesTag(index)) bytes[index] = Bytes(field.bytes);
+      if (field.tag == BytesTag(index)) bytes[index] = BytesOf(field.bytes);
     }
     ok = reader.ok();
   }
@@ -140,7 +138,7 @@ bool DecodeResults(Method method, std::string_view response, size_t count,
                    std::vector<siglane_result>& results) {
   if (InfoOf(method).item_field == 0) {
     results.assign(count, Answer(SIGLANE_NO_VERDICT));
-    for (siglane_result& result : results) result.output = Bytes(response);
+    for (siglane_result& result : results) result.output = BytesOf(response);
     return true;
   }
   results.reserve(count);
@@ -158,7 +156,7 @@ bool DecodeResults(Method method, std::string_view response, size_t count,
       results.push_back(DecodeOne(method, fields));
     } else if (field.tag == BytesTag(2) &&
                (method == Method::kSign || method == Method::kDerive)) {
-      ski = Bytes(field.bytes);
+      ski = BytesOf(field.bytes);
     } else if (field.tag == (2 << 3 | wire::kFixed64) &&
                method == Method::kValidateRoute) {
       key_set_id = boost::endian::load_little_u64(
@@ -176,7 +174,7 @@ bool DecodeResults(Method method, std::string_view response, size_t count,
 }
 
 const siglane_result* CopyResult(const siglane_result& result) noexcept {
-  const siglane_bytes error = Bytes(result.error);
+  const siglane_bytes error = BytesOf(std::string_view(result.error));
   void* block = std::malloc(sizeof(result) + error.size + result.output.size +
                             result.public_key.size + result.ski.size + 4);
   if (block == nullptr) return &kNoResources;

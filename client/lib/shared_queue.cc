@@ -24,15 +24,8 @@ class ForkHandlers {
     return handlers;
   }
 
-  void Add(SharedQueue& shared_queue) {
-    const std::lock_guard lock(mutex_);
-    shared_queues_.insert(&shared_queue);
-  }
-
-  void Remove(SharedQueue& shared_queue) {
-    const std::lock_guard lock(mutex_);
-    shared_queues_.erase(&shared_queue);
-  }
+  std::mutex mutex;
+  std::set<SharedQueue*> shared_queues;
 
  private:
   ForkHandlers() {
@@ -43,29 +36,29 @@ class ForkHandlers {
   }
 
   void Lock() {
-    mutex_.lock();
-    for (SharedQueue* shared_queue : shared_queues_)
-      shared_queue->mutex_.lock();
+    mutex.lock();
+    for (SharedQueue* one : shared_queues) one->mutex_.lock();
   }
 
   void Unlock(bool in_child) {
-    for (SharedQueue* shared_queue : shared_queues_) {
-      if (in_child) shared_queue->poller_.Disown();
-      shared_queue->mutex_.unlock();
+    for (SharedQueue* one : shared_queues) {
+      if (in_child) one->poller_.Disown();
+      one->mutex_.unlock();
     }
-    mutex_.unlock();
+    mutex.unlock();
   }
-
-  std::mutex mutex_;
-  std::set<SharedQueue*> shared_queues_;
 };
 
 SharedQueue::SharedQueue(Settings settings, std::optional<TlsContext> tls)
     : settings_(std::move(settings)), tls_(std::move(tls)) {
-  ForkHandlers::Get().Add(*this);
+  const std::lock_guard lock(ForkHandlers::Get().mutex);
+  ForkHandlers::Get().shared_queues.insert(this);
 }
 
-SharedQueue::~SharedQueue() { ForkHandlers::Get().Remove(*this); }
+SharedQueue::~SharedQueue() {
+  const std::lock_guard lock(ForkHandlers::Get().mutex);
+  ForkHandlers::Get().shared_queues.erase(this);
+}
 
 // The threads that were waiting do not exist here, and nor may their stacks.
 void SharedQueue::RecoverFromFork() {

@@ -6,7 +6,7 @@ target_link_libraries(siglane_provider_stub PUBLIC absl::statusor absl::strings
                                                    OpenSSL::Crypto)
 
 add_library(siglane_provider MODULE builtin.cc decoder.cc key.cc module.cc
-            provider.cc remote_signing.cc service.cc signature.cc store.cc)
+            provider.cc service.cc signature.cc store.cc)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(siglane_provider PROPERTIES
   PREFIX "" OUTPUT_NAME siglane LINK_DEPENDS "${exports}"

@@ -72,8 +72,6 @@ int GetProviderParams(void* /*provider*/, OSSL_PARAM* params) {
   return status == nullptr || OSSL_PARAM_set_int(status, 1);
 }
 
-const OSSL_ITEM* GetReasons(void* /*provider*/) { return ReasonTexts(); }
-
 const OSSL_DISPATCH* ProviderFunctions() {
   static const OSSL_DISPATCH functions[] = {
       Function<OSSL_FUNC_PROVIDER_TEARDOWN,
@@ -86,7 +84,7 @@ const OSSL_DISPATCH* ProviderFunctions() {
       Function<OSSL_FUNC_PROVIDER_QUERY_OPERATION,
                OSSL_FUNC_provider_query_operation_fn>::Is<QueryOperation>(),
       Function<OSSL_FUNC_PROVIDER_GET_REASON_STRINGS,
-               OSSL_FUNC_provider_get_reason_strings_fn>::Is<GetReasons>(),
+               OSSL_FUNC_provider_get_reason_strings_fn>::Is<ReasonTexts>(),
       Function<OSSL_FUNC_PROVIDER_GET_CAPABILITIES,
                OSSL_FUNC_provider_get_capabilities_fn>::Is<GetCapabilities>(),
       kEndOfFunctions};

@@ -30,7 +30,7 @@ void SetError(OSSL_FUNC_core_vset_error_fn* set_error,
 
 }  // namespace
 
-const OSSL_ITEM* ReasonTexts() {
+const OSSL_ITEM* ReasonTexts(void* /*provider*/) {
   static const OSSL_ITEM texts[] = {
       Text(Reason::kBadConfiguration, "bad configuration"),
       Text(Reason::kBadUri, "bad key URI"),

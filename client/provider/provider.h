@@ -25,7 +25,7 @@ enum class Reason {
   kUnsupported = 11,
 };
 
-const OSSL_ITEM* ReasonTexts();
+const OSSL_ITEM* ReasonTexts(void* provider);
 
 // Hands OpenSSL an EC key, as the DER of a `structure` or as a reference:
 // `form` is OSSL_OBJECT_PARAM_DATA or OSSL_OBJECT_PARAM_REFERENCE.

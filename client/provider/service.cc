@@ -31,9 +31,24 @@ constexpr Setting kSettings[] = {
     // Short, since an event loop such as nginx's stands still meanwhile.
     {"timeout-ms", "SIGLANE_TIMEOUT_MS", false, "2000"}};
 
+Reason ReasonOf(siglane_status status) {
+  switch (status) {
+    case SIGLANE_NO_SUCH_KEY:
+      return Reason::kNoSuchKey;
+    case SIGLANE_DENIED:
+      return Reason::kDenied;
+    case SIGLANE_UNAVAILABLE:
+      return Reason::kUnavailable;
+    case SIGLANE_TIMED_OUT:
+      return Reason::kTimedOut;
+    default:
+      return Reason::kServiceFailed;
+  }
+}
+
 // Keys share a client, and so its connections and batches, for as long as the
-// settings and their files stay the same. Throws ClientError.
-std::shared_ptr<Client> SharedClient(const Provider& provider) {
+// settings and their files stay the same. Null after an error.
+std::shared_ptr<Client> SharedClient(const Provider& provider) try {
   Client::Options options = {{"wait-for-restart", "no"}};
   std::vector<std::pair<std::string, FileStamp>> identity;
   for (const Setting& setting : kSettings) {
@@ -65,33 +80,11 @@ std::shared_ptr<Client> SharedClient(const Provider& provider) {
     latest.client.swap(client);
   }
   return latest.client;
-}
-
-Reason ReasonOf(siglane_status status) {
-  switch (status) {
-    case SIGLANE_NO_SUCH_KEY:
-      return Reason::kNoSuchKey;
-    case SIGLANE_DENIED:
-      return Reason::kDenied;
-    case SIGLANE_UNAVAILABLE:
-      return Reason::kUnavailable;
-    case SIGLANE_TIMED_OUT:
-      return Reason::kTimedOut;
-    default:
-      return Reason::kServiceFailed;
-  }
-}
-
-std::shared_ptr<Client> OpenClient(const Provider& provider) {
-  try {
-    return SharedClient(provider);
-  } catch (const ClientError& error) {
-    provider.Fail(error.status() == SIGLANE_BAD_INPUT
-                      ? Reason::kBadConfiguration
-                      : ReasonOf(error.status()),
-                  error.what());
-    return nullptr;
-  }
+} catch (const ClientError& error) {
+  provider.Fail(error.status() == SIGLANE_BAD_INPUT ? Reason::kBadConfiguration
+                                                    : ReasonOf(error.status()),
+                error.what());
+  return nullptr;
 }
 
 std::string KeyName(const std::string& id) { return "key " + Quoted(id); }
@@ -99,7 +92,7 @@ std::string KeyName(const std::string& id) { return "key " + Quoted(id); }
 }  // namespace
 
 std::optional<Stub> FindKey(const Provider& provider, const std::string& id) {
-  const std::shared_ptr<Client> client = OpenClient(provider);
+  const std::shared_ptr<Client> client = SharedClient(provider);
   if (client == nullptr) return std::nullopt;
   Reason reason = Reason::kNoSuchKey;
   std::string cause = "the service has no such key that this caller may use";
@@ -136,33 +129,21 @@ std::shared_ptr<const RemoteKey> RemoteKey::Open(const Provider& provider,
                     reinterpret_cast<uint8_t*>(key->ski_.data()), nullptr)) {
     return nullptr;
   }
-  key->client_ = OpenClient(provider);
+  key->client_ = SharedClient(provider);
   return key->client_ == nullptr ? nullptr : key;
 }
 
 std::optional<std::string> RemoteKey::Sign(const Provider& provider,
                                            std::string_view digest) const {
   siglane_sign_item item{.key_id = id_.c_str(), .input = BytesOf(digest)};
-  std::string fitted;
-  switch (digest.size()) {
-    case SHA224_DIGEST_LENGTH:
-      item.hash = SIGLANE_SHA224;
-      break;
-    case SHA256_DIGEST_LENGTH:
-      break;
-    case SHA384_DIGEST_LENGTH:
-      item.hash = SIGLANE_SHA384;
-      break;
-    case SHA512_DIGEST_LENGTH:
-      item.hash = SIGLANE_SHA512;
-      break;
-    default:
-      // ECDSA signs the number in a digest's first 256 bits, so this one of 32
-      // bytes has the same signatures.
-      fitted = digest.substr(0, SHA256_DIGEST_LENGTH);
-      fitted.insert(0, SHA256_DIGEST_LENGTH - fitted.size(), '\0');
-      item.input = BytesOf(fitted);
-  }
+  if (digest.size() == SHA224_DIGEST_LENGTH) item.hash = SIGLANE_SHA224;
+  if (digest.size() == SHA384_DIGEST_LENGTH) item.hash = SIGLANE_SHA384;
+  if (digest.size() == SHA512_DIGEST_LENGTH) item.hash = SIGLANE_SHA512;
+  // ECDSA signs the number in a digest's first 256 bits, so one of any other
+  // length has the same signatures as this one of 32 bytes.
+  std::string fitted(digest.substr(0, SHA256_DIGEST_LENGTH));
+  fitted.insert(0, SHA256_DIGEST_LENGTH - fitted.size(), '\0');
+  if (item.hash == 0) item.input = BytesOf(fitted);
 
   const Client::Result result = client_->Call(item);
   if (result->status != SIGLANE_OK) {

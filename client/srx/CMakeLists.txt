@@ -1,6 +1,5 @@
 # The name is that of NIST's own plugin, which GoBGPSRx links directly.
-add_library(siglane_srx SHARED exports.cc hash_message.cc key_list.cc log.cc
-                               plugin.cc router_keys.cc)
+add_library(siglane_srx SHARED exports.cc hash_message.cc key_list.cc plugin.cc)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(siglane_srx PROPERTIES OUTPUT_NAME SRxBGPSecOpenSSL
                                              LINK_DEPENDS "${exports}")

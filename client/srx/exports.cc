@@ -43,8 +43,15 @@ std::optional<PublicKey> PublicKeyOf(const Key& key) {
 #pragma GCC visibility push(default)
 extern "C" {
 
+int getDebugLevel() noexcept { return log_level; }
+
+// Returns the level before. A negative one changes nothing.
+int setDebugLevel(int level) noexcept {
+  return level < 0 ? log_level.load() : log_level.exchange(level);
+}
+
 int init(const char* value, int level, uint32_t* status) noexcept {
-  SetLogLevel(level);
+  if (level >= 0) log_level = level;
   const uint32_t bits =
       LoadKeyLists(value == nullptr ? "" : value, ThePlugin().keys());
   Report(bits, status);
@@ -112,10 +119,6 @@ bool freeHashMessage(HashMessage* message) noexcept { return Free(message); }
 bool freeSignature(SignatureData* signature) noexcept {
   return Free(signature);
 }
-
-int getDebugLevel() noexcept { return CurrentLogLevel(); }
-
-int setDebugLevel(int level) noexcept { return SetLogLevel(level); }
 
 bool isAlgorithmSupported(uint8_t suite) noexcept {
   return suite == bgpsec::kSuiteP256;

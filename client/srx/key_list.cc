@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/errors.h"
+#include "base/escape.h"
 #include "base/text.h"
 #include "client/srx/abi.h"
 #include "client/srx/log.h"
@@ -42,7 +43,7 @@ absl::Status LoadLine(std::string_view line,
                       const std::filesystem::path& folder, RouterKeys& keys) {
   const std::optional<KeyName> name = ParseName(line);
   if (!name) return Invalid("expected ASN-SKI: and 40 hex digits");
-  const std::string hex = SkiHex(name->second);
+  const std::string hex = UpperHex(AsChars(name->second));
   const std::filesystem::path file =
       folder / hex.substr(0, 2) / hex.substr(2, 4) / (hex.substr(6) + ".cert");
   const auto content = key_file::ReadSecretFile(file);

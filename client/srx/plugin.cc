@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/escape.h"
 #include "bgpsec/path/hashed_octets.h"
 #include "client/srx/log.h"
 #include "crypto/hash.h"
@@ -107,29 +108,23 @@ Validity Plugin::Validate(ValidationData& data) {
 
 Validity Plugin::VerifyHops(const Path& path, ByteView octets,
                             uint32_t& status) {
-  struct HopToCheck {
-    std::vector<PublicKey> keys;  // It has an item for each.
-    std::string digest;
-    ByteView signature;
-  };
-  std::vector<HopToCheck> hops;
+  std::deque<std::string> kept;  // What the items point into.
+  std::vector<siglane_verify_item> items;
+  std::vector<size_t> key_counts;  // A hop has an item for each of its keys.
   for (Path rest = path; !rest.empty(); rest = rest.Older()) {
-    octets = bgpsec::OlderHashedOctets(octets);
     const bgpsec::SignatureSegment segment = rest.newest_signature();
-    hops.push_back({keys_.Find({rest.newest().asn, segment.ski()}),
-                    Sha256(octets), segment.signature()});
-    if (hops.back().keys.empty()) {
+    const auto keys = keys_.Find({rest.newest().asn, segment.ski()});
+    if (keys.empty()) {
       status = kKeyNotFound;
       return kNotValid;
     }
-  }
-  std::deque<std::string> points;
-  std::vector<siglane_verify_item> items;
-  for (const HopToCheck& hop : hops) {
-    for (const PublicKey& key : hop.keys) {
-      items.push_back({BytesOf(points.emplace_back(AsChars(key.Point()))),
-                       BytesOf(hop.digest), BytesOf(hop.signature)});
+    octets = bgpsec::OlderHashedOctets(octets);
+    const std::string& digest = kept.emplace_back(Sha256(octets));
+    for (const PublicKey& key : keys) {
+      items.push_back({BytesOf(kept.emplace_back(AsChars(key.Point()))),
+                       BytesOf(digest), BytesOf(segment.signature())});
     }
+    key_counts.push_back(keys.size());
   }
 
   const std::vector<Client::Result> results = Ask(items);
@@ -140,8 +135,8 @@ Validity Plugin::VerifyHops(const Path& path, ByteView octets,
     return kError;
   }
   auto next = results.begin();
-  for (const HopToCheck& hop : hops) {
-    const auto first = std::exchange(next, next + hop.keys.size());
+  for (const size_t count : key_counts) {
+    const auto first = std::exchange(next, next + count);
     if (std::none_of(first, next, [](const Client::Result& result) {
           return result->verdict == SIGLANE_VALID;
         })) {
@@ -221,8 +216,8 @@ void Plugin::SignWith(const Ski& ski, std::vector<Unsigned> routes) {
     if (routes.empty()) return;
   }
   RecordAttempt(ski);
-  Log(kLogError, "the server has no signing key with the SKI " + SkiHex(ski) +
-                     " that this caller may use");
+  Log(kLogError, "the server has no signing key with the SKI " +
+                     UpperHex(AsChars(ski)) + " that this caller may use");
   fail_the_rest(kKeyNotFound);
 }
 
@@ -232,8 +227,8 @@ void Plugin::RecordAttempt(const Ski& ski) {
   Client* server = Server();
   if (server == nullptr) return;
   const Clock::time_point start = Clock::now();
-  const absl::Status status =
-      client::AttemptKey(*server, "ski/" + SkiHex(ski), SIGLANE_FOR_SIGNING);
+  const absl::Status status = client::AttemptKey(
+      *server, "ski/" + UpperHex(AsChars(ski)), SIGLANE_FOR_SIGNING);
   if (!absl::IsPermissionDenied(status)) Note(status, start);
 }
 

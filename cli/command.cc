@@ -1,9 +1,7 @@
-#include "cli/messages.h"
+#include "cli/command.h"
 
 #include <cstdio>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
@@ -13,10 +11,6 @@ namespace siglane::cli {
 
 std::string Counted(uint64_t count, const char* noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
-}
-
-std::string SkiText(std::string_view ski) {
-  return absl::AsciiStrToUpper(absl::BytesToHexString(std::string(ski)));
 }
 
 absl::Status InFile(const std::string& name, const absl::Status& fault) {
