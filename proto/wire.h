@@ -14,26 +14,12 @@
 #include <type_traits>
 
 #define PROTOZERO_USE_VIEW std::string_view
-#include <protozero/buffer_fixed.hpp>
 #include <protozero/pbf_writer.hpp>
 
 namespace siglane::wire {
 
 // Appends to a string.
 using Writer = protozero::pbf_writer;
-using FixedWriter =
-    protozero::basic_pbf_writer<protozero::fixed_size_buffer_adaptor>;
-
-// Sets `out` to what `write` gives its FixedWriter, which is at most `size`
-// bytes. That is quicker than appending, and leaves no copy in freed memory.
-template <class Write>
-void Fill(std::string& out, size_t size, Write write) {
-  out.resize(size + 4);  // An open message's length takes five bytes.
-  protozero::fixed_size_buffer_adaptor buffer(out);
-  FixedWriter writer(buffer);
-  write(writer);
-  out.resize(buffer.size());
-}
 
 // Of a field, numbered below 16, that holds `size` bytes.
 inline size_t FieldSize(size_t size) {

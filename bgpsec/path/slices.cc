@@ -37,13 +37,13 @@ std::vector<Slice> Cut(absl::Span<const Route> routes, size_t signatures,
 
   std::vector<Slice> slices;
   size_t filled = share;
-  for (size_t i = 0; i < routes.size(); ++i) {
-    const size_t work = work_of(routes[i]);
+  for (const Route& route : routes) {
+    const size_t work = work_of(route);
     if (filled >= share || work >= share) {
-      slices.push_back({i, 0});
+      slices.emplace_back(&route, 0);
       filled = 0;
     }
-    ++slices.back().size;
+    slices.back() = {slices.back().data(), slices.back().size() + 1};
     filled += work;
   }
   return slices;

@@ -10,10 +10,7 @@
 
 namespace siglane::bgpsec {
 
-struct Slice {
-  size_t first;
-  size_t size;
-};
+using Slice = absl::Span<const Route>;
 
 // The slices cover the routes in order, and none is empty. Each costs at most
 // about `signatures` signatures, long paths' hashing included, or is one route.

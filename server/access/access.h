@@ -28,26 +28,38 @@ struct KeyRequest {
 // Applies the policy, and keeps the audit log. For any thread.
 class Access {
  public:
-  // Gets a key of the right purpose, or null for ephemeral keys. The plan must
-  // hold on to it, so that a reload cannot change the key in mid-batch.
-  using Planner = absl::FunctionRef<absl::StatusOr<Plan>(SharedKey)>;
-
   // Both outlive it. `audit` may be null.
   Access(const Keyring& keyring, AuditLog* audit)
       : keyring_(keyring), audit_(audit) {}
 
-  // A denial is the same whether or not the key exists.
-  absl::StatusOr<Plan> UseKey(const KeyRequest& request, Planner plan) const;
-
-  // For a call that is refused before it has a key, such as one that cannot be
-  // read. Returns `cause`.
-  absl::Status Reject(const Caller& caller, const char* method,
-                      absl::Status cause) const;
+  // A method whose request is a View. `plan` gets that, and a key of the right
+  // purpose or null for ephemeral keys. The plan must hold on to the key, so
+  // that a reload cannot change it in mid-batch. A denial is the same whether
+  // or not the key exists.
+  template <class View, class Items>
+  Method::Unary KeyedMethod(KeyUse use, Items View::* items, auto plan) const {
+    return [=, this](const Caller& caller,
+                     std::string_view bytes) -> absl::StatusOr<Plan> {
+      absl::StatusOr<View> view = View::Parse(bytes);
+      if (!view.ok()) return Reject(caller, NameOf(use), view.status());
+      return UseKey({caller, use, view->key_id, ((*view).*items).size()},
+                    [&](SharedKey key) {
+                      return plan(*std::move(view), std::move(key));
+                    });
+    };
+  }
 
   // Those that the caller may use, in order of id.
   absl::StatusOr<std::vector<SharedKey>> ListKeys(const Caller& caller) const;
 
  private:
+  using Planner = absl::FunctionRef<absl::StatusOr<Plan>(SharedKey)>;
+
+  absl::StatusOr<Plan> UseKey(const KeyRequest& request, Planner plan) const;
+  // For a call that is refused before it has a key. Returns `cause`.
+  absl::Status Reject(const Caller& caller, const char* method,
+                      absl::Status cause) const;
+
   const Keyring& keyring_;
   AuditLog* const audit_;
 };

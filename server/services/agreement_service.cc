@@ -24,28 +24,13 @@ static_assert(kMaxBatchItems * kMaxDeriveResultSize < kMaxResponseBytes);
 
 class AgreementMethods {
  public:
-  AgreementMethods(WorkerCrypto& crypto, const Access& access)
+  explicit AgreementMethods(WorkerCrypto& crypto)
       : crypto_(crypto),
-        access_(access),
         slice_size_(crypto.backend().slice_size()),
         results_(crypto.workers(), std::vector<Derivation>(slice_size_)) {}
 
-  absl::StatusOr<Plan> DeriveBatch(const Caller& caller,
-                                   std::string_view bytes) {
-    constexpr KeyUse kUse = KeyUse::kDeriveBatch;
-    absl::StatusOr<DeriveRequestView> request = DeriveRequestView::Parse(bytes);
-    if (!request.ok())
-      return access_.Reject(caller, NameOf(kUse), request.status());
-    return access_.UseKey(
-        {caller, kUse, request->key_id, request->peers.size()},
-        [&](SharedKey key) {
-          return PlanDeriving(*std::move(request), std::move(key));
-        });
-  }
-
- private:
   // `key` is null for ephemeral keys.
-  Plan PlanDeriving(DeriveRequestView request, SharedKey key) {
+  Plan DeriveBatch(DeriveRequestView request, SharedKey key) {
     const size_t items = request.peers.size();
     Plan plan{.slices = (items + slice_size_ - 1) / slice_size_,
               .memory = request.peers.capacity() * sizeof(ByteView) +
@@ -62,6 +47,7 @@ class AgreementMethods {
     return plan;
   }
 
+ private:
   absl::Status Derive(const DeriveRequestView& request, const StoredKey* key,
                       size_t slice, size_t worker, SliceOutput& output) {
     ASSIGN_OR_RETURN(Agreer* const agreer, crypto_.agreer(worker));
@@ -73,23 +59,20 @@ class AgreementMethods {
                         : agreer->DeriveEphemeral(*request.ephemeral_curve,
                                                   peers, results));
 
-    const auto write = [&](wire::FixedWriter& response) {
-      for (const Derivation& result : results) {
-        const bool ok = result.status == Derivation::Status::kOk;
-        AddResult(
-            response, ok ? v1::ITEM_STATUS_OK : v1::ITEM_STATUS_BAD_PUBLIC_KEY,
-            result.secret(), key == nullptr ? result.share() : ByteView());
-        ++output.counts[ok ? 0 : 1];
-      }
-    };
-    wire::Fill(output.bytes, peers.size() * kMaxDeriveResultSize, write);
+    ResultWriter response(output.bytes, peers.size() * kMaxDeriveResultSize);
+    for (const Derivation& result : results) {
+      const bool ok = result.status == Derivation::Status::kOk;
+      response.Add(ok ? v1::ITEM_STATUS_OK : v1::ITEM_STATUS_BAD_PUBLIC_KEY,
+                   result.secret(),
+                   key == nullptr ? result.share() : ByteView());
+      ++output.counts[ok ? 0 : 1];
+    }
     Wipe(results.data(), results.size() * sizeof(Derivation));
     WipeStackTo(1024);  // For the registers that the copies used.
     return absl::OkStatus();
   }
 
   WorkerCrypto& crypto_;
-  const Access& access_;
   const size_t slice_size_;
   std::vector<std::vector<Derivation>> results_;  // By worker. Left wiped.
 };
@@ -97,12 +80,15 @@ class AgreementMethods {
 }  // namespace
 
 Service KeyAgreementService(WorkerCrypto& crypto, const Access& access) {
-  const auto methods = std::make_shared<AgreementMethods>(crypto, access);
+  const auto derive =
+      std::bind_front(&AgreementMethods::DeriveBatch,
+                      std::make_shared<AgreementMethods>(crypto));
   // Naming it from its descriptor also links that in, for reflection.
   const auto* const file = v1::DeriveBatchRequest::descriptor()->file();
   return {std::string(file->service(0)->full_name()),
           {{"DeriveBatch",
-            std::bind_front(&AgreementMethods::DeriveBatch, methods),
+            access.KeyedMethod(KeyUse::kDeriveBatch, &DeriveRequestView::peers,
+                               derive),
             {"ok", "bad_public_key"}}}};
 }
 

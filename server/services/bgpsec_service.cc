@@ -15,8 +15,6 @@
 namespace siglane::server {
 namespace {
 
-using Routes = absl::Span<const bgpsec::Route>;
-
 // One worker's memory for a slice.
 struct alignas(64) PathScratch {
   std::optional<bgpsec::PathValidator> validator;  // Made on first use.
@@ -24,71 +22,25 @@ struct alignas(64) PathScratch {
   bgpsec::PathSigner signer;
 };
 
-// A request's routes, and how they are cut.
-struct SlicedRoutes {
-  Routes operator[](size_t slice) const {
-    return Routes(routes).subspan(slices[slice].first, slices[slice].size);
-  }
-  size_t memory() const {
-    return routes.capacity() * sizeof(bgpsec::Route) +
-           slices.capacity() * (sizeof(bgpsec::Slice) + sizeof(SliceOutput));
-  }
-
-  std::vector<bgpsec::Slice> slices;
-  std::vector<bgpsec::Route> routes;
-};
+size_t MemoryOf(const std::vector<bgpsec::Route>& routes,
+                const std::vector<bgpsec::Slice>& slices) {
+  return routes.capacity() * sizeof(bgpsec::Route) +
+         slices.capacity() * (sizeof(bgpsec::Slice) + sizeof(SliceOutput));
+}
 
 // The entry's header, two enums and two 32-bit numbers.
 constexpr size_t kMaxPathResultSize = 2 + 2 * 2 + 2 * 6;
 static_assert(kMaxBatchItems * kMaxPathResultSize < kMaxResponseBytes);
 
-// A signed path's entry has its state, and then either a path or a reason.
-size_t SignedEntrySize(size_t path_size) {
-  return wire::FieldSize(2 + wire::FieldSize(path_size));
-}
-
-void AddPath(const bgpsec::PathResult& result, wire::FixedWriter& response) {
-  using Message = v1::PathResult;
-  wire::FixedWriter entry(response,
-                          v1::ValidatePathsResponse::kResultsFieldNumber);
-  const auto add = [&entry](uint32_t field, auto value) {
-    // Proto3 leaves out a field that is zero.
-    if (const auto number = static_cast<uint32_t>(value))
-      entry.add_uint32(field, number);
-  };
-  add(Message::kStateFieldNumber, result.state);
-  add(Message::kReasonFieldNumber, result.reason);
-  add(Message::kHopFieldNumber, result.hop);
-  add(Message::kAsnFieldNumber, result.asn);
-}
-
-void AddPath(const bgpsec::SignedPath& result, wire::FixedWriter& response) {
-  using Message = v1::SignedPath;
-  const int state = static_cast<int>(result.state);
-  if (!result.bgpsec_path.empty())
-    return AddResult(response, state, result.bgpsec_path);
-  wire::FixedWriter entry(response, v1::SignPathsResponse::kResultsFieldNumber);
-  entry.add_enum(Message::kStateFieldNumber, state);
-  entry.add_enum(Message::kReasonFieldNumber, static_cast<int>(result.reason));
-}
-
-// The results take `size` bytes at most. They are counted by state, which
-// starts at 1.
-void Emit(const auto& results, size_t size, SliceOutput& output) {
-  wire::Fill(output.bytes, size, [&](wire::FixedWriter& response) {
-    for (const auto& result : results) {
-      AddPath(result, response);
-      ++output.counts[static_cast<size_t>(result.state) - 1];
-    }
-  });
+// Results are counted by state, which starts at 1.
+void Count(auto state, SliceOutput& output) {
+  ++output.counts[static_cast<size_t>(state) - 1];
 }
 
 class PathMethods {
  public:
-  PathMethods(WorkerCrypto& crypto, const Access& access,
-              const RouterKeyStore& router_keys)
+  PathMethods(WorkerCrypto& crypto, const RouterKeyStore& router_keys)
       : crypto_(crypto),
-        access_(access),
         router_keys_(router_keys),
         slice_size_(crypto.backend().slice_size()),
         scratch_(crypto.workers()) {}
@@ -97,38 +49,29 @@ class PathMethods {
     ASSIGN_OR_RETURN(auto request, ValidatePathsView::Parse(bytes));
     // One set for the whole batch.
     ASSIGN_OR_RETURN(SharedKeySet keys, router_keys_.Current());
-    SlicedRoutes cut{
-        bgpsec::SliceForValidation(request.routes, 4 * slice_size_),
-        std::move(request.routes)};
+    auto slices = bgpsec::SliceForValidation(request.routes, 4 * slice_size_);
     v1::ValidatePathsResponse tail;
     tail.set_key_set_id(keys->id());
     Plan plan{.tail = tail.SerializeAsString(),
-              .slices = cut.slices.size(),
-              .memory = cut.memory() + cut.routes.size() * kMaxPathResultSize};
-    plan.work = [this, options = request.options, keys = std::move(keys),
-                 cut = std::move(cut)](size_t slice, size_t worker,
-                                       SliceOutput& output) {
-      const Routes routes = cut[slice];
+              .slices = slices.size(),
+              .memory = MemoryOf(request.routes, slices) +
+                        request.routes.size() * kMaxPathResultSize};
+    plan.work = [this, request = std::move(request), keys = std::move(keys),
+                 slices = std::move(slices)](size_t slice, size_t worker,
+                                             SliceOutput& output) {
       auto& [validator, results, signer] = scratch_[worker];
       if (!validator) validator.emplace(crypto_.verifier(worker));
-      results.resize(routes.size());
-      validator->Validate(options, *keys, routes, absl::MakeSpan(results));
-      Emit(results, routes.size() * kMaxPathResultSize, output);
+      results.resize(slices[slice].size());
+      validator->Validate(request.options, *keys, slices[slice],
+                          absl::MakeSpan(results));
+      ResultWriter response(output.bytes, results.size() * kMaxPathResultSize);
+      for (const bgpsec::PathResult& result : results) {
+        response.Add(result.state, result.reason, result.hop, result.asn);
+        Count(result.state, output);
+      }
       return absl::OkStatus();
     };
     return plan;
-  }
-
-  absl::StatusOr<Plan> SignPaths(const Caller& caller, std::string_view bytes) {
-    constexpr KeyUse kUse = KeyUse::kSignPaths;
-    absl::StatusOr<SignPathsView> request = SignPathsView::Parse(bytes);
-    if (!request.ok())
-      return access_.Reject(caller, NameOf(kUse), request.status());
-    return access_.UseKey(
-        {caller, kUse, request->key_id, request->routes.size()},
-        [&](SharedKey key) {
-          return PlanSigning(*std::move(request), std::move(key));
-        });
   }
 
   absl::StatusOr<Feed> Watch(const Caller&, std::string_view request) const {
@@ -139,13 +82,12 @@ class PathMethods {
     return router_keys_.Watch();
   }
 
- private:
-  absl::StatusOr<Plan> PlanSigning(SignPathsView request, SharedKey key) {
-    const bgpsec::SignOptions options = request.options;
+  absl::StatusOr<Plan> SignPaths(SignPathsView request, SharedKey key) {
+    const bgpsec::SignOptions& options = request.options;
     RETURN_IF_ERROR(key->binding.CheckPaths(key->id, options.local_as));
     size_t response_size = 0;
     for (const bgpsec::Route& route : request.routes) {
-      response_size += SignedEntrySize(bgpsec::MaxSignedSize(options, route));
+      response_size += ResultSize(bgpsec::MaxSignedSize(options, route));
     }
     if (response_size > kMaxResponseBytes) {
       return Invalid("the response could take ", response_size,
@@ -153,26 +95,31 @@ class PathMethods {
                      "; send fewer routes in a batch");
     }
 
-    SlicedRoutes cut{bgpsec::SliceForSigning(request.routes, slice_size_),
-                     std::move(request.routes)};
-    Plan plan{.slices = cut.slices.size(),
-              .memory = cut.memory() + response_size};
-    plan.work = [this, options, key = std::move(key), cut = std::move(cut)](
-                    size_t slice, size_t worker, SliceOutput& output) {
+    auto slices = bgpsec::SliceForSigning(request.routes, slice_size_);
+    Plan plan{.slices = slices.size(),
+              .memory = MemoryOf(request.routes, slices) + response_size};
+    plan.work = [this, request = std::move(request), key = std::move(key),
+                 slices = std::move(slices)](size_t slice, size_t worker,
+                                             SliceOutput& output) {
       const auto results = scratch_[worker].signer.Sign(
-          crypto_.signer(worker), key->signing_key(), options, cut[slice]);
+          crypto_.signer(worker), key->signing_key(), request.options,
+          slices[slice]);
       if (!results.ok()) return results.status();
       size_t size = 0;
       for (const bgpsec::SignedPath& result : *results)
-        size += SignedEntrySize(result.bgpsec_path.size());
-      Emit(*results, size, output);
+        size += ResultSize(result.bgpsec_path.size());
+      ResultWriter response(output.bytes, size);
+      for (const bgpsec::SignedPath& result : *results) {
+        response.Add(result.state, result.bgpsec_path, result.reason);
+        Count(result.state, output);
+      }
       return absl::OkStatus();
     };
     return plan;
   }
 
+ private:
   WorkerCrypto& crypto_;
-  const Access& access_;
   const RouterKeyStore& router_keys_;
   const size_t slice_size_;
   std::vector<PathScratch> scratch_;  // By worker.
@@ -182,16 +129,17 @@ class PathMethods {
 
 Service BgpsecService(WorkerCrypto& crypto, const Access& access,
                       const RouterKeyStore& router_keys) {
-  const auto methods =
-      std::make_shared<PathMethods>(crypto, access, router_keys);
-  return {kBgpsecServiceName,
-          {{"ValidatePaths",
-            std::bind_front(&PathMethods::ValidatePaths, methods),
-            {"valid", "not_valid", "unsigned", "malformed"}},
-           {"SignPaths",
-            std::bind_front(&PathMethods::SignPaths, methods),
-            {"signed", "send_unsigned", "malformed"}},
-           {"WatchRouterKeys", std::bind_front(&PathMethods::Watch, methods)}}};
+  const auto methods = std::make_shared<PathMethods>(crypto, router_keys);
+  const auto sign = std::bind_front(&PathMethods::SignPaths, methods);
+  return {
+      kBgpsecServiceName,
+      {{"ValidatePaths",
+        std::bind_front(&PathMethods::ValidatePaths, methods),
+        {"valid", "not_valid", "unsigned", "malformed"}},
+       {"SignPaths",
+        access.KeyedMethod(KeyUse::kSignPaths, &SignPathsView::routes, sign),
+        {"signed", "send_unsigned", "malformed"}},
+       {"WatchRouterKeys", std::bind_front(&PathMethods::Watch, methods)}}};
 }
 
 }  // namespace siglane::server

@@ -59,10 +59,6 @@ v1::Verdict Screen(const VerifyRequestView& request, const VerifyItemView& item,
   return kUndecided;
 }
 
-size_t SignResultSize(const Curve& curve) {
-  return wire::FieldSize(ResultSize(MaxSignatureSize(curve)));
-}
-
 class SignatureMethods {
  public:
   SignatureMethods(WorkerCrypto& crypto, const Access& access)
@@ -73,16 +69,22 @@ class SignatureMethods {
       scratch_.emplace_back(crypto.backend(), slice_size_);
   }
 
-  absl::StatusOr<Plan> SignBatch(const Caller& caller, std::string_view bytes) {
-    constexpr KeyUse kUse = KeyUse::kSignBatch;
-    absl::StatusOr<SignRequestView> request = SignRequestView::Parse(bytes);
-    if (!request.ok())
-      return access_.Reject(caller, NameOf(kUse), request.status());
-    return access_.UseKey(
-        {caller, kUse, request->key_id, request->items.size()},
-        [&](SharedKey key) {
-          return PlanSigning(*std::move(request), std::move(key));
-        });
+  absl::StatusOr<Plan> SignBatch(SignRequestView request, SharedKey key) {
+    RETURN_IF_ERROR(key->binding.CheckRaw(key->id));
+    std::vector<EncodedItems> slices =
+        CutIntoSlices(request.items, slice_size_);
+    Plan plan{.slices = slices.size(),
+              .memory = MemoryOf(request.items) +
+                        request.items.size() *
+                            ResultSize(MaxSignatureSize(key->curve()))};
+    wire::Writer(plan.tail).add_bytes(v1::SignBatchResponse::kSkiFieldNumber,
+                                      AsChars(key->ski));
+    plan.work = [this, request = std::move(request), key = std::move(key),
+                 slices = std::move(slices)](size_t slice, size_t worker,
+                                             SliceOutput& output) {
+      return Sign(request, key->signing_key(), slices[slice], worker, output);
+    };
+    return plan;
   }
 
   absl::StatusOr<Plan> VerifyBatch(const Caller&, std::string_view bytes) {
@@ -123,23 +125,6 @@ class SignatureMethods {
   }
 
  private:
-  absl::StatusOr<Plan> PlanSigning(SignRequestView request, SharedKey key) {
-    RETURN_IF_ERROR(key->binding.CheckRaw(key->id));
-    std::vector<EncodedItems> slices =
-        CutIntoSlices(request.items, slice_size_);
-    Plan plan{.slices = slices.size(),
-              .memory = MemoryOf(request.items) +
-                        request.items.size() * SignResultSize(key->curve())};
-    wire::Writer(plan.tail).add_bytes(v1::SignBatchResponse::kSkiFieldNumber,
-                                      AsChars(key->ski));
-    plan.work = [this, request = std::move(request), key = std::move(key),
-                 slices = std::move(slices)](size_t slice, size_t worker,
-                                             SliceOutput& output) {
-      return Sign(request, key->signing_key(), slices[slice], worker, output);
-    };
-    return plan;
-  }
-
   absl::Status Sign(const SignRequestView& request, const PrivateKey& key,
                     EncodedItems items, size_t worker, SliceOutput& output) {
     const Curve& curve = key.curve();
@@ -159,20 +144,19 @@ class SignatureMethods {
           {scratch.signatures.data(), count}));
     }
 
-    const auto write = [&](wire::FixedWriter& response) {
-      Signature* next = scratch.signatures.data();
-      uint8_t encoded[ServedCurves::Largest(MaxSignatureSize)];
-      for (size_t i = 0; i < items.size(); ++i) {
-        if (!good[i]) {
-          AddResult(response, v1::ITEM_STATUS_BAD_INPUT);
-          continue;
-        }
-        if (request.low_s) *next = next->WithLowS(curve);
-        const size_t size = next++->Encode(curve, request.encoding, encoded);
-        AddResult(response, v1::ITEM_STATUS_OK, ByteView(encoded, size));
+    ResultWriter response(output.bytes,
+                          items.size() * ResultSize(MaxSignatureSize(curve)));
+    Signature* next = scratch.signatures.data();
+    uint8_t encoded[ServedCurves::Largest(MaxSignatureSize)];
+    for (size_t i = 0; i < items.size(); ++i) {
+      if (!good[i]) {
+        response.Add(v1::ITEM_STATUS_BAD_INPUT);
+        continue;
       }
-    };
-    wire::Fill(output.bytes, items.size() * SignResultSize(curve), write);
+      if (request.low_s) *next = next->WithLowS(curve);
+      const size_t size = next++->Encode(curve, request.encoding, encoded);
+      response.Add(v1::ITEM_STATUS_OK, ByteView(encoded, size));
+    }
     CountOf(v1::ITEM_STATUS_OK, output) = count;
     CountOf(v1::ITEM_STATUS_BAD_INPUT, output) = items.size() - count;
     return absl::OkStatus();
@@ -216,10 +200,11 @@ class SignatureMethods {
 
 Service SignatureService(WorkerCrypto& crypto, const Access& access) {
   const auto methods = std::make_shared<SignatureMethods>(crypto, access);
+  const auto sign = std::bind_front(&SignatureMethods::SignBatch, methods);
   return {
       "siglane.v1.SignatureService",
       {{"SignBatch",
-        std::bind_front(&SignatureMethods::SignBatch, methods),
+        access.KeyedMethod(KeyUse::kSignBatch, &SignRequestView::items, sign),
         {"ok", "bad_input"}},
        {"VerifyBatch",
         std::bind_front(&SignatureMethods::VerifyBatch, methods),

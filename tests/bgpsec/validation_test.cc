@@ -339,9 +339,9 @@ TEST(SlicesTest, CoverTheRoutesInRunsOfAboutEqualWork) {
 
   std::vector<Route> routes(1000, small.view());
   for (const Slice& slice : SliceForValidation(routes, 512))
-    EXPECT_NEAR(slice.size, 115, 15);
+    EXPECT_NEAR(slice.size(), 115, 15);
   for (const Slice& slice : SliceForSigning(routes, 512))
-    EXPECT_NEAR(slice.size, 333, 2);
+    EXPECT_NEAR(slice.size(), 333, 2);
   EXPECT_EQ(SliceForSigning(routes, 0).size(), routes.size());
   EXPECT_EQ(SliceForSigning(routes, SIZE_MAX).size(), 1);
 
@@ -349,10 +349,11 @@ TEST(SlicesTest, CoverTheRoutesInRunsOfAboutEqualWork) {
   routes[7] = {};
   size_t next = 0;
   for (const Slice& slice : SliceForValidation(routes, 512)) {
-    EXPECT_EQ(slice.first, next);
-    next += slice.size;
-    if (slice.first <= 500 && 500 < next) {
-      EXPECT_EQ(slice.size, 1);
+    const size_t first = slice.data() - routes.data();
+    EXPECT_EQ(first, next);
+    next += slice.size();
+    if (first <= 500 && 500 < next) {
+      EXPECT_EQ(slice.size(), 1);
     }
   }
   EXPECT_EQ(next, routes.size());

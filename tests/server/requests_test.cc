@@ -12,6 +12,7 @@
 #include "server/services/parsed_keys.h"
 #include "server/services/results.h"
 #include "siglane/v1/agreement.pb.h"
+#include "siglane/v1/bgpsec.pb.h"
 #include "siglane/v1/signature.pb.h"
 #include "tests/support/openssl_key.h"
 
@@ -193,17 +194,33 @@ TEST(ResultsTest, AgreeWithTheGeneratedCodeAtEveryLength) {
     signature.set_status(v1::ITEM_STATUS_OK);
     signature.set_signature(first);
 
-    const auto ours = [](const auto&... strings) {
+    const auto ours = [](size_t room, const auto&... strings) {
       std::string out;
-      const size_t room = wire::FieldSize(ResultSize(strings.size()...));
-      wire::Fill(out, room, [&](wire::FixedWriter& response) {
-        AddResult(response, v1::ITEM_STATUS_OK, AsBytes(strings)...);
-      });
-      EXPECT_EQ(out.size(), room);
+      ResultWriter(out, room).Add(v1::ITEM_STATUS_OK, AsBytes(strings)...);
       return out;
     };
-    EXPECT_EQ(ours(first, second), derived.SerializeAsString()) << size;
-    EXPECT_EQ(ours(first), signed_items.SerializeAsString()) << size;
+    EXPECT_EQ(ours(derived.ByteSizeLong(), first, second),
+              derived.SerializeAsString())
+        << size;
+    EXPECT_EQ(ours(ResultSize(size), first), signed_items.SerializeAsString())
+        << size;
+    EXPECT_EQ(ResultSize(size),
+              signed_items.ByteSizeLong() + (size == 0 ? 2 : 0));
+  }
+}
+
+TEST(ResultWriterTest, WritesNumbersAsProtobufDoes) {
+  for (const uint32_t number : {0U, 1U, 127U, 128U, 65536U, UINT32_MAX}) {
+    v1::ValidatePathsResponse response;
+    v1::PathResult& result = *response.add_results();
+    result.set_state(v1::PATH_STATE_VALID);
+    result.set_hop(number / 2);
+    result.set_asn(number);
+    std::string out;
+    ResultWriter(out, response.ByteSizeLong())
+        .Add(bgpsec::PathState::kValid, bgpsec::PathReason::kNone, number / 2,
+             number);
+    EXPECT_EQ(out, response.SerializeAsString()) << number;
   }
 }
 
