@@ -47,12 +47,6 @@ Buckets DurationBuckets() {
   return bounds;
 }
 
-struct PolledFamily {
-  std::string help;
-  MetricType type;
-  std::vector<std::pair<Metrics::Labels, Metrics::Reading>> series;
-};
-
 }  // namespace
 
 void MethodMetrics::RecordCall(StatusCode code) const {
@@ -76,40 +70,7 @@ void MethodMetrics::RecordBatch(absl::Span<const uint32_t> counts) const {
   batch_size_->Observe(size);
 }
 
-struct Metrics::State {
-  void AddPolled(const std::string& name, const std::string& help,
-                 MetricType type, Reading read, const Labels& labels) {
-    polled.try_emplace(name, PolledFamily{help, type, {}})
-        .first->second.series.emplace_back(labels, std::move(read));
-  }
-
-  std::vector<prometheus::MetricFamily> Collect() const;
-
-  prometheus::Registry registry;
-  prometheus::Family<prometheus::Counter>& calls =
-      prometheus::BuildCounter()
-          .Name("siglane_calls_total")
-          .Help("Calls ended, by method and gRPC status.")
-          .Register(registry);
-  prometheus::Family<prometheus::Counter>& items =
-      prometheus::BuildCounter()
-          .Name("siglane_items_total")
-          .Help("Items of the batches answered, by method and result.")
-          .Register(registry);
-  prometheus::Family<prometheus::Histogram>& durations =
-      prometheus::BuildHistogram()
-          .Name("siglane_call_duration_seconds")
-          .Help("From taking up a request to having its response ready.")
-          .Register(registry);
-  prometheus::Family<prometheus::Histogram>& batch_sizes =
-      prometheus::BuildHistogram()
-          .Name("siglane_batch_items")
-          .Help("Items in each batch answered.")
-          .Register(registry);
-  std::map<std::string, PolledFamily> polled;
-};
-
-Metrics::Metrics() : state_(std::make_unique<State>()) {
+Metrics::Metrics() : registry_(std::make_unique<prometheus::Registry>()) {
   using Clock = std::chrono::steady_clock;
   AddGauge("siglane_uptime_seconds", "Since the server started.",
            [start = Clock::now()] {
@@ -122,42 +83,62 @@ Metrics::~Metrics() = default;
 MethodMetrics Metrics::AddMethod(const std::string& method,
                                  const std::vector<std::string>& results,
                                  bool timed) {
+  // The registry gives the same family for the same name.
+  const auto series = [&](auto builder, const char* name, const char* help,
+                          const auto&... arguments) {
+    return &builder.Name(name)
+                .Help(help)
+                .Register(*registry_)
+                .Add(arguments...);
+  };
   MethodMetrics metrics;
   for (const StatusCode code : kCodes) {
     metrics.calls_.resize(static_cast<size_t>(code) + 1);
-    metrics.calls_.back() = &state_->calls.Add(
-        {{"method", method},
-         {"result", absl::AsciiStrToLower(absl::StatusCodeToString(code))}});
+    metrics.calls_.back() = series(
+        prometheus::BuildCounter(), "siglane_calls_total",
+        "Calls ended, by method and gRPC status.",
+        Labels{
+            {"method", method},
+            {"result", absl::AsciiStrToLower(absl::StatusCodeToString(code))}});
   }
   for (const std::string& result : results) {
     metrics.items_.push_back(
-        &state_->items.Add({{"method", method}, {"result", result}}));
+        series(prometheus::BuildCounter(), "siglane_items_total",
+               "Items of the batches answered, by method and result.",
+               Labels{{"method", method}, {"result", result}}));
   }
   if (timed) {
     metrics.duration_ =
-        &state_->durations.Add({{"method", method}}, DurationBuckets());
+        series(prometheus::BuildHistogram(), "siglane_call_duration_seconds",
+               "From taking up a request to having its response ready.",
+               Labels{{"method", method}}, DurationBuckets());
   }
   if (!results.empty()) {
-    metrics.batch_size_ = &state_->batch_sizes.Add(
-        {{"method", method}}, Buckets{1, 4, 16, 64, 256, 1024, 4096, 16384});
+    metrics.batch_size_ =
+        series(prometheus::BuildHistogram(), "siglane_batch_items",
+               "Items in each batch answered.", Labels{{"method", method}},
+               Buckets{1, 4, 16, 64, 256, 1024, 4096, 16384});
   }
   return metrics;
 }
 
 void Metrics::AddGauge(const std::string& name, const std::string& help,
                        Reading read, const Labels& labels) {
-  state_->AddPolled(name, help, MetricType::Gauge, std::move(read), labels);
+  polled_[name].help = help;
+  polled_[name].series.emplace_back(labels, std::move(read));
 }
 
 void Metrics::AddCounter(const std::string& name, const std::string& help,
                          Reading read, const Labels& labels) {
-  state_->AddPolled(name, help, MetricType::Counter, std::move(read), labels);
+  AddGauge(name, help, std::move(read), labels);
+  polled_[name].counter = true;
 }
 
-std::vector<prometheus::MetricFamily> Metrics::State::Collect() const {
-  std::vector<prometheus::MetricFamily> families = registry.Collect();
-  for (const auto& [name, family] : polled) {
-    families.push_back({name, family.help, family.type, {}});
+std::vector<prometheus::MetricFamily> Metrics::Collect() const {
+  std::vector<prometheus::MetricFamily> families = registry_->Collect();
+  for (const auto& [name, family] : polled_) {
+    const auto type = family.counter ? MetricType::Counter : MetricType::Gauge;
+    families.push_back({name, family.help, type, {}});
     for (const auto& [labels, read] : family.series) {
       prometheus::ClientMetric& metric = families.back().metric.emplace_back();
       for (const auto& [label, value] : labels) {
@@ -171,12 +152,12 @@ std::vector<prometheus::MetricFamily> Metrics::State::Collect() const {
 }
 
 std::string Metrics::Scrape() const {
-  return prometheus::TextSerializer().Serialize(state_->Collect());
+  return prometheus::TextSerializer().Serialize(Collect());
 }
 
 std::string Metrics::ScrapeAsJson() const {
   nlohmann::json page;
-  for (const prometheus::MetricFamily& family : state_->Collect()) {
+  for (const prometheus::MetricFamily& family : Collect()) {
     for (const prometheus::ClientMetric& metric : family.metric) {
       nlohmann::json& series = page[family.name].emplace_back();
       for (const auto& label : metric.label) series[label.name] = label.value;

@@ -16,6 +16,8 @@
 namespace prometheus {
 class Counter;
 class Histogram;
+struct MetricFamily;
+class Registry;
 }  // namespace prometheus
 
 namespace siglane::server {
@@ -64,8 +66,16 @@ class Metrics {
   std::string ScrapeAsJson() const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  struct Polled {
+    std::string help;
+    bool counter = false;  // Or else a gauge.
+    std::vector<std::pair<Labels, Reading>> series;
+  };
+
+  std::vector<prometheus::MetricFamily> Collect() const;
+
+  const std::unique_ptr<prometheus::Registry> registry_;
+  std::map<std::string, Polled> polled_;  // By name.
 };
 
 }  // namespace siglane::server

@@ -45,6 +45,26 @@ void LogNonces(const SigningEngine& signing) {
       "private keys; where that can happen, use --nonces hedged, or auto");
 }
 
+// The four metrics whose names begin with `pool`, which holds `things`.
+void ExportPool(Metrics& metrics, const std::string& pool,
+                const std::string& things,
+                const std::function<SigningStats()>& stats,
+                const Metrics::Labels& labels = {}) {
+  metrics.AddGauge(
+      pool + "_capacity", things + " that the pool holds.",
+      [stats] { return stats().pool_capacity; }, labels);
+  metrics.AddGauge(
+      pool + "_depth", things + " ready in the pool.",
+      [stats] { return stats().pool_depth; }, labels);
+  metrics.AddCounter(
+      pool + "_taken_total", things + " taken from the pool.",
+      [stats] { return stats().pooled; }, labels);
+  metrics.AddCounter(
+      pool + "_shortfall_total",
+      things + " made during a call because the pool was empty.",
+      [stats] { return stats().shortfall; }, labels);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<WorkerCrypto>> WorkerCrypto::Create(
@@ -52,7 +72,27 @@ absl::StatusOr<std::unique_ptr<WorkerCrypto>> WorkerCrypto::Create(
     const KeyStore& keys) {
   std::unique_ptr<WorkerCrypto> crypto(new WorkerCrypto);
   crypto->backend_ = &backend;
-  RETURN_IF_ERROR(crypto->StartSigning(options, placement, keys));
+  const SigningOptions signing{
+      .mode = options.nonces,
+      .signers = placement.workers,
+      .fillers = placement.workers,
+      .pool_size = options.nonce_pool_size,
+      .on_filler_start =
+          [placement](size_t filler) { placement.Enter("filler", filler); },
+      .on_demand = options.keys.empty()};
+  ASSIGN_OR_RETURN(
+      crypto->signing_,
+      SigningEngine::Create(backend, signing, SigningKeysOf(keys)));
+  if (!options.nonces) {
+    const NonceChoice& choice = crypto->signing_->choice();
+    LogInfo(absl::StrCat("--nonces auto chose ", NonceModeName(choice.mode),
+                         ": ", choice.reason));
+  }
+  if (options.keys.empty()) {
+    LogInfo("no --keys: verifying and ephemeral key agreement only");
+  } else {
+    crypto->LogSecrets();
+  }
 
   ASSIGN_OR_RETURN(crypto->cache_,
                    KeyCache::Create(backend, options.key_cache_mib << 20));
@@ -60,34 +100,6 @@ absl::StatusOr<std::unique_ptr<WorkerCrypto>> WorkerCrypto::Create(
     crypto->verifiers_.push_back(std::make_unique<Verifier>(*crypto->cache_));
   }
   return crypto;
-}
-
-absl::Status WorkerCrypto::StartSigning(const Options& options,
-                                        const Placement& placement,
-                                        const KeyStore& store) {
-  auto signing = SigningEngine::Create(
-      *backend_,
-      {.mode = options.nonces,
-       .signers = placement.workers,
-       .fillers = placement.workers,
-       .pool_size = options.nonce_pool_size,
-       .on_filler_start =
-           [placement](size_t filler) { placement.Enter("filler", filler); },
-       .on_demand = options.keys.empty()},
-      SigningKeysOf(store));
-  if (!signing.ok()) return signing.status();
-  signing_ = *std::move(signing);
-  if (!options.nonces) {
-    const NonceChoice& choice = signing_->choice();
-    LogInfo(absl::StrCat("--nonces auto chose ", NonceModeName(choice.mode),
-                         ": ", choice.reason));
-  }
-  if (options.keys.empty()) {
-    LogInfo("no --keys: verifying and ephemeral key agreement only");
-  } else {
-    LogSecrets();
-  }
-  return absl::OkStatus();
 }
 
 // Once there are any.
@@ -116,19 +128,8 @@ void WorkerCrypto::MixKeys(const KeyStore& keys) {
 }
 
 void WorkerCrypto::ExportSecrets(Metrics& metrics) const {
-  const auto pool = [this](auto member) {
-    return [this, member] { return signing_->stats().*member; };
-  };
-  metrics.AddGauge("siglane_nonce_pool_capacity", "Nonces that the pool holds.",
-                   pool(&SigningStats::pool_capacity));
-  metrics.AddGauge("siglane_nonce_pool_depth", "Nonces ready in the pool.",
-                   pool(&SigningStats::pool_depth));
-  metrics.AddCounter("siglane_nonce_pool_taken_total",
-                     "Nonces taken from the pool.",
-                     pool(&SigningStats::pooled));
-  metrics.AddCounter("siglane_nonce_pool_shortfall_total",
-                     "Nonces made during a call because the pool was empty.",
-                     pool(&SigningStats::shortfall));
+  ExportPool(metrics, "siglane_nonce_pool", "Nonces",
+             [this] { return signing_->stats(); });
   metrics.AddCounter(
       "siglane_nonce_faults_total",
       "Nonces and key agreements that failed a check and were made again.",
@@ -142,25 +143,9 @@ void WorkerCrypto::ExportSecrets(Metrics& metrics) const {
       });
 
   for (const Curve* curve : ServedCurves::kAll) {
-    const Metrics::Labels labels = {{"curve", curve->label}};
-    const auto pairs = [this, curve](auto member) {
-      return [this, curve, member] {
-        return signing_->ephemeral_stats(*curve).*member;
-      };
-    };
-    metrics.AddGauge("siglane_ephemeral_pool_capacity",
-                     "Ephemeral keys that the pool holds.",
-                     pairs(&SigningStats::pool_capacity), labels);
-    metrics.AddGauge("siglane_ephemeral_pool_depth",
-                     "Ephemeral keys ready in the pool.",
-                     pairs(&SigningStats::pool_depth), labels);
-    metrics.AddCounter("siglane_ephemeral_pool_taken_total",
-                       "Ephemeral keys taken from the pool.",
-                       pairs(&SigningStats::pooled), labels);
-    metrics.AddCounter(
-        "siglane_ephemeral_pool_shortfall_total",
-        "Ephemeral keys made during a call because the pool was empty.",
-        pairs(&SigningStats::shortfall), labels);
+    ExportPool(metrics, "siglane_ephemeral_pool", "Ephemeral keys",
+               [this, curve] { return signing_->ephemeral_stats(*curve); },
+               {{"curve", curve->label}});
   }
 
   for (size_t i = 0; i < signing_->guards().size(); ++i) {

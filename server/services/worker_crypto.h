@@ -44,8 +44,6 @@ class WorkerCrypto {
  private:
   WorkerCrypto() = default;
 
-  absl::Status StartSigning(const Options& options, const Placement& placement,
-                            const KeyStore& store);
   void LogSecrets();
   void ExportSecrets(Metrics& metrics) const;
 
