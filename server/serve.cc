@@ -27,7 +27,6 @@
 #include "server/monitoring/metrics.h"
 #include "server/process/cpus.h"
 #include "server/process/process.h"
-#include "server/process/resource_limits.h"
 #include "server/process/service_manager.h"
 #include "server/process/signals.h"
 #include "server/router_keys/router_key_sources.h"
@@ -139,9 +138,8 @@ class Server {
                                        CpuBudget::OfThisProcess()));
     LogInfo(placement_.Describe());
     const auto take = options_.check ? Transport::Check : Transport::Claim;
-    ASSIGN_OR_RETURN(transport_,
-                     take(options_.transport, !options_.keys.empty()));
-    WarnIfOthersCanRead(options_.transport.tls_key);
+    ASSIGN_OR_RETURN(transport_, take(options_, !options_.keys.empty()));
+    WarnIfOthersCanRead(options_.tls_key);
     return About("--metrics-listen", OpenMetricsListener());
   }
 
@@ -335,9 +333,7 @@ class Server {
 }  // namespace
 
 absl::Status Serve(const Options& options) {
-  TuneProcess();
-  RETURN_IF_ERROR(ProtectProcess());
-  RETURN_IF_ERROR(CheckDescriptors(options));
+  RETURN_IF_ERROR(PrepareProcess(options));
   // A check is a command like any other, which a signal ends and a pager holds.
   if (!options.check) {
     Signals::Block();

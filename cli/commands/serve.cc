@@ -8,7 +8,7 @@
 #include "cli/command.h"
 #include "server/config/configuration.h"
 #include "server/monitoring/log.h"
-#include "server/process/resource_limits.h"
+#include "server/process/process.h"
 
 namespace siglane::cli {
 namespace {

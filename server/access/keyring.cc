@@ -31,7 +31,7 @@ std::vector<SharedKey> KeysOnlyIn(const KeyStore& store,
 absl::StatusOr<Policy> Keyring::ReadPolicy() const {
   if (options_.policy.empty()) return Policy();
   absl::StatusOr<Policy> policy =
-      Policy::Load(options_.policy, options_.transport.insecure);
+      Policy::Load(options_.policy, options_.insecure);
   return policy.ok() ? policy : About("--policy", policy.status());
 }
 
@@ -125,7 +125,7 @@ void Keyring::Commit(State state, std::unique_lock<std::mutex>& lock) {
 // Not errors: one policy may serve several servers, or come before its keys.
 void Keyring::WarnOfIdleGrants(const State& state) const {
   if (!state.policy.given() && !options_.keys.empty() &&
-      !options_.transport.tls_cert.empty()) {
+      !options_.tls_cert.empty()) {
     LogWarning("no --policy: TLS clients can only verify");
   }
   std::set<std::string> sockets;

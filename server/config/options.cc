@@ -15,15 +15,6 @@ using Kind = OptionSpec::Kind;
 constexpr size_t kMaxKeyCacheMib = size_t{1} << 20;
 constexpr size_t kMaxConnectionAge = 604800;  // A week.
 
-template <class Value>
-Value& Field(Options& options, Value Options::* member) {
-  return options.*member;
-}
-template <class Value>
-Value& Field(Options& options, Value TransportOptions::* member) {
-  return options.transport.*member;
-}
-
 template <class Value, class Part>
 OptionSpec Choice(const char* name, const char* value_name,
                   Value Part::* member,
@@ -34,7 +25,7 @@ OptionSpec Choice(const char* name, const char* value_name,
             std::string problem = Quoted(value) + " is not one of";
             for (const auto& [word, choice] : choices) {
               if (value == word) {
-                Field(options, member) = choice;
+                options.*member = choice;
                 return std::string();
               }
               absl::StrAppend(&problem, " ", word, ",");
@@ -67,7 +58,7 @@ OptionSpec Number(const char* name, const char* value_name,
               return absl::StrCat(Quoted(value), " is not a number from ",
                                   least, " to ", most);
             }
-            Field(options, member) = number;
+            options.*member = number;
             return std::string();
           }};
 }
@@ -83,9 +74,9 @@ OptionSpec Text(const char* name, const char* value_name, Value Part::* member,
           help,
           [=](const std::string& value, Options& options) {
             if constexpr (kList) {
-              Field(options, member).push_back(value);
+              (options.*member).push_back(value);
             } else {
-              Field(options, member) = value;
+              options.*member = value;
             }
             return std::string();
           },
@@ -123,29 +114,29 @@ const std::vector<OptionSpec>& AllOptions() {
           {{"text", LogFormat::kText}, {"json", LogFormat::kJson}},
           "text or json (default: text)"),
 
-      Text("listen", "ADDR", &TransportOptions::listen,
+      Text("listen", "ADDR", &Options::listen,
            "host:port or unix:PATH (default: your own Unix socket, which the "
            "other commands find by themselves)",
            Kind::kAddress),
-      Text("socket-mode", "MODE", &TransportOptions::socket_mode,
+      Text("socket-mode", "MODE", &Options::socket_mode,
            "Permissions of the Unix sockets of --listen, in octal"),
-      Text("socket-group", "GROUP", &TransportOptions::socket_group,
+      Text("socket-group", "GROUP", &Options::socket_group,
            "Group of the Unix sockets of --listen"),
-      Path("tls-cert", "FILE", &TransportOptions::tls_cert,
+      Path("tls-cert", "FILE", &Options::tls_cert,
            "Certificate chain for TLS on every TCP address; reloaded when it "
            "changes"),
-      Path("tls-key", "FILE", &TransportOptions::tls_key, "Its private key"),
-      Path("tls-client-ca", "FILE", &TransportOptions::tls_client_ca,
+      Path("tls-key", "FILE", &Options::tls_key, "Its private key"),
+      Path("tls-client-ca", "FILE", &Options::tls_client_ca,
            "Demand client certificates from these authorities"),
-      Number("max-connection-age", "SECONDS",
-             &TransportOptions::max_connection_age, 0, kMaxConnectionAge,
+      Number("max-connection-age", "SECONDS", &Options::max_connection_age, 0,
+             kMaxConnectionAge,
              "Ask clients to reconnect after this long, so that they find new "
              "replicas (default: 0, never)"),
       Text("metrics-listen", "ADDR", &Options::metrics_listen,
            "Where /metrics, /status, /healthz and /readyz are: host:port, "
            "unix:PATH or none (default: 127.0.0.1:7444)",
            Kind::kAddress),
-      Switch("insecure", &TransportOptions::insecure,
+      Switch("insecure", &Options::insecure,
              "Allow plain TCP with keys or beyond loopback, and grants to "
              "anonymous callers"),
 

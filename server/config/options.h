@@ -17,14 +17,13 @@
 namespace siglane::server {
 
 // An empty string or path is an option not given.
-struct Options {
+struct Options : TransportOptions {
   static constexpr size_t kMaxWorkers = 1024;
 
   std::filesystem::path config;
   bool check = false;
   LogFormat log_format = LogFormat::kText;
 
-  TransportOptions transport;
   std::string metrics_listen = "127.0.0.1:7444";
 
   std::filesystem::path keys;

@@ -70,10 +70,10 @@ TEST_F(ConfigurationTest, AFlagBeatsTheEnvironmentWhichBeatsTheFile) {
   EXPECT_EQ(options.workers, 1);
   EXPECT_EQ(options.key_cache_mib, 20);
   EXPECT_EQ(options.nonces, NonceMode::kHedged);
-  EXPECT_FALSE(options.transport.insecure);
+  EXPECT_FALSE(options.insecure);
   EXPECT_THAT(options.rtr, ElementsAre("a:1", "b:2"));
   EXPECT_THAT(
-      options.transport.listen,
+      options.listen,
       ElementsAre("[::1]:7443", "unix:" + (folder_ / "run/socket").string()));
   EXPECT_EQ(options.slurm, folder_ / "slurm.json");
   EXPECT_EQ(options.policy, "/etc/policy.toml");
