@@ -270,13 +270,13 @@ class Server {
     socket_watcher_->RequestStop();
     const size_t calls = rpc_->calls_in_flight();
     NotifyStopping();
-    LogInfo(absl::StrCat("shutting down; calls in flight: ", calls));
+    LogInfo("shutting down; calls in flight: ", calls);
     while (rpc_->calls_in_flight() > 0 && signals_.stop_requests() < 2 &&
            steady_clock::now() < deadline) {
       io_.run_for(std::chrono::milliseconds(5));
     }
     if (const size_t left = rpc_->calls_in_flight(); left > 0) {
-      LogWarning(absl::StrCat("cancelling calls still in flight: ", left));
+      LogWarning("cancelling calls still in flight: ", left);
     }
   }
 

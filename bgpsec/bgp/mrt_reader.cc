@@ -104,7 +104,7 @@ std::optional<MrtUpdate> MrtReader::Next() {
   while (status_.ok() &&
          (in_.peek() != std::istream::traits_type::eof() || in_.bad())) {
     uint8_t header[kHeaderSize];
-    if (!Read(header, kHeaderSize)) break;
+    if (!Take(header, kHeaderSize)) break;
     status_ = CheckHeader(header, counts_.bytes);
     if (!status_.ok()) break;
     const uint16_t type = Load16(header + 4);
@@ -118,7 +118,7 @@ std::optional<MrtUpdate> MrtReader::Next() {
     if (layout && size <= kMaxRecordSize) {
       next.record = std::make_unique_for_overwrite<uint8_t[]>(size);
     }
-    if (!(next.record ? Read(next.record.get(), size) : Skip(size))) break;
+    if (!Take(next.record.get(), size)) break;
     counts_.bytes += kHeaderSize + size;
     ++counts_.records;
     if (type == kTableDump || type == kTableDumpV2) {
@@ -146,17 +146,9 @@ std::optional<MrtUpdate> MrtReader::Next() {
   return std::nullopt;
 }
 
-bool MrtReader::Read(uint8_t* out, uint32_t size) {
-  in_.read(reinterpret_cast<char*>(out), size);
-  return Took(size);
-}
-
-bool MrtReader::Skip(uint32_t size) {
-  in_.ignore(size);
-  return Took(size);
-}
-
-bool MrtReader::Took(uint32_t size) {
+bool MrtReader::Take(uint8_t* out, uint32_t size) {
+  out != nullptr ? in_.read(reinterpret_cast<char*>(out), size)
+                 : in_.ignore(size);
   if (in_.gcount() == size && !in_.bad()) return true;
   status_ = absl::DataLossError(absl::StrCat(
       in_.bad() ? "the dump cannot be read" : "the dump is cut short",

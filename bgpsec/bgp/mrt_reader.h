@@ -57,10 +57,9 @@ class MrtReader {
   const MrtCounts& counts() const { return counts_; }
 
  private:
-  // These take octets of the current record, or set status_ and give false.
-  bool Read(uint8_t* out, uint32_t size);
-  bool Skip(uint32_t size);
-  bool Took(uint32_t size);
+  // Reads octets of the current record, or skips them if `out` is null. On
+  // failure it sets status_.
+  bool Take(uint8_t* out, uint32_t size);
 
   std::istream& in_;
   bool add_path_;

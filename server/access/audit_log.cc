@@ -63,8 +63,6 @@ absl::Status AuditLog::Close(std::unique_ptr<AuditLog> log,
       "; the last lines may not have reached it"));
 }
 
-void AuditLog::RecordUse(std::string_view members) { Queue(Line(members)); }
-
 void AuditLog::RecordRefusal(std::string_view members) {
   bool allowed = false;
   {
@@ -72,10 +70,11 @@ void AuditLog::RecordRefusal(std::string_view members) {
     allowed = backlog_ < kMaxBacklogBytes / 2 && refusals_.Take();
     if (!allowed && omitted_++ == omitted_reported_) wake_.notify_one();
   }
-  if (allowed) Queue(Line(members));
+  if (allowed) RecordUse(members);
 }
 
-void AuditLog::Queue(const std::string& line) {
+void AuditLog::RecordUse(std::string_view members) {
+  const std::string line = Line(members);
   const std::lock_guard lock(mutex_);
   queued_ += line;
   ++recorded_;
@@ -124,7 +123,7 @@ void AuditLog::Flush(bool last) {
   }
   if (const absl::Status status = reopen ? file_.Open() : absl::OkStatus();
       !status.ok()) {
-    LogError(absl::StrCat(status.message(), "; the earlier file stays in use"));
+    LogError(status.message(), "; the earlier file stays in use");
   }
 
   const size_t bytes = unwritten_.size();
@@ -150,9 +149,9 @@ void AuditLog::Report(const absl::Status& status) {
   const bool now = writable();
   if (now == std::exchange(was_writable_, now)) return;
   if (now) return LogInfo("the audit log is being written again");
-  LogError(absl::StrCat(
+  LogError(
       status.ok() ? "--audit-log: writing has fallen behind" : status.message(),
-      "; no key is used until its lines are written"));
+      "; no key is used until its lines are written");
 }
 
 void AuditLog::Export(Metrics& metrics) const {

@@ -52,7 +52,6 @@ class AuditLog {
  private:
   explicit AuditLog(const std::filesystem::path& path) : file_(path) {}
 
-  void Queue(const std::string& line);
   void Run(const std::stop_token& stop);
   // Moves what is queued to `unwritten_`, and writes.
   void Flush(bool last);

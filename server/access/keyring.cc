@@ -63,7 +63,7 @@ absl::Status Keyring::Load(uint64_t request, const std::stop_token& stop) {
   Commit(*read, lock);
 
   if (read->policy.given()) {
-    LogInfo(absl::StrCat("rules in the policy: ", read->policy.rules().size()));
+    LogInfo("rules in the policy: ", read->policy.rules().size());
   }
   WarnOfIdleGrants(*read);
   return absl::OkStatus();

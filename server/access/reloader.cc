@@ -43,7 +43,7 @@ void Reloader::Reload(const std::stop_token& stop) {
                                      ? "only withdrawals are in force: "
                                      : "nothing changed: ",
                                  status.message());
-  (status.ok() ? LogInfo : LogError)(outcome);
+  LogAt(status.ok() ? LogLevel::kInfo : LogLevel::kError, outcome);
   last_succeeded_ = status.ok();
   ++(status.ok() ? succeeded_ : failed_);
   NotifyReady(outcome);

@@ -257,10 +257,9 @@ void WarnIfOthersCanRead(const fs::path& file) {
   if (stat(file.c_str(), &info) != 0) return;
   const bool anyone = (info.st_mode & S_IROTH) != 0;
   if (anyone || ((info.st_mode & S_IRGRP) != 0 && info.st_gid != getegid())) {
-    LogWarning(absl::StrCat(
-        file.string(), " can be read by ",
-        anyone ? "every user" : absl::StrCat("the group ", info.st_gid),
-        "; restrict it with chmod 600"));
+    LogWarning(file.string(), " can be read by ",
+               anyone ? "every user" : absl::StrCat("the group ", info.st_gid),
+               "; restrict it with chmod 600");
   }
 }
 

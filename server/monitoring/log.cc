@@ -87,12 +87,6 @@ class LogSender {
   bool mid_line_ = false;  // A full disk has cut a line.
 };
 
-void Log(const char* level, std::string_view message) {
-  std::string line = LogLine(level, message);
-  if (log_queue != nullptr) return log_queue->Add(std::move(line));
-  WriteToStandardError(line);
-}
-
 }  // namespace
 
 void SetLogFormat(LogFormat format) { log_format = format; }
@@ -105,9 +99,12 @@ void FlushLog(std::chrono::steady_clock::time_point deadline) {
 
 uint64_t LostLogLines() { return log_queue == nullptr ? 0 : log_queue->lost(); }
 
-void LogInfo(std::string_view message) { Log("info", message); }
-void LogWarning(std::string_view message) { Log("warning", message); }
-void LogError(std::string_view message) { Log("error", message); }
+void LogAt(LogLevel level, std::string_view message) {
+  constexpr const char* kNames[] = {"info", "warning", "error"};
+  std::string line = LogLine(kNames[static_cast<int>(level)], message);
+  if (log_queue != nullptr) return log_queue->Add(std::move(line));
+  WriteToStandardError(line);
+}
 
 void LogLastError(const char* message) {
   char line[256];

@@ -7,11 +7,13 @@
 #include <string>
 #include <string_view>
 
+#include "absl/strings/str_cat.h"
 #include "base/escape.h"
 
 namespace siglane::server {
 
 enum class LogFormat { kText, kJson };
+enum class LogLevel { kInfo, kWarning, kError };
 
 // Before any thread starts.
 void SetLogFormat(LogFormat format);
@@ -27,9 +29,17 @@ uint64_t LostLogLines();
 void CaptureLibraryLogs();
 
 // Control characters are escaped, so that a message is always one line.
-void LogInfo(std::string_view message);
-void LogWarning(std::string_view message);
-void LogError(std::string_view message);
+void LogAt(LogLevel level, std::string_view message);
+// These join their parts, as absl::StrCat does.
+void LogInfo(const auto&... parts) {
+  LogAt(LogLevel::kInfo, absl::StrCat(parts...));
+}
+void LogWarning(const auto&... parts) {
+  LogAt(LogLevel::kWarning, absl::StrCat(parts...));
+}
+void LogError(const auto&... parts) {
+  LogAt(LogLevel::kError, absl::StrCat(parts...));
+}
 // Past the queue, and without allocating. `message` needs no escaping.
 void LogLastError(const char* message);
 

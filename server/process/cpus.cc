@@ -213,8 +213,8 @@ void Placement::Enter(const char* role, size_t index) const {
   CpuMask mask{};
   CPU_SET_S(cpus[index], sizeof(mask), mask.data());
   if (sched_setaffinity(0, sizeof(mask), mask.data()) != 0) {
-    LogWarning(absl::StrCat("cannot pin ", name, " to CPU ", cpus[index], ": ",
-                            SystemMessage()));
+    LogWarning("cannot pin ", name, " to CPU ", cpus[index], ": ",
+               SystemMessage());
   }
 }
 

@@ -25,8 +25,8 @@ SendQueue* Notifications() {
     return SendQueue::Start("notifier", [path](const std::string& message) {
       const int result = sd_notify(/*unset_environment=*/0, message.c_str());
       if (result >= 0) return true;
-      LogWarning(absl::StrCat("cannot notify the service manager at ",
-                              Quoted(path), ": ", SystemMessage(-result)));
+      LogWarning("cannot notify the service manager at ", Quoted(path), ": ",
+                 SystemMessage(-result));
       return false;
     });
   }();

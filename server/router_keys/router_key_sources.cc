@@ -19,10 +19,10 @@ using bgpsec::Slurm;
 
 void LogSkipped(const char* flag, const bgpsec::SkippedRecords& skipped) {
   for (const std::string& example : skipped.examples) {
-    LogWarning(absl::StrCat(flag, ": skipped ", example));
+    LogWarning(flag, ": skipped ", example);
   }
   if (skipped.count > skipped.examples.size()) {
-    LogWarning(absl::StrCat(flag, ": skipped ", skipped.count, " in all"));
+    LogWarning(flag, ": skipped ", skipped.count, " in all");
   }
 }
 
@@ -45,7 +45,7 @@ absl::StatusOr<WatchedFile::Commit> RouterKeySources::ParseKeyFile(
     std::istream& in) {
   ASSIGN_OR_RETURN(RouterKeyList read, bgpsec::ReadRouterKeys(in));
   return [this, list = std::make_shared<const RouterKeyList>(std::move(read))] {
-    LogInfo(absl::StrCat("--router-keys: read ", list->keys.size(), " keys"));
+    LogInfo("--router-keys: read ", list->keys.size(), " keys");
     LogSkipped("--router-keys", list->skipped);
     Set(&Inputs::file, list);
   };
@@ -55,9 +55,8 @@ absl::StatusOr<WatchedFile::Commit> RouterKeySources::ParseSlurm(
     std::istream& in) {
   ASSIGN_OR_RETURN(Slurm read, bgpsec::ReadSlurm(in));
   return [this, slurm = std::make_shared<const Slurm>(std::move(read))] {
-    LogInfo(absl::StrCat("--slurm: read ", slurm->filters.size(),
-                         " filters and ", slurm->assertions.keys.size(),
-                         " keys"));
+    LogInfo("--slurm: read ", slurm->filters.size(), " filters and ",
+            slurm->assertions.keys.size(), " keys");
     LogSkipped("--slurm", slurm->assertions.skipped);
     Set(&Inputs::slurm, slurm);
   };
@@ -105,8 +104,8 @@ absl::Status RouterKeySources::Merge() {
               "synchronised since"
             : "no RTR cache has synchronised yet";
     if (store_.Publish(absl::UnavailableError(cause))) {
-      (was_available_ ? LogWarning : LogInfo)(
-          absl::StrCat("paths cannot be validated: ", cause));
+      LogAt(was_available_ ? LogLevel::kWarning : LogLevel::kInfo,
+            absl::StrCat("paths cannot be validated: ", cause));
     }
     return absl::OkStatus();
   }
@@ -120,8 +119,8 @@ absl::Status RouterKeySources::Merge() {
   if (!set.ok()) return Invalid(set.status().message());
   was_available_ = true;
   if (store_.Publish(set)) {
-    LogInfo(absl::StrCat("router keys in force: ", (*set)->size(),
-                         ", key_set_id ", (*set)->id()));
+    LogInfo("router keys in force: ", (*set)->size(), ", key_set_id ",
+            (*set)->id());
   }
   return absl::OkStatus();
 }
@@ -129,8 +128,7 @@ absl::Status RouterKeySources::Merge() {
 void RouterKeySources::MergeChanges() {
   const absl::Status status = Merge();
   if (status.ok()) return;
-  LogError(absl::StrCat("an update of the router keys is refused: ",
-                        status.message()));
+  LogError("an update of the router keys is refused: ", status.message());
   ++refused_sets_;
 }
 

@@ -98,8 +98,8 @@ class RtrCaches::Cache {
 
  private:
   void Log(bool warning, const std::string& text) const {
-    (warning ? LogWarning
-             : LogInfo)(absl::StrCat("RTR cache ", name_, ": ", text));
+    LogAt(warning ? LogLevel::kWarning : LogLevel::kInfo,
+          absl::StrCat("RTR cache ", name_, ": ", text));
   }
 
   void Apply(const bgpsec::RtrActions& actions) {

@@ -120,8 +120,8 @@ void WatchedFile::Poll(const std::stop_token& stop) {
   // A file that does not open is tried at every poll, and reported once.
   const bool repeated = read_ == FileStamp{} && status_ == last;
   if (status_.ok() || repeated || stop.stop_requested()) return;
-  LogError(absl::StrCat(name_, ": ", status_.message(),
-                        "; its last good contents stay in force"));
+  LogError(name_, ": ", status_.message(),
+           "; its last good contents stay in force");
   ++failures_;
 }
 

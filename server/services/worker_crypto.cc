@@ -26,15 +26,14 @@ const char* NonceModeName(NonceMode mode) {
 void LogNonces(const SigningEngine& signing) {
   const NonceChoice& choice = signing.choice();
   if (choice.mode != NonceMode::kPool) {
-    LogInfo(absl::StrCat("nonces: ", NonceModeName(choice.mode)));
+    LogInfo("nonces: ", NonceModeName(choice.mode));
     return;
   }
-  LogInfo(absl::StrCat("nonces: pool of ", signing.stats().pool_capacity));
+  LogInfo("nonces: pool of ", signing.stats().pool_capacity);
   bool guarded = true;
   for (const GuardStatus& guard : signing.guards()) {
-    LogInfo(absl::StrCat("nonce guard ", std::string(guard.name),
-                         guard.active ? ": active, " : ": not active, ",
-                         guard.detail));
+    LogInfo("nonce guard ", std::string(guard.name),
+            guard.active ? ": active, " : ": not active, ", guard.detail);
     guarded &= guard.active;
   }
   // Auto takes the pool only where a missing guard has nothing to notice.
@@ -85,8 +84,8 @@ absl::StatusOr<std::unique_ptr<WorkerCrypto>> WorkerCrypto::Create(
       SigningEngine::Create(backend, signing, SigningKeysOf(keys)));
   if (!options.nonces) {
     const NonceChoice& choice = crypto->signing_->choice();
-    LogInfo(absl::StrCat("--nonces auto chose ", NonceModeName(choice.mode),
-                         ": ", choice.reason));
+    LogInfo("--nonces auto chose ", NonceModeName(choice.mode), ": ",
+            choice.reason);
   }
   if (options.keys.empty()) {
     LogInfo("no --keys: verifying and ephemeral key agreement only");

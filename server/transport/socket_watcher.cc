@@ -29,8 +29,8 @@ void SocketWatcher::Check(Watched& watched) {
   } else if (remade.ok() && was_lost) {
     LogInfo(name + " can be reached again");
   } else if (!remade.ok() && !was_lost) {
-    LogError(absl::StrCat(name, " no longer leads to this server, which keeps ",
-                          "trying: ", remade.status().message()));
+    LogError(name, " no longer leads to this server, which keeps ",
+             "trying: ", remade.status().message());
   }
   if (watched.lost == was_lost) return;
   on_change_(std::ranges::any_of(watched_, [](const Watched& each) {

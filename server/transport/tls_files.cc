@@ -15,6 +15,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "base/tidy_pem.h"
+#include "crypto/key_file/openssl.h"
 #include "server/background/background_task.h"
 #include "server/monitoring/log.h"
 
@@ -26,12 +27,7 @@ namespace fs = std::filesystem;
 constexpr auto kTlsPollInterval = std::chrono::milliseconds(250);
 constexpr size_t kMaxPemBytes = size_t{1} << 20;
 
-template <auto kFree>
-struct Free {
-  void operator()(auto* object) const { kFree(object); }
-};
-template <class T, auto kFree>
-using Owned = std::unique_ptr<T, Free<kFree>>;
+using key_file::Owned;
 using Certificates = std::vector<Owned<X509, X509_free>>;
 
 // One of the files, read whole. gRPC gets the very text that is checked here.
@@ -174,8 +170,7 @@ void TlsFiles::Watch() {
 
 void TlsFiles::Reload() {
   if (const absl::Status status = Read(); !status.ok()) {
-    LogError(absl::StrCat(status.message(),
-                          "; the previous TLS files stay in force"));
+    LogError(status.message(), "; the previous TLS files stay in force");
     ++failures_;
     return;
   }
