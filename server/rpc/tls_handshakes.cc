@@ -1,7 +1,6 @@
 // Asio uses <utility> without including it.
 #include <utility>
 // The rest.
-#include <netdb.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <pthread.h>
@@ -9,7 +8,9 @@
 
 #include <array>
 #include <atomic>
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -18,7 +19,6 @@
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <thread>
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
@@ -159,17 +159,12 @@ void OnNewTlsContext(void* context, void*, CRYPTO_EX_DATA*, int, long, void*) {
 }
 
 std::string PeerOf(int connection) {
-  sockaddr_storage peer{};
-  socklen_t size = sizeof(peer);
-  auto* const any = reinterpret_cast<sockaddr*>(&peer);
-  char host[NI_MAXHOST];
-  char port[NI_MAXSERV];
-  if (getpeername(connection, any, &size) != 0 ||
-      getnameinfo(any, size, host, sizeof(host), port, sizeof(port),
-                  NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
+  boost::asio::ip::tcp::endpoint peer;
+  socklen_t size = peer.capacity();
+  if (getpeername(connection, peer.data(), &size) != 0) {
     return "a client that has gone";
   }
-  return Address{.host = host, .port = static_cast<uint16_t>(std::stoi(port))}
+  return Address{.host = peer.address().to_string(), .port = peer.port()}
       .ToString();
 }
 
@@ -241,37 +236,29 @@ class NewTlsConnection : public std::enable_shared_from_this<NewTlsConnection> {
 
 }  // namespace
 
-struct TlsHandshakes::State {
-  void Sweep() {
-    PendingHandshakes::Instance().EndOverdue();
-    timer.expires_after(std::chrono::seconds(1));
-    timer.async_wait([this](boost::system::error_code) { Sweep(); });
-  }
-
-  boost::asio::io_context io{1};
-  boost::asio::steady_timer timer{io};
-  std::jthread thread;
-};
-
-TlsHandshakes::TlsHandshakes() : state_(std::make_unique<State>()) {
+TlsHandshakes::TlsHandshakes()
+    : io_(std::make_unique<boost::asio::io_context>(1)) {
   static std::once_flag hooked;
   std::call_once(hooked, [] {
     SSL_CTX_get_ex_new_index(0, nullptr, OnNewTlsContext, nullptr, nullptr);
   });
-  state_->Sweep();
-  state_->thread = std::jthread([&io = state_->io] {
+  thread_ = std::jthread([this] {
     pthread_setname_np(pthread_self(), "tls-handshakes");
-    io.run();
+    const auto work = boost::asio::make_work_guard(*io_);
+    while (!io_->stopped()) {
+      PendingHandshakes::Instance().EndOverdue();
+      io_->run_for(std::chrono::seconds(1));
+    }
   });
 }
 
-TlsHandshakes::~TlsHandshakes() { state_->io.stop(); }
+TlsHandshakes::~TlsHandshakes() { io_->stop(); }
 
 void TlsHandshakes::Follow(OwnedDescriptor connection,
                            std::function<void(int)> hand_over) {
   const auto added = std::make_shared<NewTlsConnection>(
-      state_->io, std::move(connection), std::move(hand_over));
-  boost::asio::post(state_->io, [added] { added->Start(); });
+      *io_, std::move(connection), std::move(hand_over));
+  boost::asio::post(*io_, [added] { added->Start(); });
 }
 
 uint64_t TlsHandshakes::failures() const {

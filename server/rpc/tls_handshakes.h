@@ -3,8 +3,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <thread>
 
 #include "base/owned_descriptor.h"
+
+namespace boost::asio {
+class io_context;
+}
 
 namespace siglane::server {
 
@@ -31,8 +36,8 @@ class TlsHandshakes {
   uint64_t failures() const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  const std::unique_ptr<boost::asio::io_context> io_;
+  std::jthread thread_;
 };
 
 }  // namespace siglane::server

@@ -1,14 +1,15 @@
 #include "server/transport/listener.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/file.h>
-#include <sys/un.h>
 #include <unistd.h>
 
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
 #include <cerrno>
 #include <filesystem>
 #include <utility>
@@ -19,6 +20,8 @@
 
 namespace siglane::server {
 namespace {
+
+namespace asio = boost::asio;
 
 constexpr char kInUse[] = "another server is using it";
 
@@ -31,37 +34,19 @@ absl::Status SystemError(const Address& address) {
   return CannotListen(address, errno == EADDRINUSE ? kInUse : SystemMessage());
 }
 
-struct SocketAddress {
-  // The family is AF_UNSPEC if the host is not an IP address.
-  explicit SocketAddress(const Address& address) {
-    if (address.is_unix()) {
-      local.sun_family = AF_UNIX;
-      address.path.copy(local.sun_path, sizeof(local.sun_path) - 1);
-      size = sizeof(local);
-    } else if (inet_pton(AF_INET, address.host.c_str(), &v4.sin_addr) == 1) {
-      v4.sin_family = AF_INET;
-      v4.sin_port = htons(address.port);
-      size = sizeof(v4);
-    } else if (inet_pton(AF_INET6, address.host.c_str(), &v6.sin6_addr) == 1) {
-      v6.sin6_family = AF_INET6;
-      v6.sin6_port = htons(address.port);
-      size = sizeof(v6);
-    }
-  }
+// Nothing if the host is not an IP address.
+std::optional<asio::ip::address> IpOf(const Address& address) {
+  boost::system::error_code error;
+  const asio::ip::address ip = asio::ip::make_address(address.host, error);
+  return error ? std::nullopt : std::optional(ip);
+}
 
-  bool IsLoopback() const {
-    if (any.sa_family == AF_INET) return ntohl(v4.sin_addr.s_addr) >> 24 == 127;
-    return any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&v6.sin6_addr);
-  }
-
-  union {
-    sockaddr_un local{};
-    sockaddr any;
-    sockaddr_in v4;
-    sockaddr_in6 v6;
-  };
-  socklen_t size = 0;
-};
+// Of a resolved address.
+asio::generic::stream_protocol::endpoint EndpointOf(const Address& address) {
+  if (address.is_unix())
+    return asio::local::stream_protocol::endpoint(address.path);
+  return asio::ip::tcp::endpoint(IpOf(address).value(), address.port);
+}
 
 int NewSocket(int family) {
   return socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -101,11 +86,11 @@ std::string IdentityOf(const std::string& path, int file = AT_FDCWD) {
 }
 
 bool LeadsToThisProcess(const Address& address) {
-  const SocketAddress target(address);
+  const auto target = EndpointOf(address);
   const OwnedDescriptor probe(NewSocket(AF_UNIX));
   ucred listener{};
   socklen_t size = sizeof(listener);
-  return connect(probe.get(), &target.any, target.size) == 0 &&
+  return connect(probe.get(), target.data(), target.size()) == 0 &&
          getsockopt(probe.get(), SOL_SOCKET, SO_PEERCRED, &listener, &size) ==
              0 &&
          listener.pid == getpid();
@@ -118,10 +103,11 @@ absl::Status RemoveStaleSocket(const Address& address) {
     return CannotListen(address, "the path exists and is not a socket");
   }
   // Another program's socket has no lock file, so only connecting tells.
-  const SocketAddress target(address);
+  const auto target = EndpointOf(address);
   const OwnedDescriptor probe(NewSocket(AF_UNIX));
   if (!probe) return SystemError(address);
-  if (connect(probe.get(), &target.any, target.size) == 0 || errno == EAGAIN) {
+  if (connect(probe.get(), target.data(), target.size()) == 0 ||
+      errno == EAGAIN) {
     return CannotListen(address, kInUse);
   }
   if (errno != ECONNREFUSED) return SystemError(address);
@@ -133,7 +119,7 @@ absl::Status RemoveStaleSocket(const Address& address) {
 
 absl::StatusOr<Address> Resolve(const std::string& text) {
   ASSIGN_OR_RETURN(Address address, Address::Parse(text));
-  if (SocketAddress(address).size != 0) return address;
+  if (address.is_unix() || IpOf(address)) return address;
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   int error = getaddrinfo(address.host.c_str(), nullptr, &hints, &found);
@@ -160,9 +146,8 @@ absl::StatusOr<Address> Resolve(const std::string& text) {
 
 absl::Status CheckPlainTransport(const Address& address, bool holds_keys) {
   if (address.is_unix()) return absl::OkStatus();
-  if (!holds_keys && SocketAddress(address).IsLoopback()) {
-    return absl::OkStatus();
-  }
+  const std::optional<asio::ip::address> ip = IpOf(address);
+  if (!holds_keys && ip && ip->is_loopback()) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
       "plain TCP on ", address.ToString(),
       holds_keys ? " lets anyone who can reach it sign with your keys"
@@ -189,7 +174,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Claim(
 
 Listener::Listener(Address address)
     : address_(std::move(address)),
-      family_(SocketAddress(address_).any.sa_family) {}
+      family_(EndpointOf(address_).protocol().family()) {}
 
 Listener::~Listener() { RemoveFiles(); }
 
@@ -266,7 +251,7 @@ absl::Status Listener::Lock() {
 }
 
 absl::Status Listener::Bind(const SocketAccess& access) {
-  SocketAddress own(address_);
+  const auto own = EndpointOf(address_);
   access_ = access;
   socket_ = OwnedDescriptor(NewSocket(family_));
   if (!socket_) return SystemError(address_);
@@ -278,14 +263,15 @@ absl::Status Listener::Bind(const SocketAccess& access) {
   // The file is born with the socket's mode, less the umask. Changing it later
   // would follow a link, or need /proc. No one can connect before Listen.
   const mode_t mask = umask(0);
-  const bool bound = bind(socket_.get(), &own.any, own.size) == 0;
+  const bool bound = bind(socket_.get(), own.data(), own.size()) == 0;
   umask(mask);
-  if (!bound || getsockname(socket_.get(), &own.any, &own.size) != 0) {
-    return SystemError(address_);
-  }
+  if (!bound) return SystemError(address_);
   if (!address_.is_unix()) {
-    address_.port =
-        ntohs(family_ == AF_INET ? own.v4.sin_port : own.v6.sin6_port);
+    asio::ip::tcp::endpoint taken;
+    socklen_t size = taken.capacity();
+    if (getsockname(socket_.get(), taken.data(), &size) != 0)
+      return SystemError(address_);
+    address_.port = taken.port();
     return absl::OkStatus();
   }
   socket_identity_ = IdentityOf(address_.path);

@@ -109,7 +109,6 @@ ConnectionAcceptor::~ConnectionAcceptor() {
   thread_.request_stop();
   StopAccepting();
   if (thread_.joinable()) thread_.join();
-  TakeReplacements();
   endpoints_.clear();
 
   // Closing a socket with input unread would reset it, and the client could
@@ -128,20 +127,13 @@ void ConnectionAcceptor::StopAccepting() {
   eventfd_write(wake_.get(), 1);
 }
 
+// An endpoint keeps its descriptor's number, which its receiver may know.
 void ConnectionAcceptor::ReplaceSocket(size_t endpoint,
                                        OwnedDescriptor socket) {
   const std::lock_guard lock(mutex_);
-  replacements_.emplace_back(endpoint, std::move(socket));
-  eventfd_write(wake_.get(), 1);
-}
-
-// An endpoint keeps its descriptor's number, which its receiver may know.
-void ConnectionAcceptor::TakeReplacements() {
-  const std::lock_guard lock(mutex_);
-  for (const auto& [endpoint, socket] : std::exchange(replacements_, {})) {
-    if (endpoint < endpoints_.size())
-      dup3(socket.get(), endpoints_[endpoint].socket.get(), O_CLOEXEC);
-  }
+  if (endpoint >= endpoints_.size()) return;
+  dup3(socket.get(), endpoints_[endpoint].socket.get(), O_CLOEXEC);
+  eventfd_write(wake_.get(), 1);  // The poll under way has the old socket.
 }
 
 void ConnectionAcceptor::Run(const std::stop_token& stop) {
@@ -150,7 +142,10 @@ void ConnectionAcceptor::Run(const std::stop_token& stop) {
   Clock::time_point next_memory_check = Clock::now();
   std::vector<pollfd> polled;
   while (!stop.stop_requested()) {
-    if (closing_) endpoints_.clear();
+    if (closing_) {
+      const std::lock_guard lock(mutex_);
+      endpoints_.clear();
+    }
     polled.clear();
     for (const Endpoint& endpoint : endpoints_)
       polled.push_back({endpoint.socket.get(), POLLIN, 0});
@@ -160,10 +155,7 @@ void ConnectionAcceptor::Run(const std::stop_token& stop) {
     poll(polled.data(), polled.size(), std::max<int>(wait.count(), 0));
 
     eventfd_t ignored = 0;
-    if (polled.back().revents != 0) {
-      eventfd_read(wake_.get(), &ignored);
-      TakeReplacements();
-    }
+    if (polled.back().revents != 0) eventfd_read(wake_.get(), &ignored);
     for (size_t i = 0; i < endpoints_.size(); ++i) {
       if (polled[i].revents == 0 || Admit(endpoints_[i])) continue;
       MakeRoom();

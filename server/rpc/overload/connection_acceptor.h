@@ -10,7 +10,6 @@
 #include <mutex>
 #include <string>
 #include <thread>
-#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -33,8 +32,8 @@ class ConnectionAcceptor {
 
   // What else is done by the clock, on the acceptor's thread.
   struct PeriodicChecks {
-    std::function<bool()>
-        on_memory_check;            // Says whether memory is on the move.
+    // Says whether memory is on the move.
+    std::function<bool()> on_memory_check;
     std::function<bool()> on_tick;  // Says whether room is short.
   };
 
@@ -74,7 +73,6 @@ class ConnectionAcceptor {
   ConnectionAcceptor(std::vector<Endpoint> endpoints, PeriodicChecks checks);
 
   void Run(const std::stop_token& stop);
-  void TakeReplacements();
   // False if there is no room just now.
   bool Admit(const Endpoint& endpoint);
   void ForgetClosed();
@@ -89,9 +87,7 @@ class ConnectionAcceptor {
   const OwnedDescriptor spare_;  // A descriptor's number, kept for Shut.
   std::map<int, Connection> open_;
 
-  std::mutex mutex_;
-  // Endpoints and sockets.
-  std::vector<std::pair<size_t, OwnedDescriptor>> replacements_;
+  std::mutex mutex_;  // Held to close or replace an endpoint.
   std::atomic<bool> closing_ = false;
   std::atomic<size_t> count_ = 0;
   std::atomic<uint64_t> dropped_for_room_ = 0;
