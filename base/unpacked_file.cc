@@ -112,9 +112,11 @@ class Xz : public Decompressor {
   lzma_stream stream_{};
 };
 
-template <class Format>
-std::unique_ptr<Decompressor> Make() {
-  return std::make_unique<Format>();
+std::unique_ptr<Decompressor> MakeDecompressor(std::string_view format) {
+  if (format == "gzip") return std::make_unique<Gzip>();
+  if (format == "bzip2") return std::make_unique<Bzip2>();
+  if (format == "xz") return std::make_unique<Xz>();
+  return nullptr;
 }
 
 }  // namespace
@@ -138,19 +140,12 @@ std::string_view UnpackedFile::ReadPiece() {
   return piece;
 }
 
-void UnpackedFile::Start() {
-  started_ = true;
-  while (head_.size() < kCompressionHeadSize && !ended_) head_ += ReadPiece();
-  packed_ = head_;
-  const std::string_view format = CompressionOf(head_);
-  if (format == "gzip") make_decompressor_ = Make<Gzip>;
-  if (format == "bzip2") make_decompressor_ = Make<Bzip2>;
-  if (format == "xz") make_decompressor_ = Make<Xz>;
-}
-
 std::string_view UnpackedFile::Read() {
   using enum Decompressor::State;
-  if (!started_) Start();
+  if (head_.empty()) {
+    while (head_.size() < kCompressionHeadSize && !ended_) head_ += ReadPiece();
+    packed_ = head_;
+  }
   absl::Span<char> room = absl::MakeSpan(buffer_);
   const auto size = [&] { return buffer_.size() - room.size(); };
   while (size() == 0 && status_.ok()) {
@@ -172,12 +167,12 @@ std::string_view UnpackedFile::Read() {
     }
     if (packed_.empty()) packed_ = ReadPiece();
     if (packed_.empty()) break;
-    if (make_decompressor_ == nullptr) {
+    decompressor_ = MakeDecompressor(CompressionOf(head_));
+    if (decompressor_ == nullptr) {
       const size_t copied = packed_.copy(room.data(), room.size());
       packed_.remove_prefix(copied);
       return {buffer_.data(), copied};
     }
-    decompressor_ = make_decompressor_();
   }
   return {buffer_.data(), size()};
 }

@@ -39,17 +39,14 @@ class UnpackedFile : public std::streambuf {
 
  private:
   int_type underflow() override;
-  void Start();
   std::string_view ReadPiece();
 
   InputFile file_;
   absl::Status status_;
   uint64_t bytes_read_ = 0;
-  bool started_ = false;
   bool ended_ = false;
-  std::string head_;         // Enough to tell the format.
-  std::string_view packed_;  // Read, and not yet unpacked.
-  std::unique_ptr<Decompressor> (*make_decompressor_)() = nullptr;
+  std::string head_;                            // Enough to tell the format.
+  std::string_view packed_;                     // Read, and not yet unpacked.
   std::unique_ptr<Decompressor> decompressor_;  // Null between streams.
   std::vector<char> buffer_;
 };

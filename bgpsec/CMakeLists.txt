@@ -1,5 +1,5 @@
 # The codec alone, for clients that must not carry the pool and the cache.
-set(codec path/attribute.cc path/hashed_octets.cc path/prefix.cc)
+set(codec path/attribute.cc path/prefix.cc)
 add_library(siglane_bgpsec_path STATIC ${codec})
 target_link_libraries(siglane_bgpsec_path PUBLIC siglane_crypto)
 

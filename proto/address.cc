@@ -5,21 +5,19 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdlib>
-#include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/errors.h"
 #include "base/escape.h"
 
 namespace siglane {
 namespace {
 
-absl::Status BadAddress(std::string_view text, const std::string& cause) {
-  return absl::InvalidArgumentError(
-      absl::StrCat("address \"", EscapeControls(text), "\": ", cause));
+absl::Status BadAddress(std::string_view text, const auto&... cause) {
+  return Invalid("address \"", EscapeControls(text), "\": ", cause...);
 }
 
 bool IsHostCharacter(char c) {
@@ -59,8 +57,8 @@ absl::StatusOr<Address> Address::Parse(std::string_view text) {
     if (address.path.empty()) return BadAddress(text, "the path is empty");
     constexpr size_t kLongest = sizeof(sockaddr_un::sun_path) - 1;
     if (address.path.size() > kLongest) {
-      return BadAddress(text, absl::StrCat("a socket's path has at most ",
-                                           kLongest, " bytes"));
+      return BadAddress(text, "a socket's path has at most ", kLongest,
+                        " bytes");
     }
     return address;
   }
@@ -123,8 +121,7 @@ absl::Status CheckDefaultFolder() {
   const std::string folder = DefaultFolder();
   struct stat info{};
   if (lstat(folder.c_str(), &info) != 0) {
-    return absl::NotFoundError(
-        absl::StrCat(folder, ": ", std::strerror(errno)));
+    return absl::NotFoundError(folder + ": " + SystemMessage());
   }
   if (!S_ISDIR(info.st_mode) || info.st_uid != geteuid() ||
       (info.st_mode & (S_IWGRP | S_IWOTH)) != 0) {

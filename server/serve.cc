@@ -14,7 +14,6 @@
 #include <optional>
 #include <thread>
 
-#include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "crypto/secret/secret_memory.h"

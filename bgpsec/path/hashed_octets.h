@@ -13,6 +13,7 @@
 
 #include "bgpsec/path/attribute.h"
 #include "bgpsec/path/prefix.h"
+#include "bgpsec/wire.h"
 #include "crypto/bytes.h"
 
 namespace siglane::bgpsec {
@@ -26,9 +27,24 @@ inline size_t HashedSize(const Path& older, const Prefix& prefix) {
 // Lays out what `segment`'s AS signs when it sends `older`, which is supported
 // and may be empty, on to `target_as`. `out` has room for HashedSize. To check
 // a received path, pass path.Older() and path.newest().
-ByteView LayOutHashedOctets(const Path& older, const PathSegment& segment,
-                            uint32_t target_as, const Prefix& prefix,
-                            uint8_t* out);
+inline ByteView LayOutHashedOctets(const Path& older,
+                                   const PathSegment& segment,
+                                   uint32_t target_as, const Prefix& prefix,
+                                   uint8_t* out) {
+  uint8_t* end = Store32(target_as, out);
+  PathSegment next = segment;
+  for (Path rest = older; !rest.empty(); rest = rest.Older()) {
+    end = StoreBytes(rest.newest_signature().bytes(), end);
+    end = next.Store(end);
+    next = rest.newest();
+  }
+  end = next.Store(end);
+  *end++ = kSuiteP256;
+  end = Store16(prefix.afi(), end);
+  *end++ = prefix.safi();
+  end = StoreBytes(prefix.nlri(), end);
+  return {out, static_cast<size_t>(end - out)};
+}
 
 // From the octets of any hop but the origin, those of the hop before it.
 inline ByteView OlderHashedOctets(ByteView octets) {

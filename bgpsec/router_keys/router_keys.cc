@@ -1,6 +1,7 @@
 #include "bgpsec/router_keys/router_keys.h"
 
 #include <algorithm>
+#include <boost/iterator/function_output_iterator.hpp>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -13,7 +14,7 @@ namespace {
 
 bool Precedes(const RouterKey& a, const RouterKey& b) {
   if (const auto order = a.id <=> b.id; order != 0) return order < 0;
-  return a.key.Point() < b.key.Point();
+  return a.key != b.key && a.key.Point() < b.key.Point();
 }
 
 // Replicas compare these across releases, so the hashed form is fixed.
@@ -91,21 +92,14 @@ std::optional<std::vector<RouterKeyId>> ChangedIds(const RouterKeySet& before,
                                                    const RouterKeySet& after,
                                                    size_t limit) {
   std::vector<RouterKeyId> changed;
-  absl::Span<const RouterKey> a = before.keys();
-  absl::Span<const RouterKey> b = after.keys();
-  while (!a.empty() || !b.empty()) {
-    if (!a.empty() && !b.empty() && a[0] == b[0]) {
-      a.remove_prefix(1);
-      b.remove_prefix(1);
-      continue;
-    }
-    auto& side = b.empty() || (!a.empty() && Precedes(a[0], b[0])) ? a : b;
-    if (changed.empty() || changed.back() != side[0].id) {
-      if (changed.size() == limit) return std::nullopt;
-      changed.push_back(side[0].id);
-    }
-    side.remove_prefix(1);
-  }
+  const auto note = [&](const RouterKey& key) {
+    if (!changed.empty() && changed.back() == key.id) return;
+    if (changed.size() <= limit) changed.push_back(key.id);
+  };
+  std::set_symmetric_difference(
+      before.keys().begin(), before.keys().end(), after.keys().begin(),
+      after.keys().end(), boost::make_function_output_iterator(note), Precedes);
+  if (changed.size() > limit) return std::nullopt;
   return changed;
 }
 

@@ -88,8 +88,12 @@ absl::Status RouterKeySources::Connect(const Options& options,
 
 void RouterKeySources::Follow() {
   if (!configured()) return;
-  merger_.emplace("router-keys",
-                  [this](const std::stop_token&) { MergeChanges(); });
+  merger_.emplace("router-keys", [this](const std::stop_token&) {
+    const absl::Status status = Merge();
+    if (status.ok()) return;
+    LogError("an update of the router keys is refused: ", status.message());
+    ++refused_sets_;
+  });
   if (key_file_) key_file_->Watch();
   if (slurm_file_) slurm_file_->Watch();
 }
@@ -123,13 +127,6 @@ absl::Status RouterKeySources::Merge() {
             (*set)->id());
   }
   return absl::OkStatus();
-}
-
-void RouterKeySources::MergeChanges() {
-  const absl::Status status = Merge();
-  if (status.ok()) return;
-  LogError("an update of the router keys is refused: ", status.message());
-  ++refused_sets_;
 }
 
 void RouterKeySources::Export(Metrics& metrics) const {

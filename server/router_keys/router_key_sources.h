@@ -47,7 +47,6 @@ class RouterKeySources {
   absl::StatusOr<WatchedFile::Commit> ParseKeyFile(std::istream& in);
   absl::StatusOr<WatchedFile::Commit> ParseSlurm(std::istream& in);
   absl::Status Merge();
-  void MergeChanges();
 
   RouterKeyStore& store_;
   bool has_caches_ = false;  // For the merger, which outlives them.

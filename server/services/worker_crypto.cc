@@ -1,9 +1,7 @@
 #include "server/services/worker_crypto.h"
 
 #include <string>
-#include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "server/monitoring/log.h"
 

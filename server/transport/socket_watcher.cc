@@ -4,7 +4,6 @@
 #include <chrono>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "server/background/background_task.h"
 #include "server/monitoring/log.h"
 

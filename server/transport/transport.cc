@@ -1,7 +1,6 @@
 #include "server/transport/transport.h"
 
 #include <grp.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
