@@ -1,4 +1,4 @@
-set(kernel_sources portable.cc adx.cc ifma.cc)
+set(kernel_sources portable.cc arm64.cc adx.cc avx2.cc avx512.cc ifma.cc)
 list(TRANSFORM kernel_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/backends/")
 set(SIGLANE_KERNEL_SOURCES ${kernel_sources} CACHE INTERNAL "")
 
@@ -7,7 +7,7 @@ set(SIGLANE_KERNEL_SOURCES ${kernel_sources} CACHE INTERNAL "")
 function(siglane_kernels target curve)
   set(objects ${target}_kernels_${curve})
   string(TOUPPER ${curve} constant)
-  add_library(${objects} OBJECT ${ARGN})
+  add_library(${objects} OBJECT EXCLUDE_FROM_ALL ${ARGN})
   # Merging them would mix the back ends' instruction sets.
   set_target_properties(${objects} PROPERTIES UNITY_BUILD OFF)
   target_compile_definitions(${objects} PRIVATE SIGLANE_CURVE=k${constant}
@@ -23,6 +23,8 @@ target_link_libraries(siglane_crypto_flags INTERFACE
   absl::span absl::statusor absl::strings absl::hash absl::inlined_vector OpenSSL::Crypto)
 # Words that were just stored one by one stall the CPU when read as a vector.
 target_compile_options(siglane_crypto_flags INTERFACE -fno-tree-slp-vectorize)
+# So that a kernel's speed does not depend on what the linker puts before it.
+target_compile_options(siglane_crypto_flags INTERFACE -falign-functions=64)
 if(SIGLANE_CHECKED)
   target_compile_definitions(siglane_crypto_flags INTERFACE SIGLANE_CHECKED)
 endif()

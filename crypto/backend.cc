@@ -28,7 +28,7 @@ struct VerifyWorkspace::Memory {
     return ec::Arena(pages->bytes());
   }
 
-  void VerifyJobsVartime(const Kernels& wide, const Kernels& narrow);
+  void VerifyJobsVartime(const Backend::CurveKernels& kernels);
 
   std::optional<HugePages> pages;
   std::vector<VerifyJob> jobs;
@@ -52,9 +52,10 @@ size_t Backend::lanes() const { return kernels_.front().wide->lanes; }
 
 const Kernels& Backend::KernelsFor(const Curve& curve, size_t items,
                                    size_t scratch) const {
-  for (const auto& [wide, narrow] : kernels_) {
+  for (const auto& [wide, narrow, least_group] : kernels_) {
     if (*wide->curve != curve) continue;
-    return items > 1 && scratch >= wide->least_scratch ? *wide : *narrow;
+    return items >= least_group && scratch >= wide->least_scratch ? *wide
+                                                                  : *narrow;
   }
   std::abort();
 }
@@ -104,19 +105,20 @@ void Backend::BuildTablesVartime(absl::Span<const PublicKey* const> keys,
   Require(keys.size() == tables.size());
   std::vector<ec::TableJob>& jobs = workspace.memory_->table_jobs;
   size_t built = 0;
-  for (const auto& [wide, narrow] : kernels_) {
+  for (const auto& [wide, narrow, least_group] : kernels_) {
     const Curve& curve = *wide->curve;
     if (!curve.signs()) continue;
-    for (int width = kMinTableWidth; width <= kMaxTableWidth; ++width) {
+    for (int width = KeyTable::kSmall; width <= kMaxTableWidth; ++width) {
       jobs.clear();
       for (size_t i = 0; i < keys.size(); ++i) {
         if (tables[i].width != width || keys[i]->curve() != curve) continue;
         jobs.push_back({keys[i]->words(), tables[i]});
       }
-      for (size_t first = 0; first < jobs.size(); first += wide->lanes) {
-        wide->build_tables_vartime(
-            absl::MakeSpan(jobs).subspan(first, wide->lanes),
-            workspace.memory_->ArenaFor(curve));
+      const size_t most =
+          width == KeyTable::kSmall ? kMaxSmallTableJobs : wide->lanes;
+      for (size_t first = 0; first < jobs.size(); first += most) {
+        wide->build_tables_vartime(absl::MakeSpan(jobs).subspan(first, most),
+                                   workspace.memory_->ArenaFor(curve));
       }
       built += jobs.size();
     }
@@ -124,8 +126,10 @@ void Backend::BuildTablesVartime(absl::Span<const PublicKey* const> keys,
   Require(built == keys.size());
 }
 
-void VerifyWorkspace::Memory::VerifyJobsVartime(const Kernels& wide,
-                                                const Kernels& narrow) {
+void VerifyWorkspace::Memory::VerifyJobsVartime(
+    const Backend::CurveKernels& kernels) {
+  const Kernels& wide = *kernels.wide;
+  const Kernels& narrow = *kernels.narrow;
   const ec::Arena arena = ArenaFor(*wide.curve);
   const size_t stride = 2 * wide.curve->words();
   scalars.resize(std::max(scalars.size(), jobs.size() * stride));
@@ -133,13 +137,21 @@ void VerifyWorkspace::Memory::VerifyJobsVartime(const Kernels& wide,
     jobs[i].scalars = &scalars[i * stride];
     by_width[jobs[i].table ? jobs[i].table->width : 0].push_back(&jobs[i]);
   }
-  (jobs.size() > 1 ? wide : narrow)
+  (jobs.size() >= kernels.least_group ? wide : narrow)
       .compute_scalars_vartime(absl::MakeSpan(jobs), arena);
 
+  // A group with small tables costs a third of one without.
   std::vector<VerifyJob*>& untabled = by_width[0];
-  if (untabled.size() % wide.lanes == 1) {
-    narrow.verify_vartime({&untabled.back(), 1}, arena);
-    untabled.pop_back();
+  std::vector<VerifyJob*>& small = by_width[KeyTable::kSmall];
+  if (small.size() % wide.lanes == 1 && kernels.least_group > 3) {
+    small.back()->table = nullptr;
+    untabled.push_back(small.back());
+    small.pop_back();
+  }
+  const size_t over = untabled.size() % wide.lanes;
+  if (over > 0 && over < kernels.least_group) {
+    narrow.verify_vartime(absl::MakeSpan(untabled).last(over), arena);
+    untabled.resize(untabled.size() - over);
   }
   for (std::vector<VerifyJob*>& alike : by_width) {
     if (!alike.empty()) wide.verify_vartime(alike, arena);
@@ -156,8 +168,8 @@ void Backend::VerifyVartime(absl::Span<const VerifyItem> items,
           (tables.empty() || items.size() == tables.size()));
   VerifyWorkspace::Memory& memory = *workspace.memory_;
   size_t judged = 0;
-  for (const auto& [wide, narrow] : kernels_) {
-    const Curve& curve = *wide->curve;
+  for (const CurveKernels& kernels : kernels_) {
+    const Curve& curve = *kernels.wide->curve;
     for (size_t i = 0; curve.signs() && i < items.size(); ++i) {
       const auto& [key, digest, signature] = items[i];
       if (key->curve() != curve) continue;
@@ -171,10 +183,10 @@ void Backend::VerifyVartime(absl::Span<const VerifyItem> items,
                              .table = tables.empty() ? nullptr : tables[i],
                              .valid = &valid[i]});
       if (memory.jobs.size() == kMaxVerifyJobs) {
-        memory.VerifyJobsVartime(*wide, *narrow);
+        memory.VerifyJobsVartime(kernels);
       }
     }
-    if (!memory.jobs.empty()) memory.VerifyJobsVartime(*wide, *narrow);
+    if (!memory.jobs.empty()) memory.VerifyJobsVartime(kernels);
   }
   Require(judged == items.size());
 }

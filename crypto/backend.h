@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -59,11 +60,12 @@ class Backend {
   // Not self-tested, for checking a point where speed does not matter.
   static const Backend& Portable();
 
-  // `wide` does the bulk of a batch; `narrow`, which has one lane, does an
-  // item that would be alone in wide's lanes.
+  // `wide` does the bulk of a batch; `narrow`, which has one lane, does
+  // items that are too few to pay for a group of wide's lanes.
   struct CurveKernels {
     const Kernels* wide;
     const Kernels* narrow;
+    size_t least_group = 2;  // The fewest that do pay.
   };
   Backend(std::string_view name, std::vector<CurveKernels> kernels)
       : name_(name), kernels_(std::move(kernels)) {}
@@ -73,7 +75,7 @@ class Backend {
   size_t lanes() const;
   // The batch size beyond which an item gets no cheaper. Longer work is best
   // cut into slices of this size.
-  size_t slice_size() const { return lanes() > 1 ? 512 : 128; }
+  size_t slice_size() const { return std::max<size_t>(128, 64 * lanes()); }
 
   // Bounds on the scratch memory of CompleteNonces. More is faster.
   static constexpr size_t kMinNonceScratch = size_t{64} << 10;
@@ -95,6 +97,7 @@ class Backend {
   std::optional<PublicKey> MultiplyGenerator(const Curve& curve,
                                              const uint64_t* scalar) const;
 
+  // Beside KeyTable::kSmall.
   static constexpr int kMinTableWidth = 4;
   static constexpr int kMaxTableWidth = 13;
 

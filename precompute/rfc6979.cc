@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <initializer_list>
 
+#include "crypto/backends/kernels.h"
+
 namespace siglane {
 namespace {
 
@@ -79,6 +81,30 @@ class HmacGenerator {
     // A rejected candidate is not used, so rejecting it reveals nothing.
     if (Declassify(curve.IsScalar(k.data())) && skip-- == 0) return;
     generator.Mix(0, {}, {});
+  }
+}
+
+[[gnu::noinline]] void DeriveNonces(const Backend& backend, Hash hash,
+                                    const PrivateKey& key,
+                                    absl::Span<const Digest> digests,
+                                    bool hedged, int skip, Slots nonces) {
+  const Curve& curve = key.curve();
+  // Fewer would leave too many of a vector's lanes empty.
+  constexpr size_t kLeastTogether = 6;
+  const auto together =
+      backend.KernelsFor(curve, nonces.size()).first_candidates;
+  const bool found = together != nullptr && hash == Hash::kSha256 &&
+                     skip == 0 && nonces.size() >= kLeastTogether;
+  if (found) together(key.ExposeSecret().data(), digests, hedged, nonces);
+  for (size_t i = 0; i < nonces.size(); ++i) {
+    const absl::Span<uint64_t> k = nonces.At(i);
+    if (found && Declassify(curve.IsScalar(nonces.At(i, 1).data()))) {
+      std::ranges::copy(nonces.At(i, 1), k.begin());
+      continue;
+    }
+    const ByteView extra(reinterpret_cast<const uint8_t*>(k.data()),
+                         hedged ? curve.bytes() : 0);
+    DeriveNonce(hash, key, digests[i], extra, skip, k);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "crypto/backend.h"
 #include "crypto/bytes.h"
 #include "crypto/hash.h"
 #include "crypto/keys/private_key.h"
@@ -11,5 +12,11 @@ namespace siglane {
 // for those that gave r = 0 or s = 0. The caller wipes the stack.
 void DeriveNonce(Hash hash, const PrivateKey& key, const Digest& digest,
                  ByteView extra, int skip, absl::Span<uint64_t> k);
+
+// The same for the scalar of each slot. If `hedged`, that first holds the
+// additional data.
+void DeriveNonces(const Backend& backend, Hash hash, const PrivateKey& key,
+                  absl::Span<const Digest> digests, bool hedged, int skip,
+                  Slots nonces);
 
 }  // namespace siglane

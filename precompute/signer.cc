@@ -81,13 +81,9 @@ absl::StatusOr<Slots> Signer::NoncesFor(const PrivateKey& key, Hash hash,
   if (hedged) {
     RETURN_IF_ERROR(supplier_.Draw(material, nonces).status());
   }
-  for (size_t i = 0; i < nonces.size(); ++i) {
-    const absl::Span<uint64_t> k = nonces.At(i);
-    const ByteView extra(reinterpret_cast<const uint8_t*>(k.data()),
-                         hedged ? key.curve().bytes() : 0);
-    DeriveNonce(hash, key, digests[i], extra, attempt, k);
-  }
-  // This also wipes the stack that Draw and DeriveNonce used.
+  DeriveNonces(supplier_.backend(), hash, key, digests.first(nonces.size()),
+               hedged, attempt, nonces);
+  // This also wipes the stack that Draw and DeriveNonces used.
   supplier_.backend().CompleteNonces(nonces, supplier_.scratch());
   return nonces;
 }

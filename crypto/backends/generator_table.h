@@ -1,15 +1,17 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "crypto/backends/kernels.h"
-#include "crypto/huge_pages.h"
 
 namespace siglane {
 
+class HugePages;
+
 // The generator's multiples, made when a back end is first used, by the kernel
 // that makes every key's table. That takes milliseconds, and saves keeping
-// megabytes of constants in each back end's form.
+// megabytes of constants in each back end's form. Its blocks are adjacent.
 class GeneratorTable {
  public:
   GeneratorTable(const Curve& curve, int width,
@@ -20,7 +22,7 @@ class GeneratorTable {
 
  private:
   std::vector<ec::TableBlock*> blocks_;
-  HugePages memory_;
+  std::unique_ptr<HugePages> memory_;
   ec::Table table_;
 };
 

@@ -10,7 +10,7 @@ SIGLANE_BEGIN_TARGET(
 SIGLANE_END_TARGET
 
 namespace siglane {
-SIGLANE_DEFINE_KERNELS(IfmaKernels, field::Lanes52<IfmaLanes>);
+SIGLANE_DEFINE_KERNELS(IfmaKernels, field::Lanes52<EightLanes<Ifma>>);
 }
 
 #endif

@@ -25,6 +25,7 @@ constexpr size_t KernelStackBytes(const Curve& curve) {
 }
 // The most jobs in one call of compute_scalars_vartime.
 inline constexpr size_t kMaxVerifyJobs = 2048;
+inline constexpr size_t kMaxSmallTableJobs = 64;
 
 // Operations on residues in Montgomery form, for tests.
 enum class FieldOp {
@@ -54,6 +55,10 @@ struct Kernels {
 
   // Only a curve that signs has the rest.
   size_t (*complete_nonces)(Slots, ec::Arena);
+  // Sets part 1 of each slot to RFC 6979's first candidate for k, with SHA-256.
+  // If `hedged`, part 0 holds the additional data. Null without vectors.
+  void (*first_candidates)(const uint64_t* key, absl::Span<const Digest>,
+                           bool hedged, Slots);
   // Returns the number of failures.
   size_t (*compute_s)(const uint64_t* key, absl::Span<const Digest>, Slots,
                       absl::Span<Signature>);
@@ -62,7 +67,7 @@ struct Kernels {
   bool (*is_on_curve_vartime)(const Number& x, const Number& y);
   Number (*solve_for_y)(const Number& x);
 
-  // At most `lanes` jobs, of one width.
+  // At most `lanes` jobs of one width, or kMaxSmallTableJobs of small tables.
   void (*build_tables_vartime)(absl::Span<const ec::TableJob>, ec::Arena);
   void (*compute_scalars_vartime)(absl::Span<ec::VerifyJob>, ec::Arena);
   // The jobs' tables have one width, or are all null.
@@ -75,6 +80,7 @@ struct Kernels {
                    absl::Span<const Number> b, absl::Span<Number>);
   // 4 * lanes * `rounds` multiplications mod p, in four independent chains.
   Number (*multiply_repeatedly)(const Number& seed, size_t rounds);
+  Number (*invert)(const Number&);  // Mod p, shared with nothing.
   // As multiply_points, for at most 64 public jobs.
   void (*multiply_vartime)(absl::Span<ec::PointJob>, ec::Arena);
   const ec::Table& (*generator_table)();
@@ -85,7 +91,13 @@ struct Kernels {
 template <const Curve& kCurve>
 const Kernels& PortableKernels();
 template <const Curve& kCurve>
+const Kernels& Arm64Kernels();
+template <const Curve& kCurve>
 const Kernels& AdxKernels();
+template <const Curve& kCurve>
+const Kernels& Avx2Kernels();
+template <const Curve& kCurve>
+const Kernels& Avx512Kernels();
 template <const Curve& kCurve>
 const Kernels& IfmaKernels();
 

@@ -9,6 +9,7 @@
 #include "crypto/backends/prelude.h"
 #include "crypto/backends/probes.h"
 #include "crypto/ec/points.h"
+#include "crypto/ec/rfc6979_lanes.h"
 #include "crypto/ec/secret_mul.h"
 #include "crypto/ec/sign.h"
 #include "crypto/ec/tables.h"
@@ -86,22 +87,31 @@ struct WeierstrassKernels {
       .radix_bits = F::kRadixBits,
       .field_op = ProbeField<C>,
       .multiply_repeatedly = MultiplyRepeatedly<F>,
+      .invert = InvertAlone<F>,
       .multiply_vartime = MultiplyPointsVartime<C>,
       .generator_table = VerifyingTable,
   };
 };
 
-// `Isa` names its fields: Residue<Modulus>, and Words25519.
+// `Isa` names its fields: Residue<Modulus>, and for X25519 Words25519 and
+// Ladder25519. HashWord is a vector of uint32_t, or void if it has none.
 template <const Curve& kCurve, class Isa>
 consteval Kernels MakeKernels() {
   if constexpr (kCurve.signs()) {
-    return WeierstrassKernels<CurveOver<kCurve, Isa>>::kAll;
+    Kernels kernels = WeierstrassKernels<CurveOver<kCurve, Isa>>::kAll;
+    if constexpr (!std::is_void_v<typename Isa::HashWord> &&
+                  kCurve.bits % 64 == 0) {
+      kernels.first_candidates =
+          FirstCandidates<kCurve, typename Isa::HashWord>;
+    }
+    return kernels;
   } else {
     using W = typename Isa::Words25519;
-    return {.curve = &kCurve,
-            .lanes = W::kLanes,
-            .multiply_generator = x25519::MultiplyBase<W>,
-            .multiply_points = x25519::MultiplyPoints<W>};
+    return {
+        .curve = &kCurve,
+        .lanes = W::kLanes,
+        .multiply_generator = x25519::MultiplyBase<W>,
+        .multiply_points = x25519::MultiplyPoints<typename Isa::Ladder25519>};
   }
 }
 

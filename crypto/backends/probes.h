@@ -76,6 +76,12 @@ Number MultiplyRepeatedly(const Number& seed, size_t rounds) {
   return NumberOf(Reduce(chain[0] + chain[1] + chain[2] + chain[3]));
 }
 
+template <class F>
+Number InvertAlone(const Number& a) {
+  return Resize<Number>(
+      field::ModularInverse(Resize<typename F::Int>(a), F::kModulus));
+}
+
 template <class C, class F = typename C::Field>
 void MultiplyPointsVartime(absl::Span<PointJob> jobs, Arena arena) {
   const size_t groups = Groups<F>(jobs.size());

@@ -47,12 +47,17 @@ bool CpuRunsAdx() {
          __builtin_cpu_supports("avx2");
 }
 
-bool CpuRunsIfma() {
+bool CpuRunsAvx2() { return __builtin_cpu_supports("avx2"); }
+
+bool CpuRunsAvx512() {
   return CpuRunsAdx() && __builtin_cpu_supports("avx512f") &&
          __builtin_cpu_supports("avx512vl") &&
          __builtin_cpu_supports("avx512bw") &&
-         __builtin_cpu_supports("avx512dq") &&
-         __builtin_cpu_supports("avx512ifma");
+         __builtin_cpu_supports("avx512dq");
+}
+
+bool CpuRunsIfma() {
+  return CpuRunsAvx512() && __builtin_cpu_supports("avx512ifma");
 }
 #endif
 

@@ -36,16 +36,19 @@ class CurveTest {
     }
     if (!curve_.signs()) return nullptr;
 
-    constexpr int kWidth = Backend::kMinTableWidth;
-    std::vector<TableBlock> memory(KeyTable::Blocks(curve_, kWidth));
+    std::vector<TableBlock> memory(
+        KeyTable::Blocks(curve_, Backend::kMinTableWidth));
     std::vector<TableBlock*> blocks;
     blocks.reserve(memory.size());
     for (TableBlock& block : memory) blocks.push_back(&block);
-    const KeyTable table = {kWidth, blocks.data()};
-    backend_.BuildTablesVartime({&*key}, {table}, workspace_);
-    for (const size_t size : kSizes) {
-      if (!Verifies(*key, nullptr, size)) return "verifying without a table";
-      if (!Verifies(*key, &table, size)) return "verifying with a table";
+    for (const int width : {0, Backend::kMinTableWidth, KeyTable::kSmall}) {
+      const KeyTable table = {width, blocks.data()};
+      if (width != 0) backend_.BuildTablesVartime({&*key}, {table}, workspace_);
+      for (const size_t size : kSizes) {
+        if (Verifies(*key, width != 0 ? &table : nullptr, size)) continue;
+        return width != 0 ? "verifying with a table"
+                          : "verifying without a table";
+      }
     }
     return nullptr;
   }

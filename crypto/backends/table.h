@@ -19,10 +19,18 @@ struct BackendRow {
 
 #if defined(__x86_64__)
 bool CpuRunsAdx();
+bool CpuRunsAvx2();
+bool CpuRunsAvx512();
 bool CpuRunsIfma();
 #define SIGLANE_IF_X86(...) __VA_ARGS__
 #else
 #define SIGLANE_IF_X86(...)
+#endif
+
+#if defined(__aarch64__)
+#define SIGLANE_IF_ARM(...) __VA_ARGS__
+#else
+#define SIGLANE_IF_ARM(...)
 #endif
 
 // Slowest first.
@@ -32,8 +40,15 @@ std::vector<BackendRow> BackendTable(CurveList<kC...>) {
   return {
       {"portable", "a 64-bit CPU",
        true, {{&PortableKernels<kC>(), &PortableKernels<kC>()}...}},
+      {"arm64", "a 64-bit Arm CPU", SIGLANE_IF_ARM(
+       true, {{&Arm64Kernels<kC>(), &Arm64Kernels<kC>()}...})},
       {"adx", "x86-64 with ADX, BMI2 and AVX2", SIGLANE_IF_X86(
        CpuRunsAdx(), {{&AdxKernels<kC>(), &AdxKernels<kC>()}...})},
+      {"avx2", "x86-64 with AVX2", SIGLANE_IF_X86(
+       CpuRunsAvx2(), {{&Avx2Kernels<kC>(),
+                        CpuRunsAdx() ? &AdxKernels<kC>() : &PortableKernels<kC>(), 3}...})},
+      {"avx512", "x86-64 with AVX-512 F, VL, BW and DQ", SIGLANE_IF_X86(
+       CpuRunsAvx512(), {{&Avx512Kernels<kC>(), &AdxKernels<kC>(), 4}...})},
       {"ifma", "x86-64 with AVX-512 F, VL, BW, DQ and IFMA", SIGLANE_IF_X86(
        CpuRunsIfma(), {{&IfmaKernels<kC>(), &AdxKernels<kC>()}...})},
   };

@@ -29,8 +29,8 @@ struct Prefetcher {
     }
   }
 
-  const void* const* next = nullptr;
-  const void* const* end = nullptr;
+  const uint8_t* const* next = nullptr;
+  const uint8_t* const* end = nullptr;
   size_t pace = 0;  // Addresses for each addition.
 };
 
@@ -60,12 +60,20 @@ template <class F>
 }
 
 // A sum of term[0], term[stride], term[2 * stride] and so on, below `count`.
-// The terms are those of consecutive windows of one scalar.
+// The terms are those of consecutive windows of one scalar, or of one step of a
+// small table. The latter differ in their powers of two, and add up to less
+// than n, so no two sums of them share an x.
 template <class F>
 struct Sum {
   Affine<F>* term;
   size_t count;
   size_t stride = 1;
+  // Whether the last two terms may be paired too.
+  bool to_the_end = false;
+
+  bool HasPairsAt(size_t distance) const {
+    return (to_the_end ? distance : 2 * distance) < count;
+  }
 };
 
 // Below this many pairs, an inversion costs more than they save.
@@ -75,10 +83,10 @@ inline constexpr size_t kPairsPerInversion = 24;
 template <class F>
 inline constexpr size_t kBytesPerTerm = (sizeof(Pair<F>) + sizeof(F)) / 2;
 
-// Adds neighbouring terms, level by level, while that pays. It leaves every sum
-// at least two terms, so no pair spans all of a scalar's windows, and by the
-// argument in digits.h none is exceptional. Only the sums' sizes decide what
-// it does.
+// Adds neighbouring terms, level by level, while that pays. It leaves a
+// scalar's sum at least two terms, so no pair spans all of a scalar's windows,
+// and by the argument in digits.h none is exceptional. Only the sums' sizes
+// decide what it does.
 template <class F>
 void ShortenSums(absl::Span<Sum<F>> sums, Prefetcher prefetcher, Arena& arena) {
   size_t most = 0;
@@ -89,7 +97,7 @@ void ShortenSums(absl::Span<Sum<F>> sums, Prefetcher prefetcher, Arena& arena) {
   for (size_t stride = 1;; stride *= 2) {
     size_t count = 0;
     for (const Sum<F>& sum : sums) {
-      if (2 * stride >= sum.count) continue;
+      if (!sum.HasPairsAt(stride)) continue;
       for (size_t i = 0; i + stride < sum.count; i += 2 * stride) {
         pairs[count++] = {sum.term + i, sum.term + i + stride};
       }
@@ -97,7 +105,7 @@ void ShortenSums(absl::Span<Sum<F>> sums, Prefetcher prefetcher, Arena& arena) {
     if (count < kPairsPerInversion) return;
     AddPairs(pairs, count, prefix, prefetcher);
     for (Sum<F>& sum : sums) {
-      if (2 * stride < sum.count) sum.stride = 2 * stride;
+      if (sum.HasPairsAt(stride)) sum.stride = 2 * stride;
     }
   }
 }

@@ -67,6 +67,19 @@ struct CurveOver {
         table.blocks[flat / kPerBlock])[flat % kPerBlock];
   }
 
+  static PackedPoint<Int>* SmallRow(const Table& table, size_t row) {
+    return reinterpret_cast<PackedPoint<Int>*>(table.blocks[0]) +
+           (row << (Table::kSmallWidth - 1));
+  }
+
+  // How many of a verification's terms come from the key's table.
+  static size_t Terms(const Table* table) {
+    if (table == nullptr) return 0;
+    return table->width == Table::kSmall
+               ? Table::kSmallRows * Table::SmallSteps(kOf)
+               : Windows(table->width);
+  }
+
  private:
   static constexpr size_t kBits = kOf.bits;
 

@@ -29,14 +29,13 @@ struct Affine {
 };
 
 // Residues are in Montgomery form. A field may also overload
-// ProductMinusSquare and ProductMinusProduct.
+// Factor, ProductMinusSquare and ProductMinusProduct.
 template <class F>
 concept PrimeField =
     requires(F a, typename F::Int integer, typename F::Int& (*at)(size_t lane),
              typename F::Mask mask,  // A truth for each lane.
              typename F::Word word,  // 64 bits in each lane.
-             typename F::Word (&words)[F::Int::kWords], const uint8_t* bytes,
-             Affine<F> point) {
+             typename F::Word (&words)[F::Int::kWords], Affine<F> point) {
       integer = F::kModulus;
       F::kRadixBits;  // log2 of the Montgomery radix R.
       // A result may have a looser type than F, so formulas use `auto`.
@@ -50,7 +49,6 @@ concept PrimeField =
       F::LoadWords(at, words);
       // From a 0 or 1 for each lane, and back to one bit a lane.
       mask = F::MaskFromBit(word);
-      mask = F::MaskFromBytes(bytes);
       { F::Lanes(mask) } -> std::same_as<unsigned>;
       // Each lane's entry of a table of that size, reading all of it.
       F::template Lookup<64>(&point, word, point);
@@ -89,6 +87,10 @@ template <class F>
 F One() {
   return RadixPower<F, 1>();
 }
+
+// A value that is about to be multiplied several times, which some fields do
+// best to reduce once.
+[[gnu::always_inline]] inline auto Factor(const auto& a) { return a; }
 
 // a b - c^2 and a b - c d, which some fields do with one reduction.
 template <class F>
@@ -161,7 +163,9 @@ template <class F>
 // use(first, size, inverses) on runs of at most kChains, last run first, and
 // reads no value of a run after that. `prefix` is room for `count`, at least 1.
 template <class F, class Value, class Use>
-void InvertEach(size_t count, F* prefix, const Value& value, const Use& use) {
+[[gnu::always_inline]] inline void InvertEach(size_t count, F* prefix,
+                                              const Value& value,
+                                              const Use& use) {
   const size_t chains = std::min(count, kChains);
   for (size_t i = 0; i < chains; ++i) prefix[i] = Reduce(value(i));
   for (size_t i = chains; i < count; ++i) {

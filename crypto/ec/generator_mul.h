@@ -45,7 +45,7 @@ inline constexpr size_t kBytesPerGroup =
 template <class C, class F = typename C::Field>
 size_t GeneratorGroups(size_t bytes) {
   // Enough to share the inversions; more would only overflow the L2 cache.
-  constexpr size_t kMost = F::kLanes == 1 ? 64 : 12;
+  constexpr size_t kMost = F::kLanes == 1 ? 64 : 96 / F::kLanes;
   return std::min(kMost, (bytes - 8 * Arena::kAlignment) / kBytesPerGroup<C>);
 }
 

@@ -68,7 +68,7 @@ typename F::Mask IsOnCurve(const Affine<F>& p) {
 template <class F>
 [[gnu::always_inline]] inline auto Slope(const F& x, const F& zz) {
   const auto third = (x - zz) * (x + zz);
-  return third + Half(third);
+  return Factor(third + Half(third));
 }
 
 // p = 2p, for every p: 4 products and 4 squares. The result is scaled by a
@@ -149,7 +149,7 @@ template <class F>
   const F yz = Reduce(q.y * p.z);
   const auto dx = q.x * zz - p.x;
   const auto dy = yz * zz - p.y;
-  FinishAddition(p.x, p.y, p.z, dx, dy, sum);
+  FinishAddition(p.x, p.y, p.z, Factor(dx), Factor(dy), sum);
 }
 
 // The same for a Jacobian q: 12 products and 4 squares.
@@ -164,7 +164,7 @@ template <class F>
   const F y1 = Reduce(pyz * qzz);
   const auto dx = q.x * pzz - x1;
   const auto dy = qyz * pzz - y1;
-  FinishAddition(x1, y1, Reduce(p.z * q.z), dx, dy, sum);
+  FinishAddition(x1, y1, Reduce(p.z * q.z), Factor(dx), Factor(dy), sum);
 }
 
 template <class F>

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "crypto/ec/arena.h"
 #include "crypto/ec/digits.h"
@@ -15,66 +16,146 @@
 namespace siglane::ec {
 namespace {
 
-// Table entries and their signs, in rows of one for each lane.
-template <class F>
+// An address in each lane, from at(lane).
+template <class F, class At>
+[[gnu::always_inline]] inline typename F::Word Addresses(const At& at) {
+  const void* each[F::kLanes];
+#pragma GCC unroll 8
+  for (size_t lane = 0; lane < F::kLanes; ++lane) each[lane] = at(lane);
+  typename F::Word addresses;
+  std::memcpy(&addresses, each, sizeof(each));
+  return addresses;
+}
+
+// Table entries and their signs, in rows of one for each lane. A sign is the
+// lowest bit of its entry's address. `scalars` are results of MakeOdd.
+template <class C, class F = typename C::Field>
 class TermList {
  public:
   using Point = PackedPoint<typename F::Int>;
+  using Word = typename F::Word;
 
   TermList(size_t rows, Arena& arena)
-      : entries_(arena.Take<const void*>(rows * F::kLanes)),
-        negative_(arena.Take<uint8_t>(rows * F::kLanes)) {}
+      : terms_(arena.Take<const uint8_t*>(rows * F::kLanes)) {}
 
-  // Notes scalar's terms at first, first + step, and so on. entry(window,
-  // index) is the table; `scalar` is a result of MakeOdd.
-  template <class Entry>
-  void LocateVartime(const typename F::Int& scalar, size_t windows,
-                     size_t width, const Entry& entry, size_t first,
-                     size_t step) {
-    // Copies, since a store of a byte could alias the originals.
-    const typename F::Int odd = scalar;
-    const void** entries = entries_ + first;
-    uint8_t* negative = negative_ + first;
+  // Notes a term for each window, in row(window). entries(window, index) gives
+  // the lanes' addresses.
+  template <class Entries, class Row>
+  void LocateVartime(const ScalarWords<F>& scalars, size_t windows,
+                     size_t width, const Entries& entries, const Row& row) {
+    const ScalarWords<F> odd = scalars;  // Which the stores cannot alias.
+    const uint8_t** const list = terms_;
     for (size_t window = 0; window < windows; ++window) {
-      const Digit<uint64_t> digit = DigitAt(odd.word, window, windows, width);
-      entries[window * step] = &entry(window, digit.index);
-      negative[window * step] = static_cast<uint8_t>(digit.negative);
+      const Digit<Word> digit = DigitAt(odd.word, window, windows, width);
+      const Word terms = entries(window, digit.index) + digit.negative;
+      std::memcpy(list + row(window) * F::kLanes, &terms, sizeof(terms));
     }
   }
 
-  template <class C>
-  void LocateVartime(const typename F::Int& scalar, const Table table,
-                     size_t first, size_t step) {
+  // The same from the small table(lane): step by step from the top, a term from
+  // each of the table's rows.
+  template <class TableOf>
+  void LocateInSmallTablesVartime(const ScalarWords<F>& scalars,
+                                  const TableOf& table, size_t first) {
+    constexpr size_t kSteps = Table::SmallSteps(C::kCurve);
+    constexpr size_t kRows = Table::kSmallRows;
+    constexpr size_t kWidth = Table::kSmallWidth;
+    const Word start =
+        Addresses<F>([&](size_t lane) { return C::SmallRow(table(lane), 0); });
     LocateVartime(
-        scalar, C::Windows(table.width), table.width,
-        [&](size_t window, size_t j) -> auto& {
-          return C::Entry(table, window, j);
+        scalars, kRows * kSteps, kWidth,
+        [&](size_t window, Word index) {
+          return start +
+                 (index + (window / kSteps << (kWidth - 1))) * sizeof(Point);
         },
-        first, step);
+        [&](size_t window) {
+          return first + (kSteps - 1 - window % kSteps) * kRows +
+                 window / kSteps;
+        });
   }
 
-  // Fills [first, end) with some point, for lanes whose result is not used.
-  void Pad(size_t first, size_t end) {
-    for (size_t i = first; i < end; ++i) {
-      entries_[i] = entries_[0];
-      negative_[i] = 0;
+  // The same from table(lane), in consecutive rows. The tables have one width.
+  template <class TableOf>
+  void LocateInTablesVartime(const ScalarWords<F>& scalars,
+                             const TableOf& table, size_t first) {
+    constexpr size_t kPerBlock = Table::EntriesPerBlock(C::kCurve);
+    const size_t width = table(0).width;
+    if (width == Table::kSmall) {
+      return LocateInSmallTablesVartime(scalars, table, first);
+    }
+    const size_t row_size = size_t{1} << (width - 1);
+    Word block = {};
+    const auto entries = [&](size_t window, Word index) {
+      if (F::kLanes > 1 && kPerBlock % row_size == 0) {
+        // Rows do not straddle blocks, so the lanes change block together.
+        const size_t start = window * row_size % kPerBlock;
+        if (start == 0) {
+          block = Addresses<F>(
+              [&](size_t lane) { return &C::Entry(table(lane), window, 0); });
+        }
+        return block + (index + start) * sizeof(Point);
+      }
+      uint64_t indices[F::kLanes];
+      std::memcpy(indices, &index, sizeof(index));
+      return Addresses<F>([&](size_t lane) {
+        return &C::Entry(table(lane), window, indices[lane]);
+      });
+    };
+    LocateVartime(scalars, C::Windows(width), width, entries,
+                  [&](size_t window) { return first + window; });
+  }
+
+  // The same from a table whose blocks are adjacent.
+  void LocateInOnePieceVartime(const ScalarWords<F>& scalars,
+                               const Table& table, size_t first) {
+    constexpr size_t kPerBlock = Table::EntriesPerBlock(C::kCurve);
+    constexpr size_t kGap = sizeof(TableBlock) - kPerBlock * sizeof(Point);
+    const auto start = reinterpret_cast<uintptr_t>(table.blocks[0]);
+    const size_t width = table.width;
+    const auto entries = [&](size_t window, Word index) {
+      const Word flat = index + (window << (width - 1));
+      return start + flat * sizeof(Point) + flat / kPerBlock * kGap;
+    };
+    LocateVartime(scalars, C::Windows(width), width, entries,
+                  [&](size_t window) { return first + window; });
+  }
+
+  // Makes the first lane of the first `count` rows into consecutive terms, and
+  // fills the last row with some point.
+  void SpreadOverLanes(size_t count) {
+    for (size_t i = 0; i < Groups<F>(count) * F::kLanes; ++i) {
+      terms_[i] = terms_[i < count ? i * F::kLanes : 0];
     }
   }
 
   [[gnu::always_inline]] void Load(size_t row, Affine<F>& term) const {
-    const void* const* entries = entries_ + row * F::kLanes;
+    const uint8_t* const* terms = terms_ + row * F::kLanes;
     term = LoadPoint<F>([&](size_t lane) -> auto& {
-      return *static_cast<const Point*>(entries[lane]);
+      const uint8_t* address = terms[lane];
+      return *reinterpret_cast<const Point*>(
+          address - (reinterpret_cast<uintptr_t>(address) & 1));
     });
-    term.y = NegateIf(F::MaskFromBytes(negative_ + row * F::kLanes), term.y);
+    Word signs;
+    std::memcpy(&signs, terms, sizeof(signs));
+    term.y = NegateIf(F::MaskFromBit(signs & 1), term.y);
   }
 
-  const void* const* addresses() const { return entries_; }
+  // Of the first `count` terms.
+  Prefetcher Prefetch(size_t count, size_t pace) const {
+    return {terms_, terms_ + count, pace};
+  }
 
  private:
-  const void** entries_;
-  uint8_t* negative_;
+  const uint8_t** terms_;
 };
+
+// The words of scalar(lane), in each lane.
+template <class F, class Scalar>
+ScalarWords<F> LoadScalars(const Scalar& scalar) {
+  ScalarWords<F> words;
+  F::LoadWords(scalar, words.word);
+  return words;
+}
 
 // Sets products[g] to scalar(item) * points[g] in each lane, for `items` items.
 // Each scalar is a result of MakeOdd.
@@ -95,15 +176,19 @@ void MultiplyVartime(const Affine<F>* points, size_t items,
   ComputePowers(points, items, width, powers, arena);
   FillRows<F>(powers, items, width, multiple, arena);
 
-  TermList<F> terms(groups * windows, arena);
+  TermList<C> terms(groups * windows, arena);
   for (size_t g = 0; g < groups; ++g) {
-    for (size_t lane = 0; lane < F::kLanes; ++lane) {
-      const size_t item = ItemAt<F>(g, lane, items);
-      terms.LocateVartime(
-          scalar(item), windows, width,
-          [&](size_t, size_t j) -> auto& { return multiple(item, j); },
-          g* F::kLanes + lane, groups * F::kLanes);
-    }
+    const auto item = [&](size_t lane) { return ItemAt<F>(g, lane, items); };
+    const auto rows =
+        Addresses<F>([&](size_t lane) { return &multiple(item(lane), 0); });
+    typename C::Int odd[F::kLanes];
+    for (size_t lane = 0; lane < F::kLanes; ++lane)
+      odd[lane] = scalar(item(lane));
+    terms.LocateVartime(
+        LoadScalars<F>([&](size_t lane) -> auto& { return odd[lane]; }),
+        windows, width,
+        [&](size_t, typename F::Word j) { return rows + j * sizeof(Point); },
+        [&](size_t window) { return window * groups + g; });
   }
 
   // Every step goes across all groups, whose work is independent.

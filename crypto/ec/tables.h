@@ -13,17 +13,20 @@
 namespace siglane::ec {
 namespace {
 
-// Sets powers[key * count + t] to 2^t times the key, for t < count. `points`
-// has the keys, a lane each.
+// Sets powers[key * count + t] to 2^t times the key, for t < count; but after
+// every `run` of them, `gap` more doublings pass. `points` has the keys, a lane
+// each.
 template <class F>
 void ComputePowers(const Affine<F>* points, size_t keys, size_t count,
-                   PackedPoint<typename F::Int>* powers, Arena arena) {
+                   PackedPoint<typename F::Int>* powers, Arena arena,
+                   size_t run = 1, size_t gap = 0) {
   const size_t groups = Groups<F>(keys);
   auto* chain = arena.Take<Jacobian<F>>(groups * count);
   for (size_t g = 0; g < groups; ++g) chain[g] = ToJacobian(points[g]);
-  for (size_t i = groups; i < groups * count; ++i) {
-    chain[i] = chain[i - groups];
-    Double(chain[i]);
+  for (size_t t = 1; t < count; ++t) {
+    Jacobian<F>* next = chain + t * groups;
+    for (size_t g = 0; g < groups; ++g) next[g] = (next - groups)[g];
+    DoubleEach(next, groups, t % run == 0 ? 1 + gap : 1);
   }
   ToAffineEach(chain, groups * count, arena.Take<F>(groups * count),
                [&](size_t i, const Affine<F>& power) {
@@ -41,7 +44,7 @@ void ComputePowers(const Affine<F>* points, size_t keys, size_t count,
 template <class F, class Entry>
 void FillRows(const PackedPoint<typename F::Int>* powers, size_t rows,
               size_t width, const Entry& entry, Arena arena) {
-  constexpr size_t kGroups = F::kLanes == 1 ? 1024 : 192;
+  constexpr size_t kGroups = F::kLanes == 1 ? 1024 : 1536 / F::kLanes;
   auto* sums = arena.Take<Affine<F>>(kGroups);
   auto* steps = arena.Take<Affine<F>>(kGroups);
   auto* pairs = arena.Take<Pair<F>>(kGroups);
@@ -86,9 +89,35 @@ Affine<F> LoadKeys(const Key& key) {
   return {coordinate(0), coordinate(1)};
 }
 
-// At most F::kLanes jobs, all of one width.
+// A small table has so few entries that many share their inversions.
+template <class C, class F = typename C::Field>
+void BuildSmallTablesVartime(absl::Span<const TableJob> jobs, Arena arena) {
+  constexpr size_t kRows = Table::kSmallRows;
+  constexpr size_t kWidth = Table::kSmallWidth;
+  auto* keys = arena.Take<Affine<F>>(Groups<F>(jobs.size()));
+  for (size_t g = 0; g < Groups<F>(jobs.size()); ++g) {
+    keys[g] = LoadKeys<F>([&](size_t lane) {
+      return jobs[ItemAt<F>(g, lane, jobs.size())].point;
+    });
+  }
+  auto* powers =
+      arena.Take<PackedPoint<typename F::Int>>(jobs.size() * kRows * kWidth);
+  ComputePowers(keys, jobs.size(), kRows * kWidth, powers, arena, kWidth,
+                (Table::SmallSteps(C::kCurve) - 1) * kWidth);
+  FillRows<F>(
+      powers, jobs.size() * kRows, kWidth,
+      [&](size_t row, size_t j) -> auto& {
+        return C::SmallRow(jobs[row / kRows].table, row % kRows)[j];
+      },
+      arena);
+}
+
+// As Kernels::build_tables_vartime.
 template <class C, class F = typename C::Field>
 void BuildTablesVartime(absl::Span<const TableJob> jobs, Arena arena) {
+  if (jobs[0].table.width == Table::kSmall) {
+    return BuildSmallTablesVartime<C>(jobs, arena);
+  }
   const size_t width = jobs[0].table.width;
   const size_t windows = C::Windows(width);
   const Affine<F> keys = LoadKeys<F>(

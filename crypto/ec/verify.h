@@ -85,6 +85,27 @@ void JudgeVartime(const Jacobian<F>& point, const JobAt& job) {
   }
 }
 
+// Notes the generator's terms for job(lane), and then those of its key's table,
+// if it has one, in the rows from `first` on.
+template <class C, class JobAt, class F = typename C::Field>
+void LocateTermsVartime(const Table& generator, const JobAt& job, size_t first,
+                        TermList<C>& list) {
+  const auto scalars = [&](size_t which) {
+    return LoadScalars<F>([&](size_t lane) -> auto& {
+      return PairAt<typename C::Int>(job(lane).scalars)[which];
+    });
+  };
+  list.LocateInOnePieceVartime(scalars(0), generator, first);
+  if (job(0).table == nullptr) return;
+  list.LocateInTablesVartime(
+      scalars(1), [&](size_t lane) -> auto& { return *job(lane).table; },
+      first + C::Windows(generator.width));
+}
+
+inline bool IsSmall(const Table* table) {
+  return table != nullptr && table->width == Table::kSmall;
+}
+
 // Verifies jobs, a lane each, whose tables all have one width or are all
 // absent. It goes chunk by chunk, and fetches the next chunk's table entries
 // while it adds up this one's.
@@ -95,7 +116,8 @@ class BatchVerifier {
       : generator_(generator),
         jobs_(jobs),
         generator_terms_(C::Windows(generator.width)),
-        key_terms_(jobs[0]->table ? C::Windows(jobs[0]->table->width) : 0),
+        key_terms_(C::Terms(jobs[0]->table)),
+        key_sums_(IsSmall(jobs[0]->table) ? Table::SmallSteps(C::kCurve) : 1),
         terms_(generator_terms_ + key_terms_) {}
 
   void RunVartime(Arena arena) {
@@ -104,8 +126,8 @@ class BatchVerifier {
     const size_t chunks = (groups + most - 1) / most;
     const size_t chunk_groups = (groups + chunks - 1) / chunks;
     const size_t step = chunk_groups * F::kLanes;
-    TermList<F> current(chunk_groups * terms_, arena);
-    TermList<F> next(chunk_groups * terms_, arena);
+    TermList<C> current(chunk_groups * terms_, arena);
+    TermList<C> next(chunk_groups * terms_, arena);
 
     Prefetcher at_once = Locate(jobs_.subspan(0, step), current);
     at_once.pace = step * terms_;
@@ -125,28 +147,26 @@ class BatchVerifier {
   // overflow the L2 cache. A group without tables has few terms, but needs as
   // much room for its ladder.
   static constexpr size_t kFewestRows = 52;
-  static constexpr size_t kChunkRows = kFewestRows * (F::kLanes == 1 ? 32 : 11);
+  static constexpr size_t kChunkRows =
+      kFewestRows * (F::kLanes == 1 ? 32 : 88 / F::kLanes);
 
   Prefetcher Locate(absl::Span<VerifyJob* const> jobs,
-                    TermList<F>& list) const {
+                    TermList<C>& list) const {
     const size_t groups = Groups<F>(jobs.size());
     for (size_t g = 0; g < groups; ++g) {
-      for (size_t lane = 0; lane < F::kLanes; ++lane) {
-        const VerifyJob& job = *jobs[ItemAt<F>(g, lane, jobs.size())];
-        const size_t first = g * terms_ * F::kLanes + lane;
-        const auto* u = PairAt<typename C::Int>(job.scalars);
-        list.template LocateVartime<C>(u[0], generator_, first, F::kLanes);
-        if (key_terms_ == 0) continue;
-        list.template LocateVartime<C>(
-            u[1], *job.table, first + generator_terms_ * F::kLanes, F::kLanes);
-      }
+      LocateTermsVartime(
+          generator_,
+          [&](size_t lane) -> const VerifyJob& {
+            return *jobs[ItemAt<F>(g, lane, jobs.size())];
+          },
+          g* terms_, list);
     }
     // About three in four terms are added in pairs, so this pace finishes.
-    return {list.addresses(), list.addresses() + groups * terms_ * F::kLanes,
-            F::kLanes + (F::kLanes + 2) / 3};
+    return list.Prefetch(groups * terms_ * F::kLanes,
+                         F::kLanes + (F::kLanes + 2) / 3);
   }
 
-  void Chunk(absl::Span<VerifyJob* const> jobs, const TermList<F>& list,
+  void Chunk(absl::Span<VerifyJob* const> jobs, const TermList<C>& list,
              const Prefetcher& prefetcher, Arena arena) const {
     const size_t groups = Groups<F>(jobs.size());
     const auto job = [&](size_t g, size_t lane) -> VerifyJob& {
@@ -169,16 +189,27 @@ class BatchVerifier {
     // The generator's and the key's terms stay in separate sums: a caller can
     // make any of the one equal to any of the other.
     auto* terms = arena.Take<Affine<F>>(groups * terms_);
-    auto* sums = arena.Take<Sum<F>>(2 * groups);
+    const size_t sum_count = (key_sums_ + 1) * groups;
+    auto* sums = arena.Take<Sum<F>>(sum_count);
     for (size_t row = 0; row < groups * terms_; ++row)
       list.Load(row, terms[row]);
+    const size_t each = key_terms_ / key_sums_;
     for (size_t g = 0; g < groups; ++g) {
-      sums[g] = {terms + g * terms_ + generator_terms_, key_terms_};
-      sums[groups + g] = {terms + g * terms_, generator_terms_};
+      Affine<F>* own = terms + g * terms_;
+      for (size_t step = 0; step < key_sums_; ++step) {
+        sums[step * groups + g] = {.term = own + generator_terms_ + step * each,
+                                   .count = each,
+                                   .to_the_end = key_sums_ > 1};
+      }
+      sums[key_sums_ * groups + g] = {own, generator_terms_};
     }
-    ShortenSums<F>({sums, 2 * groups}, prefetcher, arena);
+    ShortenSums<F>({sums, sum_count}, prefetcher, arena);
 
-    for (const Sum<F>* side : {sums, sums + groups}) {
+    for (size_t step = 0; step <= key_sums_; ++step) {
+      if (step > 0 && step < key_sums_) {
+        DoubleEach(totals, groups, Table::kSmallWidth);
+      }
+      const Sum<F>* side = sums + step * groups;
       for (size_t i = 0; i < side->count; i += side->stride) {
         for (size_t g = 0; g < groups; ++g) {
           if (side == sums && i == 0) {
@@ -199,6 +230,7 @@ class BatchVerifier {
   const absl::Span<VerifyJob* const> jobs_;
   const size_t generator_terms_;
   const size_t key_terms_;
+  const size_t key_sums_;  // One for each step of a small table.
   const size_t terms_;
 };
 
@@ -213,31 +245,30 @@ void SumLanesVartime(Jacobian<F>& p) {
   }
 }
 
-// Verifies one job that has a table, with its terms spread over the lanes.
+// Verifies one job that has a whole table, with its terms spread over the
+// lanes.
 template <class C, class F = typename C::Field>
 void VerifyAloneVartime(const Table& generator, VerifyJob& job, Arena arena) {
-  const size_t generator_terms = C::Windows(generator.width);
-  const size_t count = generator_terms + C::Windows(job.table->width);
+  const size_t count =
+      C::Windows(generator.width) + C::Windows(job.table->width);
   const size_t rows = Groups<F>(count);
-  TermList<F> list(rows, arena);
-  const auto* u = PairAt<typename C::Int>(job.scalars);
-  list.template LocateVartime<C>(u[0], generator, 0, 1);
-  list.template LocateVartime<C>(u[1], *job.table, generator_terms, 1);
-  list.Pad(count, rows * F::kLanes);
-  Prefetcher{list.addresses(), list.addresses() + count, count}.Step();
+  TermList<C> list(count, arena);
+  LocateTermsVartime(generator, [&](size_t) -> auto& { return job; }, 0, list);
+  list.SpreadOverLanes(count);
+  list.Prefetch(count, count).Step();
 
   Affine<F> term;
   list.Load(0, term);
   Jacobian<F> total = ToJacobian(term);
   for (size_t row = 1; row < rows; ++row) {
-    uint8_t used[F::kLanes];
+    typename F::Word used = {};
     for (size_t lane = 0; lane < F::kLanes; ++lane) {
       used[lane] = row * F::kLanes + lane < count;
     }
     list.Load(row, term);
     Jacobian<F> sum = total;
     AddVartime(sum, term);
-    total = SelectPoint(F::MaskFromBytes(used), sum, total);
+    total = SelectPoint(F::MaskFromBit(used), sum, total);
   }
   SumLanesVartime(total);
   JudgeVartime<C>(total, [&](size_t) -> VerifyJob& { return job; });
@@ -248,10 +279,11 @@ void VerifyVartime(const Table& generator, absl::Span<VerifyJob* const> jobs,
                    Arena arena) {
   using F = typename C::Field;
   if constexpr (F::kLanes > 1) {
-    // A group costs about as much as three items spread out, however empty.
-    constexpr size_t kMostAlone = 3;
+    // A group costs about as much as this many items spread out, however empty.
+    constexpr size_t kMostAlone = F::kLanes / 2 - 1;
     const size_t alone = jobs.size() % F::kLanes;
-    if (jobs[0]->table != nullptr && alone <= kMostAlone) {
+    if (jobs[0]->table != nullptr && !IsSmall(jobs[0]->table) &&
+        alone <= kMostAlone) {
       for (VerifyJob* job : jobs.last(alone))
         VerifyAloneVartime<C>(generator, *job, arena);
       jobs.remove_suffix(alone);

@@ -94,8 +94,9 @@ constexpr Number HexNumber(std::string_view digits) {
   Number value = {};
   for (size_t i = 0; i < digits.size(); ++i) {
     const char c = digits[digits.size() - 1 - i];
-    value.word[i / 16] |= uint64_t(c <= '9' ? c - '0' : c - 'a' + 10)
-                          << 4 * (i % 16);
+    value.word[i / 16] |=
+        static_cast<uint64_t>(c <= '9' ? c - '0' : c - 'a' + 10)
+        << 4 * (i % 16);
   }
   return value;
 }

@@ -1,5 +1,5 @@
-// Eight residues in K vectors of 52-bit limbs, R = 2^(52 K). `L` supplies the
-// instructions: crypto/isa/ifma.h, or plain C++ in the tests.
+// Eight residues in K vectors of 52-bit limbs, R = 2^(52 K). `L` is
+// EightLanes, over crypto/isa/ifma.h or plain C++ in the tests.
 //
 // Reduction is lazy and the bounds are types, so an overflow is a compile
 // error. docs/architecture.md derives them.
@@ -8,12 +8,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 
 #include "crypto/field/checked.h"
 #include "crypto/field/integer.h"
-#include "crypto/field/limbs.h"
-#include "crypto/x25519/words_lanes.h"
+#include "crypto/field/limbs_52.h"
+#include "crypto/x25519/words_52.h"
 
 namespace siglane::field {
 namespace {
@@ -54,33 +53,11 @@ struct Fe52 {
   }
 
   static Mask MaskFromBit(Word bit) { return L::Equal(bit, Word{} + 1); }
-  static Mask MaskFromBytes(const uint8_t* bytes) { return L::NonZero(bytes); }
   static unsigned Lanes(Mask mask) { return mask; }
 
-  // `points` holds the entries eight to a point, a lane each. A permutation
-  // picks among sixteen and blends pick among those, all within registers.
   template <size_t kEntries, class Point>
   static void Lookup(const Point* points, Word index, Point& found) {
-    constexpr size_t kParts = kEntries / 16;
-    Mask in_part[kParts];
-#pragma GCC unroll 4
-    for (size_t j = 0; j < kParts; ++j)
-      in_part[j] = L::Equal(index >> 4, Word{} + j);
-#pragma GCC unroll 2
-    for (Fe52 Point::* coordinate : {&Point::x, &Point::y}) {
-#pragma GCC unroll 16
-      for (int i = 0; i < kLimbs; ++i) {
-        Word limb = {};
-#pragma GCC unroll 4
-        for (size_t j = 0; j < kParts; ++j) {
-          const Word part =
-              L::Permute((points[2 * j].*coordinate).limbs.at[i],
-                         (points[2 * j + 1].*coordinate).limbs.at[i], index);
-          limb = j == 0 ? part : L::Blend(in_part[j], part, limb);
-        }
-        (found.*coordinate).limbs.at[i] = limb;
-      }
-    }
+    L::template Lookup<kEntries>(points, index, found);
   }
 
   Limbs<kLimbs> limbs;
@@ -146,26 +123,15 @@ template <class L, class M, int A, bool CA>
   return {HalveLimbs(even)};
 }
 
-// 2^kBits - m, in limbs of either sign. For a prime of a special form they are
-// zeros and powers of two, and the compiler multiplies by them with shifts.
-template <class M>
-consteval auto Shortfall() {
-  auto limbs = Split<M>(TimesPowerOfTwo({{1}}, M::kBits, M::kValue));
-  for (int i = 0; i + 1 < kLimbsOf<M>; ++i) {
-    if (limbs.at[i] <= kLimbMask / 2) continue;
-    limbs.at[i] -= kLimbMask + 1;
-    ++limbs.at[i + 1];
-  }
-  return limbs;
-}
-
 // Subtracts q m, where q is the top limb's part above 2^kBits. That leaves the
 // value in [0, 2m).
 template <class L, class M, int A, bool CA>
 [[gnu::always_inline]] inline auto Fold(const Fe52<L, M, A, CA>& a) {
   constexpr int kTop = kLimbsOf<M> - 1;
   constexpr int kTopBits = M::kBits - kTop * kLimbBits;
-  constexpr auto kShortfall = Shortfall<M>();
+  // 2^kBits - m. The compiler multiplies by a power of two with a shift.
+  constexpr auto kShortfall = Balanced<kLimbBits, kTop + 1>(
+      TimesPowerOfTwo({{1}}, M::kBits, M::kValue));
   CheckBounds(a);
   // What is added has to outweigh any negative limbs below the top.
   auto r = CA || kShortfall.at[kTop] >> 11 != 0 ? a.limbs : Carry(a.limbs);
@@ -320,7 +286,7 @@ Fe52<L, M> SwapLanes(const Fe52<L, M>& a) {
   Fe52<L, M> swapped;
 #pragma GCC unroll 16
   for (int i = 0; i < kLimbsOf<M>; ++i) {
-    swapped.limbs.at[i] = SwapLanesOf<D>(a.limbs.at[i]);
+    swapped.limbs.at[i] = L::template Swap<D>(a.limbs.at[i]);
   }
   return swapped;
 }
@@ -330,7 +296,9 @@ template <class L>
 struct Lanes52 {
   template <class M>
   using Residue = Fe52<L, M>;
-  using Words25519 = x25519::LaneWords<L>;
+  using Words25519 = x25519::Words52<L>;
+  using Ladder25519 = x25519::Fe51<Words25519>;
+  using HashWord = typename L::HashWord;
 };
 
 }  // namespace

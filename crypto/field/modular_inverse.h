@@ -127,6 +127,7 @@ template <size_t N>
   const auto sign =
       static_cast<int64_t>(MaskFromBit(f.limb[S::kLimbs - 1] >> 63) | 1);
   Int128 sum = 0;
+#pragma GCC unroll 16
   for (size_t i = 0; i < S::kLimbs; ++i) {
     sum += d.Times(sign, i) + modulus.Times(1 << kTop, i);
     d.limb[i] = static_cast<uint64_t>(sum) & kStepsMask;
@@ -134,7 +135,8 @@ template <size_t N>
   }
   Integer<N + 1> result;
   JoinLimbs<kSteps>(d.limb, result.word);
-  Integer<N + 1> multiple[kTop + 1] = {Resize<Integer<N + 1>>(m)};
+  Integer<N + 1> multiple[kTop + 1];
+  multiple[0] = Resize<Integer<N + 1>>(m);
   for (int i = 0; i < kTop; ++i) {
     AddCarry(multiple[i], multiple[i], multiple[i + 1]);
   }

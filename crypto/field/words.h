@@ -1,5 +1,13 @@
 // One residue in N 64-bit words, R = 2^(64 N), always fully reduced. `Words`
-// supplies the carry chains, from crypto/isa.
+// supplies the carry chains, in assembly from crypto/isa:
+//
+//   Add(a, b), Subtract(a, b)  In place. They return the carry as a mask.
+//   ReduceOnce(a, carry, m)    Takes m from (carry, a), if that fits.
+//   SetProduct(t, a, word)     Sets N words of t, and returns the next.
+//   AddProduct(t, a, word)     The same, but adds.
+//   ClearLowestWord<M>(t)      Adds the multiple of m that makes t[0] zero,
+//                              which need not be stored.
+//   Square(a)                  All 2N words.
 
 #pragma once
 
@@ -9,6 +17,7 @@
 
 #include "crypto/field/checked.h"
 #include "crypto/field/integer.h"
+#include "crypto/field/scan_table.h"
 #include "crypto/secret/constant_time.h"
 
 namespace siglane::field {
@@ -36,32 +45,11 @@ struct Fe64 {
   }
 
   static Mask MaskFromBit(Word bit) { return siglane::MaskFromBit(bit); }
-  static Mask MaskFromBytes(const uint8_t* bytes) {
-    return MaskFromBit(*bytes);
-  }
   static unsigned Lanes(Mask mask) { return mask & 1; }
 
   template <size_t kEntries, class Point>
   static void Lookup(const Point* points, Word index, Point& found) {
-    using Vector = typename Words::Vector;
-    constexpr size_t kParts = sizeof(Point) / sizeof(Vector);
-    const Vector wanted = Vector{} + static_cast<int32_t>(Opaque(index));
-    Vector position = {};
-    Vector sum[kParts] = {};
-#pragma GCC unroll 4
-    for (size_t i = 0; i < kEntries; ++i) {
-      const Vector mask = position == wanted;
-      position += 1;
-#pragma GCC unroll 16
-      for (size_t j = 0; j < kParts; ++j) {
-        Vector part;
-        std::memcpy(
-            &part, reinterpret_cast<const char*>(points + i) + j * sizeof(part),
-            sizeof(part));
-        sum[j] |= part & mask;
-      }
-    }
-    std::memcpy(&found, sum, sizeof(found));
+    ScanTable<typename Words::Vector, kEntries>(points, index, found);
   }
 
   Int value;
@@ -133,41 +121,27 @@ template <class W, class M, size_t N = M::Int::kWords>
   return low + high;
 }
 
-template <class W, class M, size_t N>
-[[gnu::always_inline]] inline Fe64<W, M> MontgomeryProduct(
-    const Integer<N>& a, const Integer<N>& b) {
+template <class W, size_t N>
+[[gnu::always_inline]] inline Integer<2 * N> WholeProduct(const Integer<N>& a,
+                                                          const Integer<N>& b) {
   Integer<2 * N> t;
   t.word[N] = W::SetProduct(t.word, a, b.word[0]);
 #pragma GCC unroll 16
   for (size_t i = 1; i < N; ++i) {
     t.word[N + i] = W::AddProduct(t.word + i, a, b.word[i]);
   }
-  return MontgomeryReduce<W, M>(t);
-}
-
-template <class W, class M, size_t N>
-[[gnu::noinline]] Fe64<W, M> CalledProduct(const Integer<N>& a,
-                                           const Integer<N>& b) {
-  return MontgomeryProduct<W, M>(a, b);
+  return t;
 }
 
 template <class W, class M>
 [[gnu::always_inline]] inline Fe64<W, M> operator*(const Fe64<W, M>& a,
                                                    const Fe64<W, M>& b) {
-  if constexpr (W::kInline) {
-    return MontgomeryProduct<W, M>(a.value, b.value);
-  } else {
-    return CalledProduct<W, M>(a.value, b.value);
-  }
+  return MontgomeryReduce<W, M>(WholeProduct<W>(a.value, b.value));
 }
 
 template <class W, class M>
 [[gnu::always_inline]] inline Fe64<W, M> Square(const Fe64<W, M>& a) {
-  if constexpr (W::kInline) {
-    return MontgomeryReduce<W, M>(W::Square(a.value));
-  } else {
-    return a * a;
-  }
+  return MontgomeryReduce<W, M>(W::Square(a.value));
 }
 
 template <class W, class M>

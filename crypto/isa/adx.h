@@ -1,5 +1,5 @@
 // The carry chains of crypto/field/words.h for four words, in x86-64 assembly
-// with MULX, ADCX and ADOX. portable.h states what each computes.
+// with MULX, ADCX and ADOX.
 //
 // Each block is one carry chain, or two interleaved. The compiler allocates the
 // registers and schedules the blocks, so a formula runs with no calls and keeps
@@ -8,10 +8,8 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
 #include "crypto/field/integer.h"
-#include "crypto/field/words.h"
 #include "crypto/isa/portable.h"
 
 namespace siglane::field {
@@ -19,7 +17,6 @@ namespace {
 
 struct AdxWords {
   using Int = Integer<4>;
-  static constexpr bool kInline = true;
   using Vector [[gnu::vector_size(32)]] = int32_t;
 
   // clang-format off
@@ -210,11 +207,8 @@ struct AdxWords {
   // clang-format on
 };
 
-// Other sizes, and X25519, have the C++ chains compiled with MULX.
-struct Adx : Portable {
-  template <class M>
-  using Residue = std::conditional_t<M::Int::kWords == 4, Fe64<AdxWords, M>,
-                                     Portable::Residue<M>>;
+struct Adx : WithCarryChains<AdxWords> {
+  using HashWord [[gnu::vector_size(32)]] = uint32_t;
 };
 
 }  // namespace

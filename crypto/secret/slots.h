@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "absl/types/span.h"
 #include "crypto/curves/curve.h"
-#include "crypto/secret/secret_memory.h"
 
 namespace siglane {
 
@@ -49,7 +49,9 @@ class Slots {
     return taken;
   }
 
-  void Wipe() const { siglane::Wipe(start_, bytes().size()); }
+  void Wipe() const {
+    if (!empty()) explicit_bzero(start_, bytes().size());
+  }
 
  private:
   const Curve* curve_;

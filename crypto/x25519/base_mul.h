@@ -97,19 +97,8 @@ class BaseTable {
   // Reads the whole row.
   void Lookup(size_t window, const ec::Digit<typename W::Word>& digit,
               Addend<W>& found) const {
-    const typename W::Index index{digit.index};
-    const Addend<W>* row = rows_[window];
     Addend<W> entry;
-#pragma GCC unroll 3
-    for (Fe51<W> Addend<W>::* part :
-         {&Addend<W>::plus, &Addend<W>::minus, &Addend<W>::product}) {
-#pragma GCC unroll 5
-      for (int i = 0; i < kLimbCount; ++i) {
-        (entry.*part).limb[i] =
-            W::Pick([&](size_t j) -> auto& { return (row[j].*part).limb[i]; },
-                    index.value);
-      }
-    }
+    W::template Lookup<kEntries>(rows_[window], digit.index, entry);
     const typename W::Mask negative = W::MaskFromBit(digit.negative);
     found = {Select(negative, entry.minus, entry.plus),
              Select(negative, entry.plus, entry.minus),
@@ -156,7 +145,7 @@ class BaseTable {
 // A fault in the table or the arithmetic is all but sure to leave the curve,
 // and then the quotient is zero.
 template <class W>
-Quotient<W> ToMontgomeryForm(const Extended<W>& p) {
+Quotient<Fe51<W>> ToMontgomeryForm(const Extended<W>& p) {
   using F = Fe51<W>;
   const auto square = [](const ProductOf<W>& a) {
     return ec::Product(Reduce(a), Reduce(a));
@@ -184,7 +173,7 @@ size_t MultiplyBase(absl::Span<Job> jobs, ec::Arena arena) {
   const size_t groups = ec::Groups<F>(jobs.size());
   auto* words = arena.Take<ec::ScalarWords<F>>(groups);
   auto* sums = arena.Take<Extended<W>>(groups);
-  auto* quotients = arena.Take<Quotient<W>>(groups);
+  auto* quotients = arena.Take<Quotient<Fe51<W>>>(groups);
 
   for (size_t g = 0; g < groups; ++g) {
     ec::LoadOddScalars<F>(

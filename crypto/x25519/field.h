@@ -1,5 +1,5 @@
 // Residues mod 2^255 - 19 in five limbs of radix 2^51. `W` supplies the word
-// and its products: words_scalar.h, or words_lanes.h for eight at once. It
+// and its products: words_scalar.h, or in lanes words_26.h or words_52.h. It
 // offers what crypto/ec/field.h needs, with a Montgomery radix of 1.
 //
 // Carrying is lazy and the bounds are types, so an overflow is a compile error.
@@ -18,6 +18,9 @@ namespace {
 
 using Int256 = Integer<4>;
 
+inline constexpr Int256 kPrime = {
+    {~uint64_t{18}, ~uint64_t{0}, ~uint64_t{0}, ~uint64_t{0} >> 1}};
+
 inline constexpr int kLimbCount = 5;
 inline constexpr int kRadix = 51;
 inline constexpr uint64_t kRadixMask = (uint64_t{1} << kRadix) - 1;
@@ -32,8 +35,7 @@ struct Fe51 {
   using Mask = typename W::Mask;
   static constexpr size_t kLanes = W::kLanes;
   static constexpr int kRadixBits = 0;
-  static constexpr Int kModulus = {
-      {~uint64_t{18}, ~uint64_t{0}, ~uint64_t{0}, ~uint64_t{0} >> 1}};
+  static constexpr Int kModulus = kPrime;
 
   // These three ignore bit 255, as RFC 7748 says.
   [[gnu::always_inline]] static Fe51 FromWords(const Word (&w)[4]) {
@@ -59,7 +61,7 @@ struct Fe51 {
   }
   static Mask MaskFromBit(Word bit) { return W::MaskFromBit(bit); }
 
-  Word limb[kLimbCount];
+  alignas(sizeof(Word)) Word limb[kLimbCount];
 };
 
 template <class W, int A>

@@ -20,21 +20,20 @@ namespace {
 using Job = ec::PointJob;
 
 // u = x/z.
-template <class W>
+template <class F>
 struct Quotient {
-  Fe51<W> x, z;
+  F x, z;
 };
 
 // Stores each lane's quotient as its job's u, or zero if z is zero, for one
 // inversion in all.
-template <class W>
-void StoreQuotients(Quotient<W>* quotients, absl::Span<Job> jobs,
+template <class F>
+void StoreQuotients(Quotient<F>* quotients, absl::Span<Job> jobs,
                     ec::Arena& arena) {
-  using F = Fe51<W>;
   const size_t groups = ec::Groups<F>(jobs.size());
   // Any peer can make z zero, and must not spoil the others' inversion.
-  for (Quotient<W>& q : absl::MakeSpan(quotients, groups)) {
-    const typename W::Mask infinite = IsZero(q.z);
+  for (Quotient<F>& q : absl::MakeSpan(quotients, groups)) {
+    const typename F::Mask infinite = IsZero(q.z);
     q = {Select(infinite, F{}, q.x), Select(infinite, ec::One<F>(), q.z)};
   }
   ec::InvertEach(
@@ -52,17 +51,17 @@ void StoreQuotients(Quotient<W>* quotients, absl::Span<Job> jobs,
 
 // Two neighbouring multiples of the point u: the one that the last step made by
 // doubling, and the one that it made by adding.
-template <class W>
+template <class F>
 struct Rungs {
-  ProductOf<W> double_x, double_z, sum_x, sum_z;
-  Fe51<W> u;
-  ec::ScalarWords<Fe51<W>> scalar;
+  decltype(F{} * F{}) double_x, double_z, sum_x, sum_z;
+  F u;
+  ec::ScalarWords<F> scalar;
 };
 
 // The sum is the same in either order, so nothing is swapped: the mask only
 // picks the rung to double.
-template <class W>
-[[gnu::noinline]] void Climb(Rungs<W>& r, typename W::Mask double_the_sum) {
+template <class F>
+[[gnu::noinline]] void Climb(Rungs<F>& r, typename F::Mask double_the_sum) {
   constexpr uint32_t kA24 = 121665;
   const auto a = Operand(r.double_x + r.double_z);
   const auto b = Operand(r.double_x - r.double_z);
@@ -82,16 +81,15 @@ template <class W>
 }
 
 // u becomes X25519(scalar, u), which is zero for a point of low order.
-template <class W>
+template <class F>
 size_t MultiplyPoints(absl::Span<Job> jobs, ec::Arena arena) {
-  using F = Fe51<W>;
-  using P = ProductOf<W>;
+  using P = decltype(F{} * F{});
   // Enough to hide a step's latency, and few enough for the L1 cache.
   constexpr size_t kTogether = 4;
   const size_t size = arena.remaining();
   const size_t groups = ec::Groups<F>(jobs.size());
-  auto* quotients = arena.Take<Quotient<W>>(groups);
-  auto* rungs = arena.Take<Rungs<W>>(kTogether);
+  auto* quotients = arena.Take<Quotient<F>>(groups);
+  auto* rungs = arena.Take<Rungs<F>>(kTogether);
 
   for (size_t first = 0; first < groups; first += kTogether) {
     const size_t count = std::min(kTogether, groups - first);
@@ -115,7 +113,7 @@ size_t MultiplyPoints(absl::Span<Job> jobs, ec::Arena arena) {
         const size_t above = bit + 1;
         const auto change =
             k[bit / 64] >> bit % 64 ^ k[above / 64] >> above % 64;
-        Climb(rungs[i], W::MaskFromBit(change & 1));
+        Climb(rungs[i], F::MaskFromBit(change & 1));
       }
     }
     for (size_t i = 0; i < count; ++i) {

@@ -60,20 +60,22 @@ struct ScalarWords {
     return if_clear ^ ((if_set ^ if_clear) & mask);
   }
 
-  // Entry `index` of sixteen, where at(i) is the i-th word of them.
-  template <class At>
-  [[gnu::always_inline]] static Word Pick(const At& at, const Mask (&is)[16]) {
-    Word picked = 0;
+  // Reads every entry.
+  template <size_t kEntries, class Entry>
+  [[gnu::always_inline]] static void Lookup(const Entry* table, Word index,
+                                            Entry& found) {
+    Mask is[kEntries];
+    for (size_t j = 0; j < kEntries; ++j) is[j] = MaskIfZero(index ^ j);
 #pragma GCC unroll 16
-    for (size_t i = 0; i < 16; ++i) picked |= at(i) & is[i];
-    return picked;
-  }
-  struct Index {
-    explicit Index(Word index) {
-      for (size_t i = 0; i < 16; ++i) value[i] = MaskIfZero(index ^ i);
+    for (size_t i = 0; i < sizeof(Entry) / sizeof(Word); ++i) {
+      Word picked = 0;
+#pragma GCC unroll 16
+      for (size_t j = 0; j < kEntries; ++j) {
+        picked |= reinterpret_cast<const Word*>(table + j)[i] & is[j];
+      }
+      reinterpret_cast<Word*>(&found)[i] = picked;
     }
-    Mask value[16];
-  };
+  }
 
   static uint64_t Lane(Word a, size_t) { return a; }
   static void SetLane(Word& a, size_t, uint64_t value) { a = value; }

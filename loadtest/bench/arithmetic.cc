@@ -66,10 +66,9 @@ class OurCurve : public Contender {
   OurCurve(const Backend& backend, CurveOp op)
       : Contender({ItemsOf(backend, op)}),
         kernels_(backend.KernelsFor(kP256, kScalars)),
-        narrow_(backend.KernelsFor(kP256, 1)),
         op_(op) {
     for (uint64_t i = 0; i < kScalars; ++i) {
-      scalars_[i] = Inverse({{i + 1000}}, /*modulo_n=*/true);
+      scalars_[i] = kernels_.invert({{i + 1000}});
       jobs_.push_back({scalars_[i].word, kP256.gx, kP256.gy});
     }
   }
@@ -79,7 +78,7 @@ class OurCurve : public Contender {
     if (op_ == CurveOp::kFieldMul) {
       residue_ = kernels_.multiply_repeatedly(residue_, kRounds);
     } else if (op_ == CurveOp::kInversion) {
-      residue_ = Inverse(residue_, /*modulo_n=*/false);
+      residue_ = kernels_.invert(residue_);
     } else if (op_ == CurveOp::kGeneratorMul) {
       kernels_.multiply_generator(absl::MakeSpan(jobs_), arena);
     } else {
@@ -97,11 +96,6 @@ class OurCurve : public Contender {
   static constexpr size_t kScalars = 256;
   static constexpr size_t kPoints = 64;
 
-  Number Inverse(Number a, bool modulo_n) const {
-    narrow_.field_op(FieldOp::kInvert, modulo_n, {&a, 1}, {&a, 1}, {&a, 1});
-    return a;
-  }
-
   static size_t ItemsOf(const Backend& backend, CurveOp op) {
     if (op == CurveOp::kFieldMul) return 4 * backend.lanes() * kRounds;
     if (op == CurveOp::kInversion) return 1;
@@ -109,7 +103,6 @@ class OurCurve : public Contender {
   }
 
   const Kernels& kernels_;
-  const Kernels& narrow_;
   const CurveOp op_;
   const HugePages memory_ = HugePages::Require(PublicArenaBytes(kP256));
   Number residue_ = kP256.gx;

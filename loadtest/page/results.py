@@ -17,7 +17,14 @@ WORKS = {
     "x25519_shared": "X25519 shared secret",
     "x25519_public": "X25519 public key",
 }
-BACK_ENDS = {"ifma": "IFMA", "adx": "ADX", "portable": "portable"}
+BACK_ENDS = {
+    "ifma": "IFMA",
+    "avx512": "AVX-512F",
+    "avx2": "AVX2",
+    "adx": "ADX",
+    "arm64": "Arm",
+    "portable": "portable",
+}
 PEERS = {"openssl": "OpenSSL", "crypto_mb": "crypto_mb"}
 
 

@@ -23,6 +23,14 @@ constexpr size_t kLeastScale = 256;
 constexpr size_t kMostSightings = size_t{1} << 21;
 constexpr int kVictimsDrawn = 8;
 
+constexpr size_t kSmallBytes = ServedCurves::Largest(KeyTable::SmallBytes);
+
+// Small tables get a quarter of the blocks, unless there are only a few.
+size_t SmallSlotsIn(size_t bytes) {
+  const size_t blocks = bytes / sizeof(TableBlock);
+  return blocks < 128 ? 0 : blocks / 4 * sizeof(TableBlock) / kSmallBytes;
+}
+
 }  // namespace
 
 struct KeyCache::Entry {
@@ -33,14 +41,22 @@ struct KeyCache::Entry {
         key(of) {
     const std::lock_guard lock(cache.free_mutex_);
     for (TableBlock*& block : blocks) {
-      block = cache.free_.back();
-      cache.free_.pop_back();
+      block = Free().back();
+      Free().pop_back();
     }
   }
 
   ~Entry() {
     const std::lock_guard lock(cache.free_mutex_);
-    cache.free_.insert(cache.free_.end(), blocks.begin(), blocks.end());
+    Free().insert(Free().end(), blocks.begin(), blocks.end());
+  }
+
+  bool IsSmall() const { return table.width == KeyTable::kSmall; }
+  std::vector<TableBlock*>& Free() const {
+    return IsSmall() ? cache.free_small_ : cache.free_;
+  }
+  std::vector<Entry*>& List() const {
+    return IsSmall() ? cache.listed_small_ : cache.listed_;
   }
 
   uint32_t HeatAt(uint16_t epoch) const {
@@ -48,11 +64,10 @@ struct KeyCache::Entry {
   }
 
   std::atomic<Heat> heat;
-  absl::InlinedVector<TableBlock*, KeyTable::Blocks(kDefaultCurve, kWidest)>
-      blocks;
+  absl::InlinedVector<TableBlock*, KeyTable::Blocks(kDefaultCurve, 8)> blocks;
   const KeyTable table;
   KeyCache& cache;
-  size_t place = 0;  // In listed_.
+  size_t place = 0;  // In List().
   const PublicKey key;
 };
 
@@ -75,21 +90,30 @@ absl::StatusOr<std::unique_ptr<KeyCache>> KeyCache::Create(
 KeyCache::KeyCache(const Backend& backend, HugePages memory)
     : backend_(backend),
       memory_(std::move(memory)),
-      capacity_(memory_.bytes().size() / sizeof(TableBlock)),
-      sightings_(std::min(kMostSightings, std::max(capacity_, kLeastScale) *
-                                              kSightingsPerBlock)),
+      small_capacity_(SmallSlotsIn(memory_.bytes().size())),
+      capacity_((memory_.bytes().size() - small_capacity_ * kSmallBytes) /
+                sizeof(TableBlock)),
+      scale_(
+          std::max(memory_.bytes().size() / sizeof(TableBlock), kLeastScale)),
+      sightings_(std::min(kMostSightings, scale_ * kSightingsPerBlock)),
       victim_source_(std::random_device()()) {
   // Taken from the back, so that the resident part grows from the front.
   auto* blocks = reinterpret_cast<TableBlock*>(memory_.bytes().data());
   free_.reserve(capacity_);
   for (size_t i = capacity_; i-- > 0;) free_.push_back(blocks + i);
+  auto* slots = reinterpret_cast<uint8_t*>(blocks + capacity_);
+  free_small_.reserve(small_capacity_);
+  for (size_t i = small_capacity_; i-- > 0;) {
+    free_small_.push_back(
+        reinterpret_cast<TableBlock*>(slots + i * kSmallBytes));
+  }
 }
 
 KeyCache::~KeyCache() = default;
 
 void KeyCache::Lookup(absl::Span<Use> uses, VerifyWorkspace& workspace) {
-  const auto epoch = static_cast<uint16_t>(
-      (hits_ + misses_) / (std::max(capacity_, kLeastScale) * kUsesPerBlock));
+  const auto epoch =
+      static_cast<uint16_t>((hits_ + misses_) / (scale_ * kUsesPerBlock));
   std::vector<Wish> wishes;
   if (capacity_ > 0) Find(uses, epoch, wishes);
   if (!wishes.empty()) Grant(wishes, epoch);
@@ -110,6 +134,7 @@ void KeyCache::Lookup(absl::Span<Use> uses, VerifyWorkspace& workspace) {
 void KeyCache::Find(absl::Span<Use> uses, uint16_t epoch,
                     std::vector<Wish>& wishes) {
   const bool full = FreeBlocks() == 0;
+  const bool small_full = FreeSmallSlots() == 0;
   const std::shared_lock lock(mutex_);
   for (Use& use : uses) {
     const size_t hash = absl::Hash<PublicKey>()(*use.key);
@@ -125,20 +150,31 @@ void KeyCache::Find(absl::Span<Use> uses, uint16_t epoch,
     } else {
       heat = sightings_.Add(hash, use.count, epoch);
     }
-    const int width = policy::WidthEarned(heat);
-    if (width > (use.table ? use.table->width : 0) &&
-        (!full || heat >= policy::kLeastHeatToEvict)) {
+    const int width_now = use.table ? use.table->width : 0;
+    const int width = policy::WidthEarned(heat, width_now);
+    if (width > width_now && (!full || heat >= policy::kLeastHeatToEvict)) {
       wishes.push_back({&use, heat, width});
+    } else if (width_now == 0 && small_capacity_ > 0 &&
+               heat >=
+                   (small_full ? policy::kLoneSmallHeat : policy::kSmallHeat) &&
+               KeyTable::SmallBytes(use.key->curve()) <= kSmallBytes) {
+      wishes.push_back({&use, heat, KeyTable::kSmall});
     }
   }
 }
 
 void KeyCache::Grant(std::vector<Wish>& wishes, uint16_t epoch) {
   const size_t lanes = backend_.lanes();
-  if (credit_ < policy::GroupCost(kDefaultCurve, lanes)) {
+  if (credit_ < policy::GroupCost(kDefaultCurve, lanes, KeyTable::kSmall)) {
     wishes.clear();
     return;
   }
+  const size_t small =
+      std::ranges::count(wishes, KeyTable::kSmall, &Wish::width);
+  std::erase_if(wishes, [&](const Wish& wish) {
+    return wish.heat < policy::kLoneSmallHeat && 2 * small <= lanes &&
+           lanes > 1;
+  });
   // First tables save the most.
   std::ranges::sort(wishes, [](const Wish& a, const Wish& b) {
     return std::pair(!a.use->table, a.heat) > std::pair(!b.use->table, b.heat);
@@ -146,7 +182,7 @@ void KeyCache::Grant(std::vector<Wish>& wishes, uint16_t epoch) {
 
   // A full cache refuses most wishes, and each refusal is a search under the
   // lock.
-  int refusals_left = 4;
+  int refusals_left[] = {4, 4};  // Of other tables, and of small ones.
   std::map<std::pair<const Curve*, int>, size_t> granted;  // By width too.
   const std::lock_guard lock(mutex_);
   for (Wish& wish : wishes) {
@@ -156,53 +192,49 @@ void KeyCache::Grant(std::vector<Wish>& wishes, uint16_t epoch) {
     const int width_now =
         found == entries_.end() ? 0 : found->second->table.width;
     if (width_now != (wish.use->table ? wish.use->table->width : 0) ||
-        std::ranges::find(building_, key) != building_.end()) {
+        building_.contains(key)) {
       continue;  // Another thread was first.
     }
     // A key starts narrow where memory is short: that is most of the gain.
-    if (width_now == 0 &&
+    if (width_now <= KeyTable::kSmall && wish.width != KeyTable::kSmall &&
         FreeBlocks() < capacity_ / 4 + KeyTable::Blocks(curve, kWidest)) {
       wish.width = policy::kTiers.front().width;
     }
     size_t& alike = granted[{&curve, wish.width}];
     const int64_t cost =
         policy::EntriesCost(curve, wish.width) +
-        (alike % lanes == 0 ? policy::GroupCost(curve, lanes) : 0);
+        (alike % lanes == 0 ? policy::GroupCost(curve, lanes, wish.width) : 0);
     if (cost > credit_) break;
+    int& refusals = refusals_left[wish.width == KeyTable::kSmall ? 1 : 0];
+    if (refusals == 0) continue;
     if (!MakeRoom(wish, epoch)) {
-      if (--refusals_left == 0) break;
+      --refusals;
       continue;
     }
     credit_ -= cost;
     ++alike;
     wish.entry = std::make_shared<Entry>(*this, key, wish.width);
-    building_.push_back(key);
+    building_.insert(key);
   }
   std::erase_if(wishes, [](const Wish& wish) { return wish.entry == nullptr; });
 }
 
 bool KeyCache::MakeRoom(const Wish& wish, uint16_t epoch) {
-  const bool widening = wish.use->table != nullptr;
+  if (wish.width == KeyTable::kSmall) return MakeSmallRoom(epoch);
+  const bool widening =
+      wish.use->table && wish.use->table->width != KeyTable::kSmall;
   const size_t needed = KeyTable::Blocks(wish.use->key->curve(), wish.width);
   // The last quarter is kept for first tables. Past that, a wider table must
   // replace as much as it takes.
   const size_t free = FreeBlocks();
   if (free >= needed + (widening ? capacity_ / 4 : 0)) return true;
-  if (wish.heat < policy::kLeastHeatToEvict || listed_.empty()) return false;
+  if (wish.heat < policy::kLeastHeatToEvict) return false;
 
   // Nothing is evicted until enough victims are found.
   std::vector<Entry*> victims;
   size_t gained = widening ? 0 : free;
   while (gained < needed) {
-    Entry* coldest = nullptr;
-    for (int i = 0; i < kVictimsDrawn; ++i) {
-      Entry* entry = listed_[victim_source_() % listed_.size()];
-      if (std::ranges::find(victims, entry) == victims.end() &&
-          (coldest == nullptr ||
-           entry->HeatAt(epoch) < coldest->HeatAt(epoch))) {
-        coldest = entry;
-      }
-    }
+    Entry* coldest = DrawColdest(listed_, victims, epoch);
     if (coldest == nullptr ||
         coldest->HeatAt(epoch) >= policy::HottestVictim(wish.heat, widening)) {
       return false;
@@ -215,24 +247,50 @@ bool KeyCache::MakeRoom(const Wish& wish, uint16_t epoch) {
   return FreeBlocks() >= needed;  // A victim may still be in use.
 }
 
+bool KeyCache::MakeSmallRoom(uint16_t epoch) {
+  if (FreeSmallSlots() > 0) return true;
+  Entry* coldest = DrawColdest(listed_small_, {}, epoch);
+  if (coldest == nullptr || coldest->HeatAt(epoch) > 0) {
+    return false;
+  }
+  Remove(*coldest);
+  ++evictions_;
+  return FreeSmallSlots() > 0;
+}
+
+KeyCache::Entry* KeyCache::DrawColdest(const std::vector<Entry*>& from,
+                                       const std::vector<Entry*>& except,
+                                       uint16_t epoch) {
+  Entry* coldest = nullptr;
+  for (int i = 0; i < kVictimsDrawn && !from.empty(); ++i) {
+    Entry* entry = from[victim_source_() % from.size()];
+    if (std::ranges::find(except, entry) == except.end() &&
+        (coldest == nullptr || entry->HeatAt(epoch) < coldest->HeatAt(epoch))) {
+      coldest = entry;
+    }
+  }
+  return coldest;
+}
+
 void KeyCache::Install(const Wish& wish, uint16_t epoch) {
   Entry& entry = *wish.entry;
   if (const auto old = entries_.find(entry.key); old != entries_.end()) {
     Remove(*old->second);
   }
   entry.heat = Heat().Plus(wish.heat, epoch);
-  entry.place = listed_.size();
-  listed_.push_back(&entry);
+  entry.place = entry.List().size();
+  entry.List().push_back(&entry);
   entries_.emplace(entry.key, wish.entry);
-  std::erase(building_, entry.key);
+  building_.erase(entry.key);
   wish.use->table = {wish.entry, &entry.table};
   ++builds_;
 }
 
 void KeyCache::Remove(Entry& entry) {
-  listed_[entry.place] = listed_.back();
-  listed_[entry.place]->place = entry.place;
-  listed_.pop_back();
+  std::vector<Entry*>& list = entry.List();
+  list[entry.place] = list.back();
+  list[entry.place]->place = entry.place;
+  list.pop_back();
   entries_.erase(entries_.find(entry.key));
 }
 
@@ -256,10 +314,16 @@ size_t KeyCache::FreeBlocks() const {
   return free_.size();
 }
 
+size_t KeyCache::FreeSmallSlots() const {
+  const std::lock_guard lock(free_mutex_);
+  return free_small_.size();
+}
+
 KeyCacheStats KeyCache::stats() const {
   const std::shared_lock lock(mutex_);
-  return {.capacity_bytes = capacity_ * sizeof(TableBlock),
-          .bytes = (capacity_ - FreeBlocks()) * sizeof(TableBlock),
+  return {.capacity_bytes = memory_.bytes().size(),
+          .bytes = (capacity_ - FreeBlocks()) * sizeof(TableBlock) +
+                   (small_capacity_ - FreeSmallSlots()) * kSmallBytes,
           .keys = entries_.size(),
           .hits = hits_,
           .misses = misses_,

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "crypto/backend.h"
@@ -65,24 +66,35 @@ class KeyCache {
   // Keeps the wishes that there is credit and memory for, and allots both.
   void Grant(std::vector<Wish>& wishes, uint16_t epoch);
   bool MakeRoom(const Wish& wish, uint16_t epoch);
+  // Frees a slot for a small table, if none is free and one has gone unused.
+  bool MakeSmallRoom(uint16_t epoch);
+  Entry* DrawColdest(const std::vector<Entry*>& from,
+                     const std::vector<Entry*>& except, uint16_t epoch);
   void Install(const Wish& wish, uint16_t epoch);
   void Remove(Entry& entry);
   void Account(absl::Span<const Use> uses);
   size_t FreeBlocks() const;
+  size_t FreeSmallSlots() const;
 
   const Backend& backend_;
   const HugePages memory_;
-  const size_t capacity_;  // In blocks.
+  // Small tables have their own part of the memory, in slots of one size.
+  const size_t small_capacity_;
+  const size_t capacity_;  // Of the rest, in blocks.
+  const size_t scale_;     // In blocks.
   Sightings sightings_;
 
   // An entry returns its blocks when its last user lets go of it.
   mutable std::mutex free_mutex_;
   std::vector<TableBlock*> free_;
+  std::vector<TableBlock*> free_small_;
 
   mutable std::shared_mutex mutex_;
   absl::flat_hash_map<PublicKey, std::shared_ptr<Entry>> entries_;
-  std::vector<Entry*> listed_;  // The same entries, for drawing victims.
-  std::vector<PublicKey> building_;
+  // The same entries, for drawing victims.
+  std::vector<Entry*> listed_;
+  std::vector<Entry*> listed_small_;
+  absl::flat_hash_set<PublicKey> building_;
   std::minstd_rand victim_source_;
 
   std::atomic<int64_t> credit_ = 0;

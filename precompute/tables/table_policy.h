@@ -13,16 +13,22 @@ namespace siglane::table_policy {
 // Costs are in field multiplications of one lane.
 
 constexpr int64_t VerifyCost(const Curve& curve, int width) {
-  const size_t ladder =
-      8 * (curve.bits - 1) + 11 * (KeyTable::Windows(curve, 5) - 1);
-  return static_cast<int64_t>(
-      6 * KeyTable::Windows(curve, curve.generator_width) +
-      (width == 0 ? ladder : 6 * KeyTable::Windows(curve, width)));
+  size_t cost = 6 * KeyTable::Windows(curve, curve.generator_width);
+  if (width == 0) {
+    cost += 8 * (curve.bits - 1) + 11 * (KeyTable::Windows(curve, 5) - 1);
+  } else if (width == KeyTable::kSmall) {
+    cost += KeyTable::SmallSteps(curve) * (5 * 8 + 3 * 6 + 11);
+  } else {
+    cost += 6 * KeyTable::Windows(curve, width);
+  }
+  return static_cast<int64_t>(cost);
 }
 
 // The doublings, which take a whole group of lanes however few keys are in it.
-constexpr int64_t GroupCost(const Curve& curve, size_t lanes) {
-  return static_cast<int64_t>(curve.bits * (8 + 7) * lanes);
+// A small table has three quarters of them, and keeps few of their results.
+constexpr int64_t GroupCost(const Curve& curve, size_t lanes, int width) {
+  return static_cast<int64_t>(curve.bits * lanes *
+                              (width == KeyTable::kSmall ? 7 : 8 + 7));
 }
 
 // The additions, and first touching the memory.
@@ -38,10 +44,19 @@ struct Tier {
   int width;
   uint32_t heat;
 };
-inline constexpr std::array<Tier, 3> kTiers = {{{4, 8}, {6, 96}, {8, 512}}};
+inline constexpr std::array<Tier, 4> kTiers = {
+    {{4, 8}, {6, 96}, {8, 512}, {10, 4096}}};
 
-// 0 if it has earned none.
-constexpr int WidthEarned(uint32_t heat) {
+// Building and using a small table costs what one verification without does, so
+// a key gets it at its second use. If half of a group's lanes would stay empty,
+// it waits for more. It then loses less for want of the first tier.
+inline constexpr uint32_t kSmallHeat = 2;
+inline constexpr uint32_t kLoneSmallHeat = 5;
+inline constexpr uint32_t kHeatToOutgrowSmall = 20;
+
+// Of the tiers. 0 if it has earned none.
+constexpr int WidthEarned(uint32_t heat, int width_now) {
+  if (width_now == KeyTable::kSmall && heat < kHeatToOutgrowSmall) return 0;
   int width = 0;
   for (const Tier& tier : kTiers) {
     if (heat >= tier.heat) width = tier.width;
@@ -61,7 +76,7 @@ inline constexpr uint32_t kLeastHeatToEvict = 16;
 // above are estimates. The cap bounds the pause that building adds to a call.
 constexpr int64_t Earned(int64_t verify_cost) { return verify_cost * 3 / 4; }
 constexpr int64_t MostCredit(size_t lanes) {
-  return 8 * (GroupCost(kDefaultCurve, lanes) +
+  return 8 * (GroupCost(kDefaultCurve, lanes, 8) +
               static_cast<int64_t>(lanes) * EntriesCost(kDefaultCurve, 8));
 }
 

@@ -5,7 +5,7 @@ namespace siglane {
 void Verifier::VerifyVartime(absl::Span<const VerifyItem> items,
                              absl::Span<bool> valid) {
   // In slices, so that a table earned early in a long batch serves the rest.
-  const size_t step = 2 * cache_.backend().slice_size();
+  const size_t step = 4 * cache_.backend().slice_size();
   for (size_t first = 0; first < items.size(); first += step) {
     VerifySliceVartime(items.subspan(first, step), valid.subspan(first, step));
   }

@@ -6,7 +6,7 @@ export UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1}
 # configure address|thread: prepares build/address or build/thread.
 configure() {
   local sanitizers=address,undefined
-  local options=(-DSIGLANE_CHECKED=ON -DSIGLANE_FUZZ=ON)
+  local options=(-DSIGLANE_CHECKED=ON -DSIGLANE_FUZZ=ON -DSIGLANE_TEST_EMULATED_LANES=ON)
   if [[ $1 == thread ]]; then
     sanitizers=thread options=()
   fi

@@ -191,7 +191,7 @@ const std::vector<OptionSpec>& AllOptions() {
       Text("cpus", "LIST", &Options::cpus,
            "CPUs to pin the workers to, such as 0,2,4-7, or none"),
       Text("backend", "NAME", &Options::backend,
-           "auto, portable, adx or ifma (default: auto)"),
+           "auto, portable, arm64, adx, avx2, avx512 or ifma (default: auto)"),
       Number("key-cache-mib", "MIB", &Options::key_cache_mib, 0,
              kMaxKeyCacheMib,
              "Memory for the tables of often used public keys (default: 512)"),

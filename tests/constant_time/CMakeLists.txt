@@ -23,7 +23,7 @@ if(SIGLANE_VALGRIND AND SIGLANE_VALGRIND_INCLUDE)
   set(valgrind "${SIGLANE_VALGRIND}" --quiet --error-exitcode=1 --exit-on-first-error=yes
       "--suppressions=${CMAKE_CURRENT_SOURCE_DIR}/openssl.supp"
       $<TARGET_FILE:constant_time_marked>)
-  foreach(backend IN ITEMS portable adx emulated_lanes)
+  foreach(backend IN ITEMS portable adx avx2 emulated_lanes)
     add_test(NAME ConstantTime.Marked.${backend} COMMAND ${valgrind} ${backend})
     set_tests_properties(ConstantTime.Marked.${backend} PROPERTIES
                          SKIP_RETURN_CODE 77 TIMEOUT 600)
@@ -47,10 +47,12 @@ if(zydis_FOUND AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     PRIVATE constant_time_operations absl::str_format Zydis::Zydis ${CMAKE_DL_LIBS})
   set_source_files_properties(tracer.cc PROPERTIES COMPILE_OPTIONS -O2)
   # A group and a part of one; and enough groups to be split and to share inversions.
-  foreach(batch IN ITEMS 9 100)
-    add_test(NAME ConstantTime.Traced.ifma.${batch} COMMAND constant_time_traced ifma ${batch})
-    set_tests_properties(ConstantTime.Traced.ifma.${batch} PROPERTIES
-                         SKIP_RETURN_CODE 77 TIMEOUT 600)
+  set(backends avx512 ifma ifma)
+  set(batches 9 9 100)
+  foreach(backend batch IN ZIP_LISTS backends batches)
+    set(test ConstantTime.Traced.${backend}.${batch})
+    add_test(NAME ${test} COMMAND constant_time_traced ${backend} ${batch})
+    set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
   endforeach()
   add_test(NAME ConstantTime.Traced.CatchesPlantedFaults COMMAND constant_time_traced planted)
 else()

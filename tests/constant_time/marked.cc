@@ -73,7 +73,7 @@ void Inspect(const uint64_t* secret, const Curve& curve) {
 // set for each curve's wide kernels, and one for its narrow.
 template <const Curve& kCurve, bool kWide>
 const Kernels* Inspecting(const Backend& backend) {
-  static const Kernels& real = backend.KernelsFor(kCurve, kWide ? 2 : 1);
+  static const Kernels& real = backend.KernelsFor(kCurve, kWide ? 64 : 1);
   static constexpr auto kJobs = [](absl::Span<ec::PointJob> jobs) {
     for (const ec::PointJob& job : jobs) Inspect(job.scalar, kCurve);
     return jobs;

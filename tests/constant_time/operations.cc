@@ -76,10 +76,14 @@ std::vector<Operation> OperationsOn(const Backend& backend, const Curve& curve,
                                     size_t batch) {
   const auto b = std::make_shared<Batch>(backend, curve, batch);
   std::vector<Operation> operations = {
-      {"RFC 6979", [b](Secrets secrets) { b->SetKey(secrets[0]); },
+      {"RFC 6979",
+       [b](Secrets secrets) {
+         b->SetKey(secrets[0]);
+         b->SetSlots(secrets);
+       },
        [b] {
-         DeriveNonce(Hash::kSha256, b->key, b->digests[0], {}, 0,
-                     b->slots.At(b->slots.size() - 1));
+         DeriveNonces(b->backend, Hash::kSha256, b->key, b->digests,
+                      /*hedged=*/true, 0, b->slots);
          return b->LastHas(0);
        }},
       {"nonces", [b](Secrets secrets) { b->SetSlots(secrets); },

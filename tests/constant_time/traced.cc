@@ -136,7 +136,8 @@ int Main(std::string_view name, size_t batch) {
   const Backend& tested = *TestedBackend((*backend)->name());
   bool same = true;
   for (const Curve* curve : tested.curves()) {
-    if (!curve->signs()) continue;
+    // What a long batch adds is the same code on every curve.
+    if (!curve->signs() || (batch > 16 && *curve != kDefaultCurve)) continue;
     for (const Operation& operation : OperationsOn(tested, *curve, batch)) {
       same &= Check(operation, *curve, batch).empty();
     }

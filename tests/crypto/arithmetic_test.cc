@@ -68,6 +68,18 @@ class Arithmetic : public BackendTest {
         << i << ", " << j;
   }
 
+  void Build(const std::vector<PublicKey>& keys,
+             const std::vector<OwnedTable>& owned) {
+    std::vector<const PublicKey*> pointers;
+    std::vector<KeyTable> tables;
+    for (size_t i = 0; i < keys.size(); ++i) {
+      pointers.push_back(&keys[i]);
+      tables.push_back(owned[i].table());
+    }
+    VerifyWorkspace workspace;
+    backend().BuildTablesVartime(pointers, tables, workspace);
+  }
+
  private:
   HugePages memory_ = HugePages::Require(PublicArenaBytes(curve_));
 };
@@ -255,6 +267,26 @@ TEST_P(Arithmetic, VerifyingTableIsRightInEveryEntry) {
   }
 }
 
+TEST_P(Arithmetic, BuildsMoreSmallTablesThanAKernelTakes) {
+  std::vector<PublicKey> keys;
+  std::vector<OwnedTable> owned;
+  for (uint64_t i = 1; i <= kMaxSmallTableJobs + 3; ++i) {
+    keys.push_back(TimesG({{i}}));
+    owned.emplace_back(curve_, KeyTable::kSmall);
+  }
+  Build(keys, owned);
+  const Number radix = p_.Of(1, kernels().radix_bits);
+  for (size_t key = 0; key < keys.size(); ++key) {
+    const size_t row = key % KeyTable::kSmallRows;
+    const size_t j = key / KeyTable::kSmallRows % 16;
+    const PublicKey want = TimesG(
+        n_.Of((key + 1) * (2 * j + 1), 5 * row * KeyTable::SmallSteps(curve_)));
+    EXPECT_EQ(EntryOf({5, owned[key].table().blocks}, row, j).y,
+              p_.Multiply(want.y(), radix))
+        << key;
+  }
+}
+
 TEST_P(Arithmetic, BuildsSeveralTablesAtOnce) {
   std::mt19937_64 random(5);
   std::vector<PublicKey> keys;
@@ -263,18 +295,12 @@ TEST_P(Arithmetic, BuildsSeveralTablesAtOnce) {
     keys.push_back(TimesG(n_.Random(random)));
     owned.emplace_back(curve_, width);
   }
-  std::vector<const PublicKey*> pointers;
-  std::vector<KeyTable> tables;
-  for (size_t i = 0; i < keys.size(); ++i) {
-    pointers.push_back(&keys[i]);
-    tables.push_back(owned[i].table());
-  }
-  VerifyWorkspace workspace;
-  backend().BuildTablesVartime(pointers, tables, workspace);
+  Build(keys, owned);
   for (size_t key = 0; key < keys.size(); ++key) {
-    const int width = tables[key].width;
+    const int width = owned[key].table().width;
     for (size_t i = 0; i < KeyTable::Windows(curve_, width); ++i) {
-      ExpectEntry(tables[key], keys[key], i, random() % (1 << (width - 1)));
+      ExpectEntry(owned[key].table(), keys[key], i,
+                  random() % (1 << (width - 1)));
     }
   }
 }

@@ -15,7 +15,8 @@ std::vector<Target> EveryBackendOn(const Curve& curve) {
 }
 
 void BackendTest::SetUp() {
-  if (backend_ == nullptr) GTEST_SKIP() << "this CPU cannot run the back end";
+  if (backend_ == nullptr)
+    GTEST_SKIP() << "this CPU or this build lacks the back end";
 }
 
 }  // namespace siglane::test

@@ -28,7 +28,7 @@ class BackendTest : public testing::TestWithParam<Target>, public Oracle {
 
   const Backend& backend() const { return *backend_; }
   // The kernels that do the bulk of a batch.
-  const Kernels& kernels() const { return backend_->KernelsFor(curve_, 2); }
+  const Kernels& kernels() const { return backend_->KernelsFor(curve_, 64); }
 
  private:
   const Backend* backend_ = TestedBackend(GetParam().backend);

@@ -55,12 +55,6 @@ struct EmulatedLanes {
     return mask;
   }
 
-  static uint8_t NonZero(const uint8_t* bytes) {
-    uint8_t mask = 0;
-    for (int i = 0; i < 8; ++i) mask |= ~MaskIfZero(bytes[i]) & (1 << i);
-    return mask;
-  }
-
   static Lanes8 LoadHalves(const uint64_t* low, const uint64_t* high) {
     return Lanes8{low[0],  low[1],  low[2],  low[3],
                   high[0], high[1], high[2], high[3]};
@@ -74,6 +68,7 @@ struct EmulatedLanes {
 
 }  // namespace
 
-SIGLANE_DEFINE_KERNELS(EmulatedKernels, field::Lanes52<EmulatedLanes>);
+SIGLANE_DEFINE_KERNELS(EmulatedKernels,
+                       field::Lanes52<EightLanes<EmulatedLanes>>);
 
 }  // namespace siglane

@@ -196,7 +196,7 @@ TEST(CurveCheck, CatchesAFlippedBitInTheSigningTable) {
   ec::Nonce<C::Int> nonces[2] = {};
   nonces[0].k = {{129}};
   nonces[1].k = {{131}};
-  table->row[0][0].y.value.word[1] ^= 8;
+  table->row[0][0].y.limbs.at[1] ^= 8;
   ec::CompleteNonces(*table, absl::MakeSpan(nonces),
                      ec::Arena(scratch.bytes()));
   EXPECT_EQ(Resize<Number>(nonces[0].r), Number{});

@@ -8,10 +8,11 @@ namespace {
 template <const Curve&... kC>
 std::vector<BackendRow> RowsFor(CurveList<kC...> curves) {
   std::vector<BackendRow> rows = BackendTable(curves);
-  rows.push_back({"emulated_lanes",
-                  "a 64-bit CPU",
-                  true,
-                  {{&EmulatedKernels<kC>(), &PortableKernels<kC>()}...}});
+  rows.push_back({"emulated_lanes", "-DSIGLANE_TEST_EMULATED_LANES=ON"});
+#if defined(SIGLANE_TEST_EMULATED_LANES)
+  rows.back().runs_here = true;
+  rows.back().kernels = {{&EmulatedKernels<kC>(), &PortableKernels<kC>()}...};
+#endif
   return rows;
 }
 
@@ -39,7 +40,7 @@ Backend WithKernels(const Backend& real, const Kernels& wide,
   for (const Curve* curve : real.curves()) {
     if (*curve == *wide.curve) continue;
     kernels.push_back(
-        {&real.KernelsFor(*curve, 2), &real.KernelsFor(*curve, 1)});
+        {&real.KernelsFor(*curve, 64), &real.KernelsFor(*curve, 1)});
   }
   return {"planted", kernels};
 }

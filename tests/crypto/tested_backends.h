@@ -27,7 +27,7 @@ using TestedCurves = ServedCurves;
 // Slowest first, and then "emulated_lanes".
 const std::vector<BackendRow>& TestedBackendRows();
 
-// Null if this CPU lacks it. It has had no self-test.
+// Null if this CPU or this build lacks it. It has had no self-test.
 const Backend* TestedBackend(std::string_view name);
 
 // `real`, but for one curve's kernels.

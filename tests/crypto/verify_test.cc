@@ -14,8 +14,8 @@
 namespace siglane::test {
 namespace {
 
-// No table, and the cache's three widths.
-constexpr int kWidths[] = {0, 4, 6, 8};
+// No table, and those of the cache.
+constexpr int kWidths[] = {0, KeyTable::kSmall, 4, 6, 8, 10};
 
 // The values of k's digits, from their definition.
 std::vector<Number> Terms(const Modulo& n, const Number& k, int width) {
@@ -111,7 +111,7 @@ SIGLANE_ON_EVERY_BACKEND(Verifying);
 
 TEST_P(Verifying, OneBadItemLeavesItsNeighboursValid) {
   const OpenSslKey signers[] = {OpenSslKey::On(curve_), OpenSslKey::On(curve_)};
-  for (const int width : {0, 4}) {
+  for (const int width : {0, KeyTable::kSmall, 4}) {
     std::vector<Case> good;
     for (size_t size = 0; size <= 17; ++size) {
       Expect(good);
@@ -142,7 +142,7 @@ TEST_P(Verifying, LongBatchesOfMixedWidths) {
   std::vector<Case> some;
   some.reserve(64 + 150);
   for (int i = 0; i < 64; ++i)
-    some.push_back(Ordinary(i == 0 ? 0 : kWidths[1 + i % 3]));
+    some.push_back(Ordinary(i == 0 ? 0 : kWidths[1 + i % 5]));
   for (int i = 0; i < 150; ++i) some.push_back(Ordinary(0));
   std::vector<Case> cases = some;
   while (cases.size() < kMaxVerifyJobs + 90)
@@ -162,7 +162,7 @@ TEST_P(Verifying, KeysOfSeveralCurvesShareABatch) {
     for (uint64_t i = 1; i <= 12; ++i) {
       const Signature signature = oracle.SignatureOf({{5}}, {{i}}, {{{7}}});
       cases.push_back(Make(oracle.TimesG({{5}}), {{{i % 3 == 0 ? 8U : 7U}}},
-                           signature, kWidths[i % 2]));
+                           signature, kWidths[i / 4]));
       ASSERT_EQ(cases.back().want, i % 3 != 0);
     }
   }
@@ -245,7 +245,7 @@ TEST_P(Verifying, APartialSumMeetsTheNextTerm) {
   const Number d = n_.Random(random_);
   const Number u1 = n_.Random(random_);
   const std::vector<Number> terms = Terms(n_, u1, curve_.generator_width);
-  for (const int width : {0, 8}) {
+  for (const int width : {0, KeyTable::kSmall, 8}) {
     std::vector<Case> cases;
     for (size_t run = 1; run <= 16; run *= 2) {
       Number before = {};
@@ -324,6 +324,20 @@ TEST_P(Verifying, PartialSumsMeetAcrossLanes) {
           {Forcing(u1, u2, n_.Divide(n_.Subtract({}, of_g), of_key), kWidth)});
     }
   }
+}
+
+// Each row of a small table has its own digits, so these differ from one step
+// to the next in every way, and some leave whole rows at their least.
+TEST_P(Verifying, SmallTablesTakeAnyScalar) {
+  std::vector<Case> cases;
+  std::vector<Number> scalars = n_.Edges();
+  for (int i = 0; i < 40; ++i) scalars.push_back(n_.Lumpy(random_));
+  std::erase(scalars, Number{});
+  cases.reserve(scalars.size());
+  for (const Number& u2 : scalars) {
+    cases.push_back(Forcing(n_.Random(random_), u2, {{3}}, KeyTable::kSmall));
+  }
+  Expect(cases);
 }
 
 // The key is recovered from a chosen R, whose discrete logarithm nobody knows.

@@ -111,7 +111,8 @@ class SignatureTest : public testing::TestWithParam<std::string> {
 };
 
 INSTANTIATE_TEST_SUITE_P(Backends, SignatureTest,
-                         testing::Values("portable", "adx", "ifma"),
+                         testing::Values("portable", "arm64", "adx", "avx2",
+                                         "avx512", "ifma"),
                          [](const auto& test) { return test.param; });
 
 TEST_P(SignatureTest, EveryNonceModeSignsAcrossSlices) {

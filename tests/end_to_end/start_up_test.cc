@@ -135,10 +135,10 @@ TEST(StartUpTest, BadFlagsAreNamed) {
 }
 
 TEST(StartUpTest, ABackEndThatTheCpuLacksIsAnError) {
-  if (std::ranges::count(Backend::Supported(), "ifma") > 0) {
-    GTEST_SKIP() << "this CPU has every back end";
-  }
-  ExpectNoStart({.flags = {"--backend", "ifma"}}, kBadUsage, "ifma");
+  // No CPU has both.
+  const char* lacking =
+      std::ranges::count(Backend::Supported(), "arm64") > 0 ? "ifma" : "arm64";
+  ExpectNoStart({.flags = {"--backend", lacking}}, kBadUsage, lacking);
 }
 
 TEST(StartUpTest, AnEncryptedKeyNeedsItsPassphrase) {

@@ -36,8 +36,10 @@ const std::vector<const Backend*>& Backends() {
     for (const std::string_view name : Backend::Supported()) {
       all.push_back(Backend::Select(name).value());
     }
-    if (all.back()->lanes() == 1)
-      all.push_back(test::TestedBackend("emulated_lanes"));
+    const Backend* emulated = test::TestedBackend("emulated_lanes");
+    if (emulated != nullptr && all.back()->name() != "ifma") {
+      all.push_back(emulated);
+    }
     return all;
   }();
   return kBackends;
@@ -73,7 +75,7 @@ void CheckFields(const Items& items, bool modulo_n) {
   }
   std::vector<Number> got(a.size());
   for (const Backend* backend : Backends()) {
-    const Kernels& kernels = backend->KernelsFor(kP256, 2);
+    const Kernels& kernels = backend->KernelsFor(kP256, 64);
     const Number radix = m.Of(1, kernels.radix_bits);
     const auto check = [&](FieldOp op, const Number& factor, auto rule) {
       kernels.field_op(op, modulo_n, a, b, absl::MakeSpan(got));

@@ -26,8 +26,10 @@ class CachePolicy : public testing::Test {
     kernels_.lanes = lanes;
     kernels_.build_tables_vartime = [](absl::Span<const ec::TableJob> jobs,
                                        ec::Arena) {
+      const size_t group = kernels_.lanes;
       spent +=
-          table_policy::GroupCost(kP256, kernels_.lanes) +
+          (jobs.size() + group - 1) / group *
+              table_policy::GroupCost(kP256, group, jobs[0].table.width) +
           jobs.size() * table_policy::EntriesCost(kP256, jobs[0].table.width);
     };
     spent = 0;
@@ -84,6 +86,41 @@ TEST_F(CachePolicy, AKeyEarnsATableAndThenWiderOnes) {
   EXPECT_EQ(stats.misses, 106U);
 }
 
+TEST_F(CachePolicy, ALargerCacheGivesASmallTableFirst) {
+  Open(128);
+  for (size_t i = 1; i < 100; ++i) Use(Key(i), 1);
+  EXPECT_EQ(UseRepeatedly(0, 1), 0);
+  EXPECT_EQ(UseRepeatedly(0, 1), KeyTable::kSmall);
+  EXPECT_EQ(cache_->stats().bytes, 4096U);
+  EXPECT_EQ(UseRepeatedly(0, 17), KeyTable::kSmall);
+  EXPECT_EQ(UseRepeatedly(0, 1), 4);
+  EXPECT_EQ(cache_->stats().bytes, sizeof(TableBlock));
+}
+
+TEST_F(CachePolicy, ALoneKeyWaitsLongerForAGroupOfLanes) {
+  Open(128, 8);
+  for (size_t i = 1; i < 100; ++i) Use(Key(i), 1);
+  EXPECT_EQ(UseRepeatedly(0, 4), 0);
+  EXPECT_EQ(UseRepeatedly(0, 1), KeyTable::kSmall);
+  std::vector<KeyCache::Use> uses;
+  for (size_t i = 1; i <= 5; ++i) uses.push_back({&Key(i), 1});
+  cache_->Lookup(absl::MakeSpan(uses), workspace_);
+  EXPECT_EQ(std::ranges::count(uses, nullptr, &KeyCache::Use::table), 0);
+}
+
+TEST_F(CachePolicy, SmallTablesKeepToTheirPartAndYieldOnlyOnceUnused) {
+  constexpr size_t kSlots = 256;
+  Open(128);
+  for (size_t i = 0; i < kSlots + 20; ++i) UseRepeatedly(i, 3);
+  EXPECT_EQ(cache_->stats().keys, kSlots);
+  EXPECT_EQ(cache_->stats().bytes, cache_->stats().capacity_bytes / 4);
+  EXPECT_EQ(UseRepeatedly(kSlots + 20, 7), 0);
+  EXPECT_EQ(UseRepeatedly(kSlots + 20, 1), 4);
+  UseRepeatedly(kSlots + 20, 1000, 100);  // Several epochs pass.
+  EXPECT_EQ(UseRepeatedly(kSlots + 21, 5), KeyTable::kSmall);
+  EXPECT_EQ(cache_->stats().evictions, 1U);
+}
+
 TEST_F(CachePolicy, AKeysNegativeIsAnotherKey) {
   Open(64);
   ASSERT_EQ(UseRepeatedly(0, 10), 4);
@@ -94,7 +131,7 @@ TEST_F(CachePolicy, AKeysNegativeIsAnotherKey) {
 TEST_F(CachePolicy, AHotKeyIsFoundWhileOthersAreInstalled) {
   constexpr size_t kOthers = 200;
   Open(2 * kOthers);
-  ASSERT_EQ(UseRepeatedly(0, 10), 4);
+  ASSERT_EQ(UseRepeatedly(0, 20), 4);
   Key(kOthers);
   const PublicKey& hot = Key(0);
   std::atomic<int> lookups = 0;
@@ -111,7 +148,7 @@ TEST_F(CachePolicy, AHotKeyIsFoundWhileOthersAreInstalled) {
       for (const int seen = lookups; lookups == seen;)
         std::this_thread::yield();
     }
-    EXPECT_EQ(UseRepeatedly(i, 10), 4);
+    EXPECT_EQ(UseRepeatedly(i, 20), 4);
   }
 }
 

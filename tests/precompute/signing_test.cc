@@ -127,6 +127,42 @@ TEST_P(Nonces, EphemeralKeysComeFromThePoolOrAreMadeInPlace) {
   }
 }
 
+// One at a time is checked against the RFC, above and below.
+TEST_P(Nonces, ABatchDerivesWhatItsItemsWouldAlone) {
+  const PrivateKey key = RfcKey(backend(), curve_);
+  std::mt19937_64 random(10);
+  for (const size_t size : {5, 6, 8, 9, 16, 17, 35}) {
+    std::vector<Digest> digests = {{AllOnes()}, {curve_.n}, {}};
+    std::vector<Number> extras;
+    while (digests.size() < size) digests.push_back({p_.Random(random)});
+    while (extras.size() < size) extras.push_back(p_.Random(random));
+    for (const bool hedged : {false, true}) {
+      OwnedSlots together(curve_, extras);
+      DeriveNonces(backend(), Hash::kSha256, key, digests, hedged, 0,
+                   together.all());
+      for (size_t i = 0; i < size; ++i) {
+        OwnedSlots alone(curve_, {extras[i]});
+        DeriveNonces(backend(), Hash::kSha256, key, {digests[i]}, hedged, 0,
+                     alone.all());
+        ASSERT_EQ(together.Get(i, 0), alone.Get(0, 0)) << i << " of " << size;
+      }
+    }
+  }
+}
+
+TEST(Rfc6979, ACandidateOutOfRangeIsDerivedAgainAlone) {
+  Kernels planted = PortableKernels<kP256>();
+  planted.first_candidates = [](const uint64_t*, auto, bool, Slots slots) {
+    for (size_t i = 0; i < slots.size(); ++i) kP256.n.ToWords(slots.At(i, 1));
+  };
+  const Digest digest =
+      Digest::OfMessage(kP256, Hash::kSha256, AsBytes("sample"));
+  OwnedSlots nonces(kP256, std::vector<Number>(8));
+  DeriveNonces(WithKernels(Fastest(), planted, planted), Hash::kSha256,
+               RfcKey(), std::vector(8, digest), false, 0, nonces.all());
+  EXPECT_EQ(nonces.Get(7, 0), kP256.example.k);
+}
+
 // The RFC has no example of these two, so its steps are followed here with
 // OpenSSL's HMAC.
 TEST(Rfc6979, TakesAdditionalDataAndSkipsCandidates) {

@@ -17,7 +17,7 @@ cores: 2
 keyCacheMiB: 512
 # Request and limit. 0 stands for the least that is safe: keyCacheMiB + 384.
 memoryMiB: 0
-# auto, portable, adx or ifma. Any but auto stops a pod whose CPU lacks it.
+# auto, portable, arm64, adx, avx2, avx512 or ifma. Any but auto stops a pod whose CPU lacks it.
 backend: auto
 
 # As in a Service: [IPv6] on an IPv6 cluster, [IPv4, IPv6] or [IPv6, IPv4] for

@@ -7,7 +7,7 @@
 
 #include "crypto/field/integer.h"
 #include "crypto/field/repack.h"
-#include "crypto/isa/vectors.h"
+#include "crypto/isa/eight_lanes.h"
 
 namespace siglane::field {
 namespace {
