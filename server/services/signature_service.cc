@@ -91,8 +91,11 @@ class SignatureMethods {
     ASSIGN_OR_RETURN(auto request, VerifyRequestView::Parse(bytes));
     const size_t items = request.items.size();
     if (items == 0) return Plan();
+    // Keys that hardly repeat have no tables, and a slice of them would keep
+    // other calls waiting several times as long.
+    const bool dear = 4 * request.public_keys.size() > 3 * request.items.size();
     std::vector<EncodedItems> slices =
-        CutIntoSlices(request.items, slice_size_);
+        CutIntoSlices(request.items, dear ? slice_size_ / 2 : slice_size_);
     // The verdicts are one packed field, a byte each.
     Plan plan{.head = wire::BytesHeader(
                   v1::VerifyBatchResponse::kVerdictsFieldNumber, items),
