@@ -9,6 +9,7 @@
 #include "base/errors.h"
 #include "base/input_file.h"
 #include "base/text.h"
+#include "crypto/curves/served.h"
 
 namespace siglane::cli {
 namespace {

@@ -120,6 +120,7 @@ consteval Kernels MakeKernels() {
 
 // Defines the function `name` of kernels.h for SIGLANE_CURVE, which the build
 // sets. It goes outside the target region.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define SIGLANE_DEFINE_KERNELS(name, Isa)                        \
   template <const Curve& kCurve>                                 \
   const Kernels& name() {                                        \
@@ -127,3 +128,4 @@ consteval Kernels MakeKernels() {
     return kAll;                                                 \
   }                                                              \
   template const Kernels& name<SIGLANE_CURVE>()
+// NOLINTEND(bugprone-macro-parentheses)

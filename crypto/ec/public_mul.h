@@ -23,7 +23,7 @@ template <class F, class At>
 #pragma GCC unroll 8
   for (size_t lane = 0; lane < F::kLanes; ++lane) each[lane] = at(lane);
   typename F::Word addresses;
-  std::memcpy(&addresses, each, sizeof(each));
+  std::memcpy(&addresses, static_cast<const void*>(each), sizeof(each));
   return addresses;
 }
 
@@ -48,7 +48,8 @@ class TermList {
     for (size_t window = 0; window < windows; ++window) {
       const Digit<Word> digit = DigitAt(odd.word, window, windows, width);
       const Word terms = entries(window, digit.index) + digit.negative;
-      std::memcpy(list + row(window) * F::kLanes, &terms, sizeof(terms));
+      std::memcpy(static_cast<void*>(list + row(window) * F::kLanes), &terms,
+                  sizeof(terms));
     }
   }
 
@@ -136,7 +137,7 @@ class TermList {
           address - (reinterpret_cast<uintptr_t>(address) & 1));
     });
     Word signs;
-    std::memcpy(&signs, terms, sizeof(signs));
+    std::memcpy(&signs, static_cast<const void*>(terms), sizeof(signs));
     term.y = NegateIf(F::MaskFromBit(signs & 1), term.y);
   }
 

@@ -38,7 +38,7 @@ void BackgroundTask::Request() {
 
 std::jthread Repeat(const char* thread_name, std::chrono::milliseconds interval,
                     BackgroundTask::Function step) {
-  return std::jthread([=](const std::stop_token& stop) {
+  return std::jthread([=, step = std::move(step)](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), thread_name);
     while (Pause(stop, interval)) step(stop);
   });

@@ -184,7 +184,9 @@ std::optional<PublicKey> Oracle::Combine(const Number& a, const Number& b,
   if (EC_POINT_is_at_infinity(group, sum.get()) == 1) return std::nullopt;
   Require(EC_POINT_point2oct(group, sum.get(), POINT_CONVERSION_UNCOMPRESSED,
                              bytes.data(), bytes.size(), Context()) != 0);
-  return ParsePoint(AsChars(bytes)).value();
+  std::optional<PublicKey> key = ParsePoint(AsChars(bytes));
+  Require(key.has_value());
+  return key;
 }
 
 Signature Oracle::SignatureOf(const Number& d, const Number& k,
