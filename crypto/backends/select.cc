@@ -1,5 +1,6 @@
 // Which back ends this CPU runs, and the choice among them.
 
+#include <algorithm>
 #include <deque>
 #include <mutex>
 #include <string>
@@ -28,9 +29,29 @@ struct Candidate {
   absl::Status self_test;
 };
 
+// Whether a 256-bit instruction runs as two, as on the first Zen and on Intel's
+// efficient cores. Then AVX2's lanes would lose to ADX.
+bool CpuSplitsAvx2() {
+#if defined(__x86_64__)
+  constexpr unsigned kHybrid = 1 << 15;
+  constexpr unsigned kEfficientCore = 0x20;
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  if (__builtin_cpu_is("znver1")) return true;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (d & kHybrid) == 0 &&
+         __get_cpuid_count(0x1a, 0, &a, &b, &c, &d) != 0 &&
+         a >> 24 == kEfficientCore;
+#else
+  return false;
+#endif
+}
+
 std::deque<Candidate>& AllCandidates() {
   static auto* const kCandidates = [] {
-    const std::vector<BackendRow> rows = BackendTable(ServedCurves());
+    std::vector<BackendRow> rows = BackendTable(ServedCurves());
+    const auto row = [&](std::string_view name) {
+      return std::ranges::find(rows, name, &BackendRow::name);
+    };
+    if (CpuSplitsAvx2()) std::iter_swap(row("adx"), row("avx2"));
     return new std::deque<Candidate>(rows.begin(), rows.end());
   }();
   return *kCandidates;
