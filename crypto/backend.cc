@@ -75,9 +75,11 @@ size_t Backend::Sign(const PrivateKey& key, absl::Span<const Digest> digests,
   Require(curve.signs() && nonces.curve() == curve && nonces.size() == count &&
           signatures.size() == count);
   if (count == 0) return 0;
-  // So little is left to do that a part of a group would not pay for wiping
-  // the vector kernel's deeper stack.
-  const Kernels& kernels = KernelsFor(curve, count < lanes() ? 1 : count);
+  // So little is left to do that a few items would not pay for wiping a vector
+  // kernel's deeper stack.
+  const Kernels& wide = KernelsFor(curve, count);
+  const Kernels& kernels =
+      count < wide.least_to_sign ? KernelsFor(curve, 1) : wide;
   const size_t failures =
       kernels.compute_s(key.ExposeSecret().data(), digests, nonces, signatures);
   nonces.Wipe();

@@ -45,6 +45,7 @@ enum class FieldOp {
 struct Kernels {
   const Curve* curve;
   size_t lanes;
+  size_t least_to_sign;  // The fewest items for which compute_s pays.
   size_t least_scratch;  // Of the kernels that work on secrets.
 
   // Each job's point becomes its scalar, which Curve::IsScalar accepts, times G

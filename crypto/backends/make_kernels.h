@@ -95,10 +95,12 @@ struct WeierstrassKernels {
 
 // `Isa` names its fields: Residue<Modulus>, and for X25519 Words25519 and
 // Ladder25519. HashWord is a vector of uint32_t, or void if it has none.
+// kLeastToSign is as in Kernels.
 template <const Curve& kCurve, class Isa>
 consteval Kernels MakeKernels() {
   if constexpr (kCurve.signs()) {
     Kernels kernels = WeierstrassKernels<CurveOver<kCurve, Isa>>::kAll;
+    kernels.least_to_sign = Isa::kLeastToSign;
     if constexpr (!std::is_void_v<typename Isa::HashWord> &&
                   kCurve.bits % 64 == 0) {
       kernels.first_candidates =

@@ -280,7 +280,7 @@ void VerifyVartime(const Table& generator, absl::Span<VerifyJob* const> jobs,
   using F = typename C::Field;
   if constexpr (F::kLanes > 1) {
     // A group costs about as much as this many items spread out, however empty.
-    constexpr size_t kMostAlone = F::kLanes / 2 - 1;
+    constexpr size_t kMostAlone = F::kLanes == 4 ? 2 : 3;
     const size_t alone = jobs.size() % F::kLanes;
     if (jobs[0]->table != nullptr && !IsSmall(jobs[0]->table) &&
         alone <= kMostAlone) {

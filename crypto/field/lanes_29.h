@@ -319,6 +319,7 @@ struct Lanes29 {
   using Words25519 = x25519::Words26<L>;
   using Ladder25519 = x25519::Fe51<Words25519>;
   using HashWord = typename L::HashWord;
+  static constexpr size_t kLeastToSign = 64;
 };
 
 }  // namespace

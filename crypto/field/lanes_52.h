@@ -299,6 +299,7 @@ struct Lanes52 {
   using Words25519 = x25519::Words52<L>;
   using Ladder25519 = x25519::Fe51<Words25519>;
   using HashWord = typename L::HashWord;
+  static constexpr size_t kLeastToSign = L::kLanes;
 };
 
 }  // namespace

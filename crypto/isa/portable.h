@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstddef>
 #include <type_traits>
 
 #include "crypto/field/signed_52.h"
@@ -18,6 +19,7 @@ struct Portable {
   using Words25519 = x25519::ScalarWords;
   using Ladder25519 = x25519::Fe51<Words25519>;
   using HashWord = void;
+  static constexpr size_t kLeastToSign = 1;
 };
 
 // The same, but with `Words` for the moduli of four words.

@@ -1,5 +1,6 @@
 #include "tests/crypto/tested_backends.h"
 
+#include <deque>
 #include <map>
 
 namespace siglane::test {
@@ -13,6 +14,15 @@ std::vector<BackendRow> RowsFor(CurveList<kC...> curves) {
   rows.back().runs_here = true;
   rows.back().kernels = {{&EmulatedKernels<kC>(), &PortableKernels<kC>()}...};
 #endif
+  // So that small batches reach every kernel that large ones would.
+  static std::deque<Kernels> eager;
+  for (BackendRow& row : rows) {
+    for (Backend::CurveKernels& kernels : row.kernels) {
+      eager.push_back(*kernels.wide);
+      eager.back().least_to_sign = kernels.wide->lanes;
+      kernels.wide = &eager.back();
+    }
+  }
   return rows;
 }
 
