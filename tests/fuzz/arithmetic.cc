@@ -34,7 +34,7 @@ const std::vector<const Backend*>& Backends() {
   static const auto kBackends = [] {
     std::vector<const Backend*> all;
     for (const std::string_view name : Backend::Supported()) {
-      all.push_back(Backend::Select(name).value());
+      all.push_back(test::TestedBackend(name));
     }
     const Backend* emulated = test::TestedBackend("emulated_lanes");
     if (emulated != nullptr && all.back()->name() != "ifma") {
