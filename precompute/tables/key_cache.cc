@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/hash/hash.h"
 #include "precompute/tables/table_policy.h"
@@ -135,20 +136,45 @@ void KeyCache::Find(absl::Span<Use> uses, uint16_t epoch,
                     std::vector<Wish>& wishes) {
   const bool full = FreeBlocks() == 0;
   const bool small_full = FreeSmallSlots() == 0;
+  // Each pass fetches from memory what the next one reads.
+  struct Place {
+    size_t hash;
+    const std::shared_ptr<Entry>* entry;
+  };
+  absl::FixedArray<Place> places(uses.size());
+  for (const Use& use : uses) {
+    __builtin_prefetch(use.key);
+    __builtin_prefetch(reinterpret_cast<const char*>(use.key + 1) - 1);
+  }
   const std::shared_lock lock(mutex_);
-  for (Use& use : uses) {
-    const size_t hash = absl::Hash<PublicKey>()(*use.key);
-    uint32_t heat;
-    if (const auto found = entries_.find(*use.key, hash);
+  for (size_t i = 0; i < uses.size(); ++i) {
+    const size_t hash = absl::Hash<PublicKey>()(*uses[i].key);
+    places[i] = {hash};
+  }
+  for (size_t i = 0; i < uses.size(); ++i) {
+    auto& [hash, entry] = places[i];
+    if (i + 8 < uses.size()) entries_.prefetch(*uses[i + 8].key);
+    if (const auto found = entries_.find(*uses[i].key, hash);
         found != entries_.end()) {
-      Entry& entry = *found->second;
+      entry = &found->second;
+      __builtin_prefetch(entry->get());
+      __builtin_prefetch(&(*entry)->table);
+    } else {
+      sightings_.Prefetch(hash);
+    }
+  }
+  for (size_t i = 0; i < uses.size(); ++i) {
+    Use& use = uses[i];
+    uint32_t heat;
+    if (const std::shared_ptr<Entry>* found = places[i].entry) {
+      Entry& entry = **found;
       const Heat sum =
           entry.heat.load(std::memory_order_relaxed).Plus(use.count, epoch);
       entry.heat.store(sum, std::memory_order_relaxed);
       heat = sum.At(epoch);
-      use.table = {found->second, &entry.table};
+      use.table = {*found, &entry.table};
     } else {
-      heat = sightings_.Add(hash, use.count, epoch);
+      heat = sightings_.Add(places[i].hash, use.count, epoch);
     }
     const int width_now = use.table ? use.table->width : 0;
     const int width = policy::WidthEarned(heat, width_now);

@@ -44,6 +44,9 @@ class Sightings {
 
   // Records the uses, and returns the key's heat.
   uint32_t Add(uint64_t hash, uint32_t uses, uint16_t epoch);
+  void Prefetch(uint64_t hash) const {
+    __builtin_prefetch(&buckets_[Index(hash)]);
+  }
 
  private:
   struct alignas(8) Slot {

@@ -39,20 +39,21 @@ constexpr int64_t EntriesCost(const Curve& curve, int width) {
 // A key gets each table once it has lost, for want of it, about what it costs
 // to build. Whether it then stays or leaves, we have paid at most twice the
 // best. The first tier is set for IFMA, where a verification loses least beside
-// the cost of fresh memory.
+// the cost of fresh memory. The others allow for that cost too, and for a key
+// that is built alone in a group of lanes.
 struct Tier {
   int width;
   uint32_t heat;
 };
 inline constexpr std::array<Tier, 4> kTiers = {
-    {{4, 8}, {6, 96}, {8, 512}, {10, 4096}}};
+    {{4, 8}, {6, 160}, {8, 512}, {10, 8192}}};
 
 // Building and using a small table costs what one verification without does, so
 // a key gets it at its second use. If half of a group's lanes would stay empty,
 // it waits for more. It then loses less for want of the first tier.
 inline constexpr uint32_t kSmallHeat = 2;
 inline constexpr uint32_t kLoneSmallHeat = 5;
-inline constexpr uint32_t kHeatToOutgrowSmall = 20;
+inline constexpr uint32_t kHeatToOutgrowSmall = 48;
 
 // Of the tiers. 0 if it has earned none.
 constexpr int WidthEarned(uint32_t heat, int width_now) {

@@ -74,9 +74,9 @@ TEST_F(CachePolicy, AKeyEarnsATableAndThenWiderOnes) {
     Use(Key(i), 1);  // Credit alone earns nothing.
   EXPECT_EQ(UseRepeatedly(0, 7), 0);
   EXPECT_EQ(UseRepeatedly(0, 1), 4);
-  EXPECT_EQ(UseRepeatedly(0, 87), 4);
+  EXPECT_EQ(UseRepeatedly(0, 151), 4);
   EXPECT_EQ(UseRepeatedly(0, 1), 6);
-  EXPECT_EQ(UseRepeatedly(0, 415), 6);
+  EXPECT_EQ(UseRepeatedly(0, 351), 6);
   EXPECT_EQ(UseRepeatedly(0, 1), 8);
   const KeyCacheStats stats = cache_->stats();
   EXPECT_EQ(stats.bytes, size_t{256} << 10);
@@ -92,7 +92,7 @@ TEST_F(CachePolicy, ALargerCacheGivesASmallTableFirst) {
   EXPECT_EQ(UseRepeatedly(0, 1), 0);
   EXPECT_EQ(UseRepeatedly(0, 1), KeyTable::kSmall);
   EXPECT_EQ(cache_->stats().bytes, 4096U);
-  EXPECT_EQ(UseRepeatedly(0, 17), KeyTable::kSmall);
+  EXPECT_EQ(UseRepeatedly(0, 45), KeyTable::kSmall);
   EXPECT_EQ(UseRepeatedly(0, 1), 4);
   EXPECT_EQ(cache_->stats().bytes, sizeof(TableBlock));
 }
@@ -131,7 +131,7 @@ TEST_F(CachePolicy, AKeysNegativeIsAnotherKey) {
 TEST_F(CachePolicy, AHotKeyIsFoundWhileOthersAreInstalled) {
   constexpr size_t kOthers = 200;
   Open(2 * kOthers);
-  ASSERT_EQ(UseRepeatedly(0, 20), 4);
+  ASSERT_EQ(UseRepeatedly(0, 48), 4);
   Key(kOthers);
   const PublicKey& hot = Key(0);
   std::atomic<int> lookups = 0;
@@ -148,7 +148,7 @@ TEST_F(CachePolicy, AHotKeyIsFoundWhileOthersAreInstalled) {
       for (const int seen = lookups; lookups == seen;)
         std::this_thread::yield();
     }
-    EXPECT_EQ(UseRepeatedly(i, 20), 4);
+    EXPECT_EQ(UseRepeatedly(i, 48), 4);
   }
 }
 
