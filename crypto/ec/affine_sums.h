@@ -21,22 +21,32 @@ struct Pair {
 };
 
 // Draws addresses into the cache a few at a time, so that the waits for memory
-// pass during arithmetic.
+// pass during arithmetic. More at once would stall it.
 struct Prefetcher {
-  void Step() {
-    for (size_t i = 0; i < pace && next != end; ++i) {
-      __builtin_prefetch(*next++, 0, 2);
-    }
+  template <size_t kCount>
+  [[gnu::always_inline]] void Step() {
+    if (static_cast<size_t>(end - next) < kCount) return;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kCount; ++i) __builtin_prefetch(next[i], 0, 2);
+    next += kCount;
+  }
+
+  void Finish() {
+    while (next != end) Step<1>();
   }
 
   const uint8_t* const* next = nullptr;
   const uint8_t* const* end = nullptr;
-  size_t pace = 0;  // Addresses for each addition.
 };
 
+// Returns what is left of `prefetcher`.
 template <class F>
-[[gnu::noinline]] void AddPairs(const Pair<F>* pairs, size_t count, F* prefix,
-                                Prefetcher& prefetcher) {
+[[gnu::noinline]] Prefetcher AddPairs(const Pair<F>* pairs, size_t count,
+                                      F* prefix,
+                                      Inverter<F> invert = kInvert<F>,
+                                      Prefetcher prefetcher = {}) {
+  // Three steps fetch at least a term for each lane.
+  constexpr size_t kPace = (F::kLanes + 2) / 3;
   InvertEach(
       count, prefix,
       [&](size_t i) { return pairs[i].addend->x - pairs[i].sum->x; },
@@ -45,18 +55,22 @@ template <class F>
         // together, a product at a time.
         const Pair<F>* run = pairs + first;
         for (size_t j = 0; j < size; ++j) {
-          prefetcher.Step();
+          prefetcher.Step<kPace>();
           slope[j] = Reduce(slope[j] * (run[j].addend->y - run[j].sum->y));
         }
         for (size_t j = 0; j < size; ++j) {
+          prefetcher.Step<kPace>();
           F& x = run[j].sum->x;
           x = Reduce(Square(slope[j]) - x - run[j].addend->x);
         }
         for (size_t j = 0; j < size; ++j) {
+          prefetcher.Step<kPace>();
           const Affine<F>& q = *run[j].addend;
           run[j].sum->y = Reduce(slope[j] * (q.x - run[j].sum->x) - q.y);
         }
-      });
+      },
+      invert);
+  return prefetcher;
 }
 
 // A sum of term[0], term[stride], term[2 * stride] and so on, below `count`.
@@ -88,7 +102,8 @@ inline constexpr size_t kBytesPerTerm = (sizeof(Pair<F>) + sizeof(F)) / 2;
 // and by the argument in digits.h none is exceptional. Only the sums' sizes
 // decide what it does.
 template <class F>
-void ShortenSums(absl::Span<Sum<F>> sums, Prefetcher prefetcher, Arena& arena) {
+void ShortenSums(absl::Span<Sum<F>> sums, Arena& arena,
+                 Inverter<F> invert = kInvert<F>, Prefetcher prefetcher = {}) {
   size_t most = 0;
   for (const Sum<F>& sum : sums) most += sum.count / 2;
   Pair<F>* pairs = arena.Take<Pair<F>>(most);
@@ -103,7 +118,7 @@ void ShortenSums(absl::Span<Sum<F>> sums, Prefetcher prefetcher, Arena& arena) {
       }
     }
     if (count < kPairsPerInversion) return;
-    AddPairs(pairs, count, prefix, prefetcher);
+    prefetcher = AddPairs(pairs, count, prefix, invert, prefetcher);
     for (Sum<F>& sum : sums) {
       if (sum.HasPairsAt(stride)) sum.stride = 2 * stride;
     }

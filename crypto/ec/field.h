@@ -123,17 +123,27 @@ F FromMontgomery(const F& a) {
   return Product(a, RadixPower<F, 0>());
 }
 
+// The scalar inversion under a shared one. It takes constant time, unless a
+// Vartime function passes kInvertVartime.
+template <class F, class Int = typename F::Int>
+using Inverter = Int (*)(const Int& a, const Int& modulus);
+template <class F>
+inline constexpr Inverter<F> kInvert = field::ModularInverse;
+template <class F>
+inline constexpr Inverter<F> kInvertVartime = field::ModularInverseVartime;
+
 // 1/a in every lane, for one scalar inversion. A zero lane zeroes them all.
 template <class F, size_t kDistance = F::kLanes / 2>
-F Inverse(const F& a) {
+F Inverse(const F& a, Inverter<F> invert = kInvert<F>) {
   if constexpr (kDistance > 0) {
     const F partner = SwapLanes<kDistance>(a);
-    return Product(partner, Inverse<F, kDistance / 2>(Product(a, partner)));
+    return Product(partner,
+                   Inverse<F, kDistance / 2>(Product(a, partner), invert));
   } else {
     // By now the lanes are equal.
     typename F::Int value;
     Store(a, [&](size_t) -> auto& { return value; });
-    return Product(F::Broadcast(field::ModularInverse(value, F::kModulus)),
+    return Product(F::Broadcast(invert(value, F::kModulus)),
                    RadixPower<F, 3>());
   }
 }
@@ -144,12 +154,12 @@ inline constexpr size_t kChains = 4;
 
 // Inverts up to kChains values in place.
 template <class F>
-[[gnu::noinline]] void InvertFew(F* values, size_t count) {
+[[gnu::noinline]] void InvertFew(F* values, size_t count, Inverter<F> invert) {
   F prefix[kChains];
   prefix[0] = values[0];
   for (size_t i = 1; i < count; ++i)
     prefix[i] = Product(prefix[i - 1], values[i]);
-  F running = Inverse(prefix[count - 1]);
+  F running = Inverse(prefix[count - 1], invert);
   for (size_t i = count - 1; i > 0; --i) {
     const F value = values[i];
     values[i] = Product(running, prefix[i - 1]);
@@ -165,7 +175,8 @@ template <class F>
 template <class F, class Value, class Use>
 [[gnu::always_inline]] inline void InvertEach(size_t count, F* prefix,
                                               const Value& value,
-                                              const Use& use) {
+                                              const Use& use,
+                                              Inverter<F> invert = kInvert<F>) {
   const size_t chains = std::min(count, kChains);
   for (size_t i = 0; i < chains; ++i) prefix[i] = Reduce(value(i));
   for (size_t i = chains; i < count; ++i) {
@@ -175,7 +186,7 @@ template <class F, class Value, class Use>
   F running[kChains];
   for (size_t i = count - chains; i < count; ++i)
     running[i % kChains] = prefix[i];
-  InvertFew(running, chains);
+  InvertFew(running, chains, invert);
 
   for (size_t first = (count - 1) / kChains * kChains;; first -= kChains) {
     const size_t size = std::min(kChains, count - first);

@@ -75,7 +75,7 @@ void MultiplyGenerator(const SecretTable<C>& table, size_t groups,
     }
   }
 
-  ShortenSums<F>({sums, groups}, {}, arena);
+  ShortenSums<F>({sums, groups}, arena);
   for (size_t g = 0; g < groups; ++g) products[g] = ToJacobian(sums[g].term[0]);
   for (size_t i = sums[0].stride; i < sums[0].count; i += sums[0].stride) {
     for (size_t g = 0; g < groups; ++g) {

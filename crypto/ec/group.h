@@ -212,7 +212,7 @@ void AddVartime(Jacobian<F>& p, const Point& q) {
 // Calls use(i, point) with each of the finite `points` in affine form.
 template <class F, class Use>
 void ToAffineEach(const Jacobian<F>* points, size_t count, F* prefix,
-                  const Use& use) {
+                  const Use& use, Inverter<F> invert = kInvert<F>) {
   InvertEach(
       count, prefix, [&](size_t i) -> const F& { return points[i].z; },
       [&](size_t first, size_t size, const F* inverses) {
@@ -222,7 +222,8 @@ void ToAffineEach(const Jacobian<F>* points, size_t count, F* prefix,
           const F y = Reduce(p.y * inverses[j]);
           use(first + j, Affine<F>{Reduce(p.x * squared), Reduce(y * squared)});
         }
-      });
+      },
+      invert);
 }
 
 }  // namespace

@@ -142,9 +142,7 @@ class TermList {
   }
 
   // Of the first `count` terms.
-  Prefetcher Prefetch(size_t count, size_t pace) const {
-    return {terms_, terms_ + count, pace};
-  }
+  Prefetcher Prefetch(size_t count) const { return {terms_, terms_ + count}; }
 
  private:
   const uint8_t** terms_;
@@ -174,8 +172,8 @@ void MultiplyVartime(const Affine<F>* points, size_t items,
     return multiples[(item << (width - 1)) + j];
   };
   auto* powers = arena.Take<Point>(items * width);
-  ComputePowers(points, items, width, powers, arena);
-  FillRows<F>(powers, items, width, multiple, arena);
+  ComputePowersVartime(points, items, width, powers, arena);
+  FillRowsVartime<F>(powers, items, width, multiple, arena);
 
   TermList<C> terms(groups * windows, arena);
   for (size_t g = 0; g < groups; ++g) {

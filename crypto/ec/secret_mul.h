@@ -42,8 +42,8 @@ struct OddMultiples {
   Affine<F> entry[kEntries];
 };
 
-// Given each table's first entry, fills in the others. As in FillRows, level l
-// adds 2^l P to all that a table has so far. Returns the memory left.
+// Given each table's first entry, fills in the others. As in FillRowsVartime,
+// level l adds 2^l P to all that a table has so far. Returns the memory left.
 template <class F>
 size_t FillOddMultiples(OddMultiples<F>* tables, size_t groups, Arena arena) {
   constexpr size_t kLevels = kPointWidth - 1;
@@ -60,7 +60,6 @@ size_t FillOddMultiples(OddMultiples<F>* tables, size_t groups, Arena arena) {
   ToAffineEach(chain, groups * kLevels, prefix,
                [&](size_t i, const Affine<F>& power) { steps[i] = power; });
 
-  Prefetcher nothing;
   for (size_t level = 0; level < kLevels; ++level) {
     const size_t known = size_t{1} << level;
     for (size_t i = 0; i < groups * known; ++i) {
@@ -68,7 +67,7 @@ size_t FillOddMultiples(OddMultiples<F>* tables, size_t groups, Arena arena) {
       entry[known] = entry[0];
       pairs[i] = {entry + known, steps + level * groups + i / known};
     }
-    AddPairs(pairs, groups * known, prefix, nothing);
+    AddPairs(pairs, groups * known, prefix);
   }
   return arena.remaining();
 }

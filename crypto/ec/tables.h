@@ -17,9 +17,9 @@ namespace {
 // every `run` of them, `gap` more doublings pass. `points` has the keys, a lane
 // each.
 template <class F>
-void ComputePowers(const Affine<F>* points, size_t keys, size_t count,
-                   PackedPoint<typename F::Int>* powers, Arena arena,
-                   size_t run = 1, size_t gap = 0) {
+void ComputePowersVartime(const Affine<F>* points, size_t keys, size_t count,
+                          PackedPoint<typename F::Int>* powers, Arena arena,
+                          size_t run = 1, size_t gap = 0) {
   const size_t groups = Groups<F>(keys);
   auto* chain = arena.Take<Jacobian<F>>(groups * count);
   for (size_t g = 0; g < groups; ++g) chain[g] = ToJacobian(points[g]);
@@ -28,28 +28,29 @@ void ComputePowers(const Affine<F>* points, size_t keys, size_t count,
     for (size_t g = 0; g < groups; ++g) next[g] = (next - groups)[g];
     DoubleEach(next, groups, t % run == 0 ? 1 + gap : 1);
   }
-  ToAffineEach(chain, groups * count, arena.Take<F>(groups * count),
-               [&](size_t i, const Affine<F>& power) {
-                 const size_t g = i % groups;
-                 const size_t t = i / groups;
-                 StorePoint(power, [&](size_t lane) -> auto& {
-                   return powers[ItemAt<F>(g, lane, keys) * count + t];
-                 });
-               });
+  ToAffineEach(
+      chain, groups * count, arena.Take<F>(groups * count),
+      [&](size_t i, const Affine<F>& power) {
+        const size_t g = i % groups;
+        const size_t t = i / groups;
+        StorePoint(power, [&](size_t lane) -> auto& {
+          return powers[ItemAt<F>(g, lane, keys) * count + t];
+        });
+      },
+      kInvertVartime<F>);
 }
 
 // For each row, whose base B has the powers B, 2B, 4B... at powers[row *
 // width], sets entry(row, j) to (2j + 1) B. Level l adds 2^l B to all that the
 // row has so far. An odd and an even small multiple of B never share an x.
 template <class F, class Entry>
-void FillRows(const PackedPoint<typename F::Int>* powers, size_t rows,
-              size_t width, const Entry& entry, Arena arena) {
+void FillRowsVartime(const PackedPoint<typename F::Int>* powers, size_t rows,
+                     size_t width, const Entry& entry, Arena arena) {
   constexpr size_t kGroups = F::kLanes == 1 ? 1024 : 1536 / F::kLanes;
   auto* sums = arena.Take<Affine<F>>(kGroups);
   auto* steps = arena.Take<Affine<F>>(kGroups);
   auto* pairs = arena.Take<Pair<F>>(kGroups);
   F* prefix = arena.Take<F>(kGroups);
-  Prefetcher nothing;
 
   for (size_t row = 0; row < rows; ++row) entry(row, 0) = powers[row * width];
   for (size_t level = 1; level < width; ++level) {
@@ -72,7 +73,7 @@ void FillRows(const PackedPoint<typename F::Int>* powers, size_t rows,
         });
         pairs[g] = {sums + g, steps + g};
       }
-      AddPairs(pairs, count, prefix, nothing);
+      AddPairs(pairs, count, prefix, kInvertVartime<F>);
       for (size_t g = 0; g < count; ++g) StorePoint(sums[g], entries(g, known));
     }
   }
@@ -102,9 +103,9 @@ void BuildSmallTablesVartime(absl::Span<const TableJob> jobs, Arena arena) {
   }
   auto* powers =
       arena.Take<PackedPoint<typename F::Int>>(jobs.size() * kRows * kWidth);
-  ComputePowers(keys, jobs.size(), kRows * kWidth, powers, arena, kWidth,
-                (Table::SmallSteps(C::kCurve) - 1) * kWidth);
-  FillRows<F>(
+  ComputePowersVartime(keys, jobs.size(), kRows * kWidth, powers, arena, kWidth,
+                       (Table::SmallSteps(C::kCurve) - 1) * kWidth);
+  FillRowsVartime<F>(
       powers, jobs.size() * kRows, kWidth,
       [&](size_t row, size_t j) -> auto& {
         return C::SmallRow(jobs[row / kRows].table, row % kRows)[j];
@@ -124,9 +125,9 @@ void BuildTablesVartime(absl::Span<const TableJob> jobs, Arena arena) {
       [&](size_t lane) { return jobs[ItemAt<F>(0, lane, jobs.size())].point; });
   auto* powers =
       arena.Take<PackedPoint<typename F::Int>>(jobs.size() * windows * width);
-  ComputePowers(&keys, jobs.size(), windows * width, powers, arena);
+  ComputePowersVartime(&keys, jobs.size(), windows * width, powers, arena);
   for (const TableJob& job : jobs) {
-    FillRows<F>(
+    FillRowsVartime<F>(
         powers, windows, width,
         [&](size_t row, size_t j) -> auto& {
           return C::Entry(job.table, row, j);

@@ -47,7 +47,8 @@ void ComputeScalarsVartime(absl::Span<VerifyJob> jobs, Arena arena) {
           Store(Reduce(of_signature(g, &Signature::r) * inverses[j]),
                 scalar(g, 1));
         }
-      });
+      },
+      kInvertVartime<S>);
   for (const VerifyJob& job : jobs) {
     Int* u = PairAt<Int>(job.scalars);
     u[0] = MakeOdd(u[0], S::kModulus);
@@ -122,16 +123,14 @@ class BatchVerifier {
 
   void RunVartime(Arena arena) {
     const size_t groups = Groups<F>(jobs_.size());
-    const size_t most = kChunkRows / std::max(terms_, kFewestRows);
+    const size_t most = std::min(kChunkGroups, kChunkRows / terms_);
     const size_t chunks = (groups + most - 1) / most;
     const size_t chunk_groups = (groups + chunks - 1) / chunks;
     const size_t step = chunk_groups * F::kLanes;
     TermList<C> current(chunk_groups * terms_, arena);
     TermList<C> next(chunk_groups * terms_, arena);
 
-    Prefetcher at_once = Locate(jobs_.subspan(0, step), current);
-    at_once.pace = step * terms_;
-    at_once.Step();
+    Locate(jobs_.subspan(0, step), current).Finish();
     for (size_t first = 0; first < jobs_.size(); first += step) {
       const size_t rest = std::min(first + step, jobs_.size());
       const Prefetcher prefetcher = Locate(jobs_.subspan(rest, step), next);
@@ -143,12 +142,11 @@ class BatchVerifier {
  private:
   using F = typename C::Field;
 
-  // The terms in a chunk: enough to share the inversions, while more would
-  // overflow the L2 cache. A group without tables has few terms, but needs as
-  // much room for its ladder.
-  static constexpr size_t kFewestRows = 52;
+  // A chunk is enough to share the inversions, while more would overflow the L2
+  // cache.
+  static constexpr size_t kChunkGroups = F::kLanes == 1 ? 32 : 64 / F::kLanes;
   static constexpr size_t kChunkRows =
-      kFewestRows * (F::kLanes == 1 ? 32 : 88 / F::kLanes);
+      52 * (F::kLanes == 1 ? 32 : 88 / F::kLanes);
 
   Prefetcher Locate(absl::Span<VerifyJob* const> jobs,
                     TermList<C>& list) const {
@@ -161,9 +159,7 @@ class BatchVerifier {
           },
           g* terms_, list);
     }
-    // About three in four terms are added in pairs, so this pace finishes.
-    return list.Prefetch(groups * terms_ * F::kLanes,
-                         F::kLanes + (F::kLanes + 2) / 3);
+    return list.Prefetch(groups * terms_ * F::kLanes);
   }
 
   void Chunk(absl::Span<VerifyJob* const> jobs, const TermList<C>& list,
@@ -203,7 +199,7 @@ class BatchVerifier {
       }
       sums[key_sums_ * groups + g] = {own, generator_terms_};
     }
-    ShortenSums<F>({sums, sum_count}, prefetcher, arena);
+    ShortenSums<F>({sums, sum_count}, arena, kInvertVartime<F>, prefetcher);
 
     for (size_t step = 0; step <= key_sums_; ++step) {
       if (step > 0 && step < key_sums_) {
@@ -255,7 +251,7 @@ void VerifyAloneVartime(const Table& generator, VerifyJob& job, Arena arena) {
   TermList<C> list(count, arena);
   LocateTermsVartime(generator, [&](size_t) -> auto& { return job; }, 0, list);
   list.SpreadOverLanes(count);
-  list.Prefetch(count, count).Step();
+  list.Prefetch(count).Finish();
 
   Affine<F> term;
   list.Load(0, term);

@@ -74,6 +74,35 @@ inline Matrix Round(int64_t& zeta, uint64_t f, uint64_t g) {
   return total;
 }
 
+// The same round, in which the steps that only halve g go together.
+inline Matrix RoundVartime(int64_t& zeta, uint64_t f, uint64_t g) {
+  uint64_t u = 1, v = 0, q = 0, r = 1;
+  for (int64_t left = kSteps, z = zeta;;) {
+    const int zeros = std::countr_zero(g);
+    if (zeros >= left) {
+      zeta = z - left;
+      return {static_cast<int64_t>(u << left), static_cast<int64_t>(v << left),
+              static_cast<int64_t>(q), static_cast<int64_t>(r)};
+    }
+    g >>= zeros;
+    u <<= zeros;
+    v <<= zeros;
+    z -= zeros;
+    left -= zeros;
+    // A branch here would be mispredicted half of the time.
+    const uint64_t swap = Opaque(z >> 63);
+    const auto step = [&](uint64_t& a, uint64_t& b) {
+      const uint64_t change = (a ^ b) & swap;
+      b = b - swap + (a ^ swap);
+      a ^= change;
+    };
+    step(f, g);
+    step(u, q);
+    step(v, r);
+    z ^= static_cast<int64_t>(swap);
+  }
+}
+
 // (x a + y b + z m) / 2^60, which the caller has made exact.
 template <class S>
 [[gnu::always_inline]] inline S Combine(int64_t x, const S& a, int64_t y,
@@ -90,10 +119,9 @@ template <class S>
   return result;
 }
 
-// 1/a mod m in constant time, for an odd prime m and a < m. 0 gives 0.
-template <size_t N>
-[[gnu::noinline]] Integer<N> ModularInverse(const Integer<N>& a,
-                                            const Integer<N>& m) {
+template <auto kRound, size_t N>
+[[gnu::always_inline]] inline Integer<N> InverseByRounds(const Integer<N>& a,
+                                                         const Integer<N>& m) {
   using S = Signed<N>;
   constexpr size_t kRounds = (45907 * 64 * N + 26313) / 19929 / kSteps + 1;
   S modulus;
@@ -112,7 +140,7 @@ template <size_t N>
 
   int64_t zeta = -1;
   for (size_t round = 0; round < kRounds; ++round) {
-    const Matrix t = Round(zeta, f.limb[0], g.limb[0]);
+    const Matrix t = kRound(zeta, f.limb[0], g.limb[0]);
     const S next_f = Combine(t.u, f, t.v, g, 0, modulus);
     g = Combine(t.q, f, t.r, g, 0, modulus);
     f = next_f;
@@ -142,6 +170,20 @@ template <size_t N>
   }
   for (int i = kTop; i >= 0; --i) result = ReduceOnce(result, multiple[i]);
   return Resize<Integer<N>>(result);
+}
+
+// 1/a mod m in constant time, for an odd prime m and a < m. 0 gives 0.
+template <size_t N>
+[[gnu::noinline]] Integer<N> ModularInverse(const Integer<N>& a,
+                                            const Integer<N>& m) {
+  return InverseByRounds<Round>(a, m);
+}
+
+// The same for a public a, in two thirds of the time.
+template <size_t N>
+[[gnu::noinline]] Integer<N> ModularInverseVartime(const Integer<N>& a,
+                                                   const Integer<N>& m) {
+  return InverseByRounds<RoundVartime>(a, m);
 }
 
 }  // namespace

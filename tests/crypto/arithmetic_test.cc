@@ -153,8 +153,13 @@ template <size_t N>
 void ExpectInverses(const Modulo& m) {
   std::mt19937_64 random(3);
   const auto invert = [&](const Number& a) {
-    return Resize<Number>(field::ModularInverse(Resize<Integer<N>>(a),
-                                                Resize<Integer<N>>(m.modulus)));
+    const auto value = Resize<Integer<N>>(a);
+    const auto modulus = Resize<Integer<N>>(m.modulus);
+    const auto inverse = Resize<Number>(field::ModularInverse(value, modulus));
+    EXPECT_EQ(Resize<Number>(field::ModularInverseVartime(value, modulus)),
+              inverse)
+        << a;
+    return inverse;
   };
   std::vector<Number> values = m.Edges();
   for (int bits = 0; bits < m.bits; ++bits) values.push_back(m.Of(1, bits));
