@@ -101,6 +101,16 @@ std::optional<PublicKey> Backend::MultiplyGenerator(
                           *this);
 }
 
+void Backend::HashEachVartime(const Curve& curve,
+                              absl::Span<const HashJob> jobs) const {
+  if (const auto in_lanes = KernelsFor(curve, jobs.size()).hash_each_vartime) {
+    return in_lanes(jobs);
+  }
+  for (const auto& [message, digest] : jobs) {
+    *digest = Digest::OfMessage(curve, Hash::kSha256, message);
+  }
+}
+
 void Backend::BuildTablesVartime(absl::Span<const PublicKey* const> keys,
                                  absl::Span<const KeyTable> tables,
                                  VerifyWorkspace& workspace) const {

@@ -97,6 +97,10 @@ class Backend {
   std::optional<PublicKey> MultiplyGenerator(const Curve& curve,
                                              const uint64_t* scalar) const;
 
+  // As Digest::OfMessage with SHA-256, for each job.
+  void HashEachVartime(const Curve& curve,
+                       absl::Span<const HashJob> jobs) const;
+
   // Beside KeyTable::kSmall.
   static constexpr int kMinTableWidth = 4;
   static constexpr int kMaxTableWidth = 13;

@@ -42,6 +42,12 @@ struct Digest {
   Number value;
 };
 
+// A public message, and where its digest goes.
+struct HashJob {
+  ByteView message;
+  Digest* digest;
+};
+
 // Hashes a message in pieces. The whole state is in the object, so a copy
 // carries on from the same place, and destruction wipes it.
 class Hasher {

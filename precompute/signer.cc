@@ -13,6 +13,8 @@ const Material& NoncesOf(const Supplier& supplier, const PrivateKey& key) {
 
 }  // namespace
 
+const Backend& Signer::backend() const { return supplier_.backend(); }
+
 absl::Status Signer::Sign(const PrivateKey& key, Hash hash,
                           absl::Span<const Digest> digests,
                           absl::Span<Signature> signatures) {
@@ -40,8 +42,8 @@ absl::StatusOr<size_t> Signer::SignSome(const PrivateKey& key, Hash hash,
                                         absl::Span<Signature> signatures) {
   ASSIGN_OR_RETURN(const auto nonces, NoncesFor(key, hash, digests, 0));
   const size_t count = nonces.size();
-  if (supplier_.backend().Sign(key, digests.first(count), nonces,
-                               signatures.first(count)) != 0) {
+  if (backend().Sign(key, digests.first(count), nonces,
+                     signatures.first(count)) != 0) {
     for (size_t i = 0; i < count; ++i) {
       if (signatures[i] != Signature{}) continue;
       RETURN_IF_ERROR(SignAgain(key, hash, digests[i], signatures[i]));
@@ -57,8 +59,7 @@ absl::Status Signer::SignAgain(const PrivateKey& key, Hash hash,
     ++supplier_.counts(NoncesOf(supplier_, key)).faults;
     ASSIGN_OR_RETURN(const auto nonce,
                      NoncesFor(key, hash, {&digest, 1}, attempt));
-    if (supplier_.backend().Sign(key, {&digest, 1}, nonce, {&signature, 1}) ==
-        0) {
+    if (backend().Sign(key, {&digest, 1}, nonce, {&signature, 1}) == 0) {
       return absl::OkStatus();
     }
   }
@@ -81,10 +82,10 @@ absl::StatusOr<Slots> Signer::NoncesFor(const PrivateKey& key, Hash hash,
   if (hedged) {
     RETURN_IF_ERROR(supplier_.Draw(material, nonces).status());
   }
-  DeriveNonces(supplier_.backend(), hash, key, digests.first(nonces.size()),
-               hedged, attempt, nonces);
+  DeriveNonces(backend(), hash, key, digests.first(nonces.size()), hedged,
+               attempt, nonces);
   // This also wipes the stack that Draw and DeriveNonces used.
-  supplier_.backend().CompleteNonces(nonces, supplier_.scratch());
+  backend().CompleteNonces(nonces, supplier_.scratch());
   return nonces;
 }
 

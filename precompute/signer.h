@@ -27,6 +27,8 @@ class Signer {
                     absl::Span<const Digest> digests,
                     absl::Span<Signature> signatures);
 
+  const Backend& backend() const;
+
  private:
   // Signs some of the first digests, at least one. Returns how many.
   absl::StatusOr<size_t> SignSome(const PrivateKey& key, Hash hash,

@@ -86,7 +86,7 @@ absl::StatusOr<absl::Span<const SignedPath>> PathSigner::Sign(
     Signer& signer, const PrivateKey& key, const SignOptions& options,
     absl::Span<const Route> routes) {
   RETURN_IF_ERROR(options.Check());
-  signatures_.resize(Prepare(options, routes).size());
+  signatures_.resize(Prepare(signer.backend(), options, routes).size());
   if (!digests_.empty()) {
     RETURN_IF_ERROR(
         signer.Sign(key, Hash::kSha256, digests_, absl::MakeSpan(signatures_)));
@@ -94,7 +94,8 @@ absl::StatusOr<absl::Span<const SignedPath>> PathSigner::Sign(
   return Finish(key.public_key().ComputeSki(), signatures_);
 }
 
-absl::Span<const Digest> PathSigner::Prepare(const SignOptions& options,
+absl::Span<const Digest> PathSigner::Prepare(const Backend& backend,
+                                             const SignOptions& options,
                                              absl::Span<const Route> routes) {
   const bool flagged = options.confederation == Confederation::kWithin;
   segment_ = {static_cast<uint8_t>(options.pcount),
@@ -102,17 +103,27 @@ absl::Span<const Digest> PathSigner::Prepare(const SignOptions& options,
               options.local_as};
   results_.clear();
   paths_.clear();
-  digests_.clear();
+  prefixes_.clear();
+  size_t size = 0;
   for (const Route& route : routes) {
     const Plan plan = MakePlan(options, route);
     results_.push_back({plan.state, plan.reason});
     if (plan.state != SignState::kSigned) continue;
-    const ByteView octets =
-        LayOutHashedOctets(plan.path, segment_, options.target_as, *plan.prefix,
-                           Room(octets_, HashedSize(plan.path, *plan.prefix)));
-    digests_.push_back(Digest::OfMessage(kP256, Hash::kSha256, octets));
+    size += HashedSize(plan.path, *plan.prefix);
     paths_.push_back(plan.path);
+    prefixes_.push_back(*plan.prefix);
   }
+
+  uint8_t* out = Room(octets_, size);
+  digests_.resize(paths_.size());
+  hash_jobs_.clear();
+  for (size_t i = 0; i < paths_.size(); ++i) {
+    const ByteView octets = LayOutHashedOctets(
+        paths_[i], segment_, options.target_as, prefixes_[i], out);
+    hash_jobs_.push_back({octets, &digests_[i]});
+    out += octets.size();
+  }
+  backend.HashEachVartime(kP256, hash_jobs_);
   return digests_;
 }
 

@@ -10,14 +10,16 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "bgpsec/path/attribute.h"
+#include "bgpsec/path/prefix.h"
 #include "bgpsec/path/route.h"
 #include "crypto/hash.h"
 #include "crypto/keys/private_key.h"
 #include "crypto/signature.h"
 
 namespace siglane {
+class Backend;
 class Signer;
-}
+}  // namespace siglane
 
 namespace siglane::bgpsec {
 
@@ -68,7 +70,8 @@ class PathSigner {
   // Prepare takes checked options, and gives the SHA-256 digests of the routes
   // that are to be signed. Finish takes a signature for each, and reads the
   // routes' bytes again.
-  absl::Span<const Digest> Prepare(const SignOptions& options,
+  absl::Span<const Digest> Prepare(const Backend& backend,
+                                   const SignOptions& options,
                                    absl::Span<const Route> routes);
   absl::Span<const SignedPath> Finish(const Ski& ski,
                                       absl::Span<const Signature> signatures);
@@ -79,8 +82,10 @@ class PathSigner {
  private:
   PathSegment segment_{};
   std::vector<SignedPath> results_;
-  // These three have an element for each route that is signed.
+  // These five have an element for each route that is signed.
   std::vector<Path> paths_;
+  std::vector<Prefix> prefixes_;
+  std::vector<HashJob> hash_jobs_;
   std::vector<Digest> digests_;
   std::vector<Signature> signatures_;
   std::vector<uint8_t> octets_;

@@ -137,6 +137,14 @@ void PathValidator::Admit(const ValidationOptions& options,
       std::max(HashedSize(older, *prefix), route.bgpsec_path.size());
   if (room > kLayoutBytes - layouts_used_) CheckPending();
 
+  // The keys are fetched from memory while the path is laid out.
+  for (Path rest = older; !rest.empty(); rest = rest.Older()) {
+    keys.Prefetch({rest.newest().asn, rest.newest_signature().ski()});
+  }
+  const ByteView octets =
+      LayOutHashedOctets(older, path.newest(), options.local_as, *prefix,
+                         &layouts_[layouts_used_]);
+
   const size_t first_keys = hop_keys_.size();
   for (Path rest = path; !rest.empty(); rest = rest.Older()) {
     const uint32_t asn = rest.newest().asn;
@@ -150,9 +158,6 @@ void PathValidator::Admit(const ValidationOptions& options,
     hop_keys_.push_back(found);
   }
 
-  const ByteView octets =
-      LayOutHashedOctets(older, path.newest(), options.local_as, *prefix,
-                         &layouts_[layouts_used_]);
   layouts_used_ += room;
   // It stays so only if CheckPending finds no fault at any hop.
   result = {PathState::kValid};
@@ -187,11 +192,12 @@ void PathValidator::AddHops(Pending& pending, size_t count) {
                        path.newest().asn, signature ? keys.size() : 0});
     if (!signature) return;  // A check without items fails the route.
 
-    const Digest digest =
-        Digest::OfMessage(kP256, Hash::kSha256, pending.octets);
     for (const RouterKey& key : keys) {
-      items_.push_back({&key.key, digest, *signature});
+      items_.push_back({&key.key, {}, *signature});
     }
+    // items_ never outgrows its capacity, so the address holds.
+    hash_jobs_.push_back(
+        {pending.octets, &items_[items_.size() - keys.size()].digest});
     pending.unchecked = path.Older();
     if (!pending.unchecked.empty()) {
       pending.octets = OlderHashedOctets(pending.octets);
@@ -201,6 +207,12 @@ void PathValidator::AddHops(Pending& pending, size_t count) {
 
 void PathValidator::RunBatch() {
   if (!items_.empty()) {
+    verifier_.backend().HashEachVartime(kP256, hash_jobs_);
+    VerifyItem* first = items_.data();
+    for (const HopCheck& check : checks_) {
+      for (size_t i = 1; i < check.items; ++i) first[i].digest = first->digest;
+      first += check.items;
+    }
     verifier_.VerifyVartime(items_,
                             absl::MakeSpan(valid_.data(), items_.size()));
     counts_.signatures += items_.size();
@@ -220,6 +232,7 @@ void PathValidator::RunBatch() {
   }
   checks_.clear();
   items_.clear();
+  hash_jobs_.clear();
 }
 
 }  // namespace siglane::bgpsec

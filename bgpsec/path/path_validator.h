@@ -43,7 +43,7 @@ struct ValidationCounts {
 };
 
 // Validates on one thread at a time. Keep one for each thread: it holds about
-// a megabyte of working memory, and allocates nothing once that has grown.
+// 1.5 MiB of working memory, and allocates nothing once that has grown.
 class PathValidator {
  public:
   explicit PathValidator(Verifier& verifier);
@@ -77,7 +77,7 @@ class PathValidator {
     size_t items;
   };
 
-  static constexpr size_t kBatchSize = 512;
+  static constexpr size_t kBatchSize = 2048;
   static constexpr size_t kLayoutBytes = size_t{512} << 10;
 
   // Makes the cheap checks, and queues the route if it passes them.
@@ -97,6 +97,7 @@ class PathValidator {
 
   std::vector<HopCheck> checks_;
   std::vector<VerifyItem> items_;
+  std::vector<HashJob> hash_jobs_;  // For the first item of each check.
   std::array<bool, kBatchSize> valid_;
 };
 

@@ -93,6 +93,9 @@ class RouterKeySet {
     return {keys_.data() + found->second.first, found->second.count};
   }
 
+  // Makes a Find that comes a little later faster.
+  void Prefetch(const RouterKeyId& id) const { index_.prefetch(id); }
+
   // Sorted by AS, SKI and point.
   absl::Span<const RouterKey> keys() const { return keys_; }
   size_t size() const { return keys_.size(); }

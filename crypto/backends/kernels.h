@@ -60,6 +60,8 @@ struct Kernels {
   // If `hedged`, part 0 holds the additional data. Null without vectors.
   void (*first_candidates)(const uint64_t* key, absl::Span<const Digest>,
                            bool hedged, Slots);
+  // With SHA-256. Null without vectors.
+  void (*hash_each_vartime)(absl::Span<const HashJob>);
   // Returns the number of failures.
   size_t (*compute_s)(const uint64_t* key, absl::Span<const Digest>, Slots,
                       absl::Span<Signature>);

@@ -8,6 +8,7 @@
 
 #include "crypto/backends/prelude.h"
 #include "crypto/backends/probes.h"
+#include "crypto/ec/hash_each.h"
 #include "crypto/ec/points.h"
 #include "crypto/ec/rfc6979_lanes.h"
 #include "crypto/ec/secret_mul.h"
@@ -105,6 +106,8 @@ consteval Kernels MakeKernels() {
                   kCurve.bits % 64 == 0) {
       kernels.first_candidates =
           FirstCandidates<kCurve, typename Isa::HashWord>;
+      kernels.hash_each_vartime =
+          LaneHasher<kCurve, typename Isa::HashWord>::HashEachVartime;
     }
     return kernels;
   } else {

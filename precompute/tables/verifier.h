@@ -20,6 +20,8 @@ class Verifier {
   void VerifyVartime(absl::Span<const VerifyItem> items,
                      absl::Span<bool> valid);
 
+  const Backend& backend() const { return cache_.backend(); }
+
  private:
   void VerifySliceVartime(absl::Span<const VerifyItem> items,
                           absl::Span<bool> valid);

@@ -95,7 +95,8 @@ TEST_F(ExamplesTest, TheRfcsNonceGivesTheRfcsAttributes) {
           kP256, AsBytes(Bytes(file.at("keys")[i].at("private_key"))),
           TestBackend());
       const auto digests = signer.Prepare(
-          {hop.at("asn"), hop.at("target_as"), i == 0}, {route.view()});
+          Backend::Portable(), {hop.at("asn"), hop.at("target_as"), i == 0},
+          {route.view()});
       ASSERT_EQ(digests.size(), 1);
       const Signature signature =
           SignWithNonce(key.value(), digests[0], Bytes(file.at("k")));

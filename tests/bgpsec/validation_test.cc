@@ -291,7 +291,7 @@ TEST_F(ValidationTest, ABatchGivesEachRouteItsOwnResult) {
   counts_ =
       validator_.Validate(kInternal, *keys_, routes, absl::MakeSpan(results));
   EXPECT_EQ(results, want);
-  EXPECT_GT(counts_.signatures / counts_.batches, 384);
+  EXPECT_GT(counts_.signatures / counts_.batches, 1024);
 }
 
 TEST(ValidationOptionsTest, NeedAPeerAndRefuseAsZero) {

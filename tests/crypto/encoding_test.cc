@@ -4,7 +4,10 @@
 #include <openssl/bn.h>
 #include <openssl/ec.h>
 
+#include <algorithm>
+#include <random>
 #include <string>
+#include <vector>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -207,6 +210,35 @@ TEST_P(Encodings, ADigestGivesItsLeftmostBits) {
   const std::string leading_zeros = BytesOf({{9 << 7}}) + std::string(16, 'x');
   EXPECT_EQ(Digest::Leftmost(curve_, AsBytes(leading_zeros)).value,
             Number{{curve_.bits == 521 ? 9U : 9U << 7}});
+}
+
+class Hashing : public BackendTest {};
+SIGLANE_ON_EVERY_BACKEND(Hashing);
+
+// The whole list fills groups of one length; its short parts make mixed ones.
+TEST_P(Hashing, MessagesOfEveryLengthAreHashedTogether) {
+  std::mt19937_64 random(5);
+  std::vector<std::string> messages;
+  for (size_t size = 0; size <= 1100; ++size) {
+    std::string& message = messages.emplace_back(size, '\0');
+    for (char& c : message) c = static_cast<char>(random());
+  }
+  std::ranges::shuffle(messages, random);
+  for (const size_t part : {1, 7, 17, 40, 1101}) {
+    std::vector<Digest> got(messages.size(), {kLikeP521.p});
+    std::vector<HashJob> jobs;
+    for (size_t i = 0; i < messages.size(); ++i) {
+      jobs.push_back({AsBytes(messages[i]), &got[i]});
+      if (jobs.size() < part && i + 1 < messages.size()) continue;
+      backend().HashEachVartime(curve_, jobs);
+      jobs.clear();
+    }
+    for (size_t i = 0; i < messages.size(); ++i) {
+      ASSERT_EQ(got[i].value, Number::FromBigEndian(
+                                  AsBytes(OpenSslHash("SHA256", messages[i]))))
+          << messages[i].size() << " bytes, among " << part;
+    }
+  }
 }
 
 }  // namespace

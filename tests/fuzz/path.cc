@@ -94,8 +94,8 @@ PathState PlainVerdict(const TestPath& path) {
 
 void CheckExtension(const bgpsec::Route& route, TestPath path) {
   static bgpsec::PathSigner signer;
-  const auto digests =
-      signer.Prepare({.local_as = kLocalAs, .target_as = 7}, {route});
+  const auto digests = signer.Prepare(
+      Backend::Portable(), {.local_as = kLocalAs, .target_as = 7}, {route});
   const bool signable = !path.hops[0].ski.empty() && path.hops.size() < 255;
   FUZZ_CHECK(digests.size() == (signable ? 1 : 0));
   if (!signable) return;
