@@ -50,6 +50,7 @@ void Call::Begin(Link& on) {
   link = &on;
   boost::endian::store_big_u32(reinterpret_cast<uint8_t*>(&request[1]),
                                request.size() - kPrefixSize);
+  stream = 0;
   taken_ = 0;
   ClearResponse();
   http_status_ = 0;
@@ -102,11 +103,22 @@ bool Call::too_large() const {
   return code_ == static_cast<int>(absl::StatusCode::kResourceExhausted);
 }
 
+bool Call::has_response() const {
+  return http_status_ == 200 && response_.size() >= kPrefixSize &&
+         response_.size() == kPrefixSize + ResponseSize();
+}
+
+bool Call::unimplemented() const {
+  return code_ == static_cast<int>(absl::StatusCode::kUnimplemented);
+}
+
+bool Call::unserved() const {
+  return code_ == 0 || unimplemented() ||
+         code_ == static_cast<int>(absl::StatusCode::kAborted);
+}
+
 Failure Call::Outcome(const std::string& from) const {
-  if (code_ == 0 && http_status_ == 200 && response_.size() >= kPrefixSize &&
-      response_.size() == kPrefixSize + ResponseSize()) {
-    return {};
-  }
+  if (code_ == 0 && has_response()) return {};
   const std::string who = "the server at " + from;
   if (code_ == 0) {
     return {SIGLANE_BAD_RESPONSE, who + " sent an incomplete response"};

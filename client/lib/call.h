@@ -34,6 +34,10 @@ class Call {
   void OnHeader(std::string_view name, std::string_view value);
   // False if the response is more than one message within the limit.
   bool OnData(std::string_view data);
+  bool has_response() const;
+  // Of a SignStream that has ended: whether the request may go again.
+  bool unserved() const;
+  bool unimplemented() const;
   Failure Outcome(const std::string& from) const;
 
   // After an attempt that did not fail.

@@ -60,10 +60,15 @@ struct Http2Callbacks {
   static ssize_t Read(nghttp2_session*, int32_t stream, uint8_t* buffer,
                       size_t room, uint32_t* flags, nghttp2_data_source*,
                       void* user) {
-    Call* call = static_cast<Link*>(user)->Find(stream);
+    const Link& link = *static_cast<Link*>(user);
+    const bool stays_open = stream == link.sign_stream_.id;
+    Call* call = link.Find(stream);
+    if (stays_open && (call == nullptr || call->request_taken())) {
+      return NGHTTP2_ERR_DEFERRED;
+    }
     if (call == nullptr) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     const size_t size = call->TakeRequest(buffer, room);
-    if (call->request_taken()) *flags |= NGHTTP2_DATA_FLAG_EOF;
+    if (call->request_taken() && !stays_open) *flags |= NGHTTP2_DATA_FLAG_EOF;
     return size;
   }
 
@@ -76,11 +81,22 @@ struct Http2Callbacks {
     });
   }
 
-  static int OnData(nghttp2_session* session, uint8_t, int32_t stream,
+  static int OnData(nghttp2_session*, uint8_t, int32_t stream,
                     const uint8_t* data, size_t size, void* user) {
+    if (Link& link = *static_cast<Link*>(user);
+        stream == link.sign_stream_.id && link.Find(stream) == nullptr) {
+      link.Reset(
+          stream);  // It answers nothing, so no later answer can be trusted.
+    }
     return WithCall(user, stream, [&](Link& link, Call& call) {
-      if (call.OnData(Chars(data, size))) return;
-      nghttp2_submit_rst_stream(session, 0, stream, NGHTTP2_CANCEL);
+      if (call.OnData(Chars(data, size))) {
+        if (stream == link.sign_stream_.id && call.has_response()) {
+          if (!call.request_taken()) link.Reset(stream);
+          link.End(call, {});
+        }
+        return;
+      }
+      link.Reset(stream);
       // A proxy's error page is told apart by its status.
       Failure failure = call.Outcome(link.name_);
       if (failure.status != SIGLANE_UNAVAILABLE) {
@@ -92,8 +108,7 @@ struct Http2Callbacks {
     });
   }
 
-  static int OnFrame(nghttp2_session* session, const nghttp2_frame* frame,
-                     void* user) {
+  static int OnFrame(nghttp2_session*, const nghttp2_frame* frame, void* user) {
     Link::State& state = static_cast<Link*>(user)->state_;
     const nghttp2_frame_hd& head = frame->hd;
     if (head.type == NGHTTP2_SETTINGS && state == Link::State::kConnecting) {
@@ -104,10 +119,17 @@ struct Http2Callbacks {
         (head.flags & NGHTTP2_FLAG_END_STREAM) == 0) {
       return 0;
     }
+    Link& owner = *static_cast<Link*>(user);
+    const bool shared = head.stream_id == owner.sign_stream_.id;
+    if (shared) owner.Reset(head.stream_id);
     return WithCall(user, head.stream_id, [&](Link& link, Call& call) {
-      if (!call.request_taken()) {
-        nghttp2_submit_rst_stream(session, 0, call.stream, NGHTTP2_CANCEL);
+      if (shared && call.unserved()) {
+        // An older server is not asked again.
+        if (call.unimplemented()) link.sign_stream_.usable = false;
+        call.Begin(link);
+        return link.Request(call, call.path);
       }
+      if (!shared && !call.request_taken()) link.Reset(call.stream);
       link.ever_answered_ = true;
       link.End(call, call.Outcome(link.name_));
     });
@@ -115,6 +137,8 @@ struct Http2Callbacks {
 
   static int OnClose(nghttp2_session*, int32_t stream, uint32_t error,
                      void* user) {
+    SignStream& shared = static_cast<Link*>(user)->sign_stream_;
+    if (stream == shared.id) shared.id = 0;
     return Abort(user, stream, nghttp2_http2_strerror(error));
   }
 
@@ -154,6 +178,8 @@ Link::Link(const Endpoint& endpoint, TlsContext* tls, Poller& poller,
       authority_(endpoint.address.is_unix() ? "localhost"
                                             : endpoint.address.ToString()),
       session_(Http2Callbacks::NewSession(*this), nghttp2_session_del),
+      // Over TCP, a proxy may be balancing calls, which a stream would defeat.
+      sign_stream_{.usable = endpoint.address.is_unix()},
       quiet_since_(now),
       input_(kInputSize) {
   if (tls != nullptr && !endpoint.address.is_unix()) {
@@ -205,30 +231,60 @@ void Link::Connect(const Endpoint& endpoint) {
 void Link::Start(Call& call, Time now, std::optional<Time> deadline) {
   if (calls_.empty()) quiet_since_ = now;
   carried_secrets_ |= call.secret;
-  calls_.push_back(&call);
   call.Begin(*this);
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(
-      deadline.value_or(now) - now);
-  const std::string timeout = absl::StrCat(left.count(), "m");
+  calls_.push_back(&call);
+  if (deadline) {
+    const auto left =
+        std::chrono::ceil<std::chrono::milliseconds>(*deadline - now);
+    Request(call, call.path, absl::StrCat(left.count(), "m"));
+  } else if (!StartOnSignStream(call, now)) {
+    Request(call, call.path);
+  }
+  Flush();
+}
+
+bool Link::StartOnSignStream(Call& call, Time now) {
+  SignStream& shared = sign_stream_;
+  if (!shared.usable || !SignStream::CanCarry(call) ||
+      (shared.id != 0 && Find(shared.id) != nullptr) ||
+      !shared.FollowsClosely(now)) {
+    return false;
+  }
+  if (shared.id == 0) {
+    Request(call, SignStream::kPath);
+    shared.id = call.stream;
+  } else {
+    call.stream = shared.id;
+    call.OnHeader(":status", "200");  // As the stream's first answer had.
+    nghttp2_session_resume_data(session_.get(), shared.id);
+  }
+  return true;
+}
+
+void Link::Request(Call& call, const char* path, std::string_view timeout) {
   const nghttp2_nv headers[] = {Header(":method", "POST"),
                                 Header(":scheme", tls_ ? "https" : "http"),
-                                Header(":path", call.path),
+                                Header(":path", path),
                                 Header(":authority", authority_),
                                 Header("content-type", "application/grpc"),
                                 Header("te", "trailers"),
                                 Header("grpc-timeout", timeout)};
   const nghttp2_data_provider body = {.read_callback = Http2Callbacks::Read};
   call.stream = nghttp2_submit_request(session_.get(), nullptr, headers,
-                                       std::size(headers) - (deadline ? 0 : 1),
+                                       std::size(headers) - timeout.empty(),
                                        &body, nullptr);
-  if (call.stream < 0) return Lose(nghttp2_strerror(call.stream));
-  Flush();
+  if (call.stream < 0) Lose(nghttp2_strerror(call.stream));
+}
+
+void Link::Reset(int32_t stream) {
+  if (stream == sign_stream_.id) sign_stream_.id = 0;
+  nghttp2_submit_rst_stream(session_.get(), 0, stream, NGHTTP2_CANCEL);
 }
 
 void Link::Cancel(Call& call) {
   std::erase(calls_, &call);
   call.link = nullptr;
-  nghttp2_submit_rst_stream(session_.get(), 0, call.stream, NGHTTP2_CANCEL);
+  Reset(call.stream);
   Flush();
 }
 

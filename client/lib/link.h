@@ -1,4 +1,4 @@
-// One connection, and gRPC's unary calls over it. Nothing here blocks.
+// One connection, and gRPC's calls over it. Nothing here blocks.
 
 #pragma once
 
@@ -8,10 +8,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "client/lib/call.h"
 #include "client/lib/poller.h"
+#include "client/lib/sign_stream.h"
 #include "client/lib/tls.h"
 
 namespace siglane::client {
@@ -58,6 +60,10 @@ class Link final : Watcher {
 
   void OnReady(int descriptor, Time now) override;
   void Connect(const Endpoint& endpoint);
+  // False if the call needs a stream of its own.
+  bool StartOnSignStream(Call& call, Time now);
+  void Request(Call& call, const char* path, std::string_view timeout = {});
+  void Reset(int32_t stream);
   void Receive();
   void Interpret(absl::Span<char> plain);
   void Flush();
@@ -78,6 +84,7 @@ class Link final : Watcher {
   State state_ = State::kConnecting;
   Failure failure_;
   std::vector<Call*> calls_;
+  SignStream sign_stream_;
   Time quiet_since_;
   bool ever_answered_ = false;
   bool carried_secrets_ = false;

@@ -8,9 +8,9 @@ namespace siglane::client {
 namespace {
 
 // On one connection, beyond which a method may have only one. A server takes
-// 16, and a health check needs one.
+// 16, and a health check and the SignStream need one each.
 constexpr size_t kMaxCalls = 8;
-static_assert(kMaxCalls + kMethodCount + 1 <= 16);
+static_assert(kMaxCalls + (kMethodCount - 1) + 2 <= 16);
 // A server that knows a long batch's deadline refuses at once what it could not
 // finish. For a short one it would only set a timer, and a late call is reset.
 constexpr size_t kLongBatchItems = 16;

@@ -13,6 +13,7 @@
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "crypto/secret/secret_memory.h"
+#include "proto/limits.h"
 #include "server/rpc/overload/intervals.h"
 
 namespace siglane::server {
@@ -25,6 +26,14 @@ absl::Status Overloaded() {
 
 absl::Status ShuttingDown() {
   return absl::UnavailableError("the server is shutting down");
+}
+
+// A stream's own room is that of a small call.
+static_assert(kMaxStreamRequestBytes <= Admission::kSmallCallBytes);
+
+absl::Status TooLongForStream() {
+  return Invalid("a stream's request holds at most ", kMaxStreamRequestBytes,
+                 " bytes");
 }
 
 grpc::Status ToGrpc(const absl::Status& status) {
@@ -130,7 +139,8 @@ class Call : public OpenCall {
   void Finish(const absl::Status& status,
               const grpc::ByteBuffer* response = nullptr) {
     const auto code = cut_off_ ? absl::StatusCode::kUnavailable : status.code();
-    if (route_ != nullptr) route_->metrics.RecordCall(code);
+    if (route_ != nullptr && !between_requests_)
+      route_->metrics.RecordCall(code);
     Await(Awaiting::kReading);
     if (response != nullptr) {
       stream_.WriteAndFinish(*response, {}, ToGrpc(status), &finished_);
@@ -158,6 +168,8 @@ class Call : public OpenCall {
   grpc::GenericServerAsyncReaderWriter& stream_ = arrival_->stream;
   grpc::ByteBuffer received_;
   bool caller_gone_ = false;
+  // Of a RepeatedCall. Ending it now fails no call.
+  bool between_requests_ = false;
 
  private:
   void OnRead(bool ok) {
@@ -171,6 +183,13 @@ class Call : public OpenCall {
     // While it awaits nothing, other workers may be changing the call.
     const Awaiting what = awaiting_.load(std::memory_order_acquire);
     if (what == Awaiting::kNothing || cut_off_) return;
+    if (between_requests_) {
+      if (++waited_ticks_ > kStreamIdleTime / kTick ||
+          worker_.group().draining) {
+        CutOff("the stream was idle; open another", GRPC_STATUS_ABORTED);
+      }
+      return;
+    }
     const bool pressed = ticket_.pressed() || worker_.group().draining;
     if (++waited_ticks_ <= (pressed ? kStallTicksWhenFull : kStallTicks))
       return;
@@ -190,10 +209,10 @@ class Call : public OpenCall {
         "and retry after a pause");
   }
 
-  void CutOff(const char* why) {
+  void CutOff(const char* why,
+              grpc_status_code code = GRPC_STATUS_UNAVAILABLE) {
     cut_off_ = true;
-    grpc_call_cancel_with_status(context_.c_call(), GRPC_STATUS_UNAVAILABLE,
-                                 why, nullptr);
+    grpc_call_cancel_with_status(context_.c_call(), code, why, nullptr);
   }
 
   void OnOver() {
@@ -215,11 +234,16 @@ class Call : public OpenCall {
   int awaited_ = 2;
 };
 
-class UnaryCall final : public Call, private Job {
+class UnaryCall : public Call, private Job {
  public:
   using Call::Call;
 
- private:
+ protected:
+  // On any worker.
+  virtual void Answer(const grpc::ByteBuffer& response) {
+    Finish(absl::OkStatus(), &response);
+  }
+
   void OnRequest() override {
     start_ = std::chrono::steady_clock::now();
     const absl::Status admitted = PlanAndAdmit();
@@ -237,6 +261,7 @@ class UnaryCall final : public Call, private Job {
     worker_.group().WakeIdle(slices - 1);
   }
 
+ private:
   // A client that makes one call at a time is the last to be refused.
   SliceBoard::Seconds LongestWait() const {
     const SliceBoard::Seconds left =
@@ -305,7 +330,7 @@ class UnaryCall final : public Call, private Job {
     route_->metrics.RecordDuration(
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start_)
             .count());
-    Finish(status, status.ok() ? &response : nullptr);
+    status.ok() ? Answer(response) : Finish(status);
   }
 
   grpc::ByteBuffer Respond() const {
@@ -333,6 +358,41 @@ class UnaryCall final : public Call, private Job {
   absl::InlinedVector<SliceOutput, 1> outputs_;
 };
 
+// A unary call that asks for another request in place of ending.
+class RepeatedCall final : public UnaryCall {
+ public:
+  using UnaryCall::UnaryCall;
+
+ private:
+  void OnRequest() override {
+    between_requests_ = false;
+    if (received_.Length() > kMaxStreamRequestBytes)
+      return Finish(TooLongForStream());
+    UnaryCall::OnRequest();
+  }
+
+  void OnNoRequest() override {
+    between_requests_ = true;
+    Finish(absl::OkStatus());
+  }
+
+  void Answer(const grpc::ByteBuffer& response) override {
+    route_->metrics.RecordCall(absl::StatusCode::kOk);
+    Await(Awaiting::kReading);
+    stream_.Write(response, &written_);
+  }
+
+  Event written_ = [this](bool ok) {
+    between_requests_ = true;
+    ticket_ = {};
+    // It waits as any request does, but leaves most of that room to new calls.
+    if (ok && admission().arrivals() < Admission::kCalls / 4) {
+      ticket_ = admission().AdmitArrival(peer_->claimant);
+    }
+    ticket_ ? AskForRequest() : Finish(absl::OkStatus());
+  };
+};
+
 // A call of short requests that may get many responses, one at a time.
 class LongCall : public Call {
  public:
@@ -344,9 +404,8 @@ class LongCall : public Call {
   absl::StatusOr<std::string_view> TakeShortRequest() {
     if (!place_) place_ = admission().AdmitStream(peer_->claimant);
     if (!place_) return Overloaded();
-    if (received_.Length() <= Admission::kSmallCallBytes) return TakeRequest();
-    return Invalid("a stream's request holds at most ",
-                   Admission::kSmallCallBytes, " bytes");
+    if (received_.Length() > kMaxStreamRequestBytes) return TooLongForStream();
+    return TakeRequest();
   }
 
   void Write(const grpc::ByteBuffer& message) {
@@ -437,6 +496,8 @@ Call* NewCall(std::unique_ptr<Arrival> arrival, const Router& router,
     return new Call(std::move(arrival), nullptr, worker);
   }
   const Route* const route = &found->second;
+  if (route->repeats)
+    return new RepeatedCall(std::move(arrival), route, worker);
   if (std::holds_alternative<Method::Unary>(route->method.handler)) {
     return new UnaryCall(std::move(arrival), route, worker);
   }

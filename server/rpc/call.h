@@ -16,6 +16,7 @@ namespace siglane::server {
 struct Route {
   Method method;
   MethodMetrics metrics;
+  bool repeats = false;  // It is that of Method::stream_name.
 };
 
 // To gRPC's generic service every method streams bytes both ways, which looks

@@ -149,8 +149,12 @@ class GrpcServer final : public RpcServer {
       for (const Method& method : service.methods) {
         const bool timed =
             std::holds_alternative<Method::Unary>(method.handler);
-        router_.routes["/" + service.name + "/" + method.name] = {
-            method, metrics.AddMethod(method.name, method.results, timed)};
+        const MethodMetrics counts =
+            metrics.AddMethod(method.name, method.results, timed);
+        const std::string path = "/" + service.name + "/";
+        router_.routes[path + method.name] = {method, counts};
+        if (method.stream_name.empty()) continue;
+        router_.routes[path + method.stream_name] = {method, counts, true};
       }
     }
   }

@@ -86,6 +86,9 @@ struct Method {
   // The labels of siglane_items_total, for a method that takes a batch.
   std::vector<std::string> results;
   bool answers_while_draining = false;
+  // If set, a Unary method is also served under this name, as a stream whose
+  // requests each count as a call.
+  std::string stream_name;
 };
 
 struct Service {

@@ -13,6 +13,7 @@ bool SliceBoard::Post(Job& job, size_t slices, Seconds longest_wait) {
     return false;
   }
   job.slices_ = slices;
+  job.started_ = 0;
   jobs_.push_back(&job);
   has_work_ = true;
   return true;

@@ -206,9 +206,11 @@ Service SignatureService(WorkerCrypto& crypto, const Access& access) {
   const auto sign = std::bind_front(&SignatureMethods::SignBatch, methods);
   return {
       "siglane.v1.SignatureService",
-      {{"SignBatch",
-        access.KeyedMethod(KeyUse::kSignBatch, &SignRequestView::items, sign),
-        {"ok", "bad_input"}},
+      {{.name = "SignBatch",
+        .handler = access.KeyedMethod(KeyUse::kSignBatch,
+                                      &SignRequestView::items, sign),
+        .results = {"ok", "bad_input"},
+        .stream_name = "SignStream"},
        {"VerifyBatch",
         std::bind_front(&SignatureMethods::VerifyBatch, methods),
         {"valid", "invalid", "malformed_signature", "bad_public_key",

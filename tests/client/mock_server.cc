@@ -160,6 +160,17 @@ std::optional<MockCall> MockPeer::NextCall() {
     if (type == NGHTTP2_HEADERS) open_[stream] = {stream, HeadersIn(*body)};
     if (type != NGHTTP2_DATA) continue;
     open_[stream].message += *body;
+    if (open_[stream].headers[":path"].ends_with("/SignStream")) {
+      if (offers_stream) {
+        MockCall call = open_[stream];
+        open_[stream].message.clear();
+        call.message.erase(0, kMessagePrefixSize);
+        return call;
+      }
+      ++streams_refused;
+      Send(h2::Refusal(stream, 12));
+      continue;
+    }
     if (((*head)[4] & NGHTTP2_FLAG_END_STREAM) == 0) continue;
     MockCall call = std::move(open_.extract(stream).mapped());
     call.message.erase(0, kMessagePrefixSize);

@@ -65,6 +65,10 @@ class MockPeer {
   void Freeze() const { Pause(std::chrono::milliseconds(-1)); }
 
   bool serving = true;
+  // If set, each request of a SignStream is a call. Otherwise the peer refuses
+  // that method, as the first release does.
+  bool offers_stream = false;
+  int streams_refused = 0;
   std::function<void(int32_t stream)> on_reset = [](int32_t) {};
 
  private:
