@@ -36,10 +36,8 @@ size_t SmallSlotsIn(size_t bytes) {
 
 struct KeyCache::Entry {
   Entry(KeyCache& owner, const PublicKey& of, int width)
-      : blocks(KeyTable::Blocks(of.curve(), width)),
-        table{width, blocks.data()},
-        cache(owner),
-        key(of) {
+      : blocks(KeyTable::Blocks(of.curve(), width)), cache(owner), key(of) {
+    table = {width, blocks.data()};
     const std::lock_guard lock(cache.free_mutex_);
     for (TableBlock*& block : blocks) {
       block = Free().back();
@@ -64,9 +62,10 @@ struct KeyCache::Entry {
     return heat.load(std::memory_order_relaxed).At(epoch);
   }
 
+  // These come first, to share a cache line with the count of references.
+  KeyTable table;
   std::atomic<Heat> heat;
   absl::InlinedVector<TableBlock*, KeyTable::Blocks(kDefaultCurve, 8)> blocks;
-  const KeyTable table;
   KeyCache& cache;
   size_t place = 0;  // In List().
   const PublicKey key;
@@ -136,31 +135,25 @@ void KeyCache::Find(absl::Span<Use> uses, uint16_t epoch,
                     std::vector<Wish>& wishes) {
   const bool full = FreeBlocks() == 0;
   const bool small_full = FreeSmallSlots() == 0;
-  // Each pass fetches from memory what the next one reads.
+  // Verifying has swept the CPU's caches, so the first pass fetches from memory
+  // what the second reads.
   struct Place {
     size_t hash;
     const std::shared_ptr<Entry>* entry;
   };
   absl::FixedArray<Place> places(uses.size());
-  for (const Use& use : uses) {
-    __builtin_prefetch(use.key);
-    __builtin_prefetch(reinterpret_cast<const char*>(use.key + 1) - 1);
-  }
   const std::shared_lock lock(mutex_);
   for (size_t i = 0; i < uses.size(); ++i) {
-    const size_t hash = absl::Hash<PublicKey>()(*uses[i].key);
-    places[i] = {hash};
-  }
-  for (size_t i = 0; i < uses.size(); ++i) {
-    auto& [hash, entry] = places[i];
     if (i + 8 < uses.size()) entries_.prefetch(*uses[i + 8].key);
-    if (const auto found = entries_.find(*uses[i].key, hash);
-        found != entries_.end()) {
-      entry = &found->second;
-      __builtin_prefetch(entry->get());
-      __builtin_prefetch(&(*entry)->table);
-    } else {
+    const size_t hash = absl::Hash<PublicKey>()(*uses[i].key);
+    const auto found = entries_.find(*uses[i].key, hash);
+    if (found == entries_.end()) {
+      places[i] = {hash, nullptr};
       sightings_.Prefetch(hash);
+    } else {
+      places[i] = {hash, &found->second};
+      __builtin_prefetch(found->second.get());
+      __builtin_prefetch(&found->second->blocks);
     }
   }
   for (size_t i = 0; i < uses.size(); ++i) {

@@ -19,6 +19,12 @@ void Verifier::VerifySliceVartime(absl::Span<const VerifyItem> items,
   use_of_item_.assign(items.size(), 0);
   use_of_key_.reserve(items.size());
   for (size_t i = 0; i < items.size(); ++i) {
+    if (i + 16 < items.size()) {
+      const PublicKey* ahead = items[i + 16].key;
+      __builtin_prefetch(ahead);
+      __builtin_prefetch(reinterpret_cast<const char*>(ahead + 1) - 1);
+      use_of_key_.prefetch(ahead);
+    }
     if (!items[i].signature.InRange(items[i].key->curve())) continue;
     const auto [place, is_new] =
         use_of_key_.try_emplace(items[i].key, uses_.size());
@@ -32,6 +38,8 @@ void Verifier::VerifySliceVartime(absl::Span<const VerifyItem> items,
   for (const uint32_t use : use_of_item_)
     tables_.push_back(uses_[use].table.get());
   cache_.backend().VerifyVartime(items, tables_, valid, workspace_);
+  // Letting go of a table is atomic, and would wait for each in turn.
+  for (const KeyCache::Use& use : uses_) __builtin_prefetch(use.table.get(), 1);
   uses_.clear();
   use_of_key_.clear();
 }
