@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 # Static, for our own binary and plugins.
 add_library(siglane_client STATIC
   lib/api.cc lib/batch.cc lib/call.cc lib/shared_queue.cc lib/failure.cc lib/fleet.cc
-  lib/item.cc lib/link.cc lib/lookup.cc lib/poller.cc lib/queue.cc
+  lib/item.cc lib/key_watch.cc lib/link.cc lib/lookup.cc lib/poller.cc lib/queue.cc
   lib/results.cc lib/settings.cc lib/tls.cc)
 target_include_directories(siglane_client PUBLIC include)
 target_link_libraries(siglane_client PUBLIC

@@ -20,7 +20,7 @@ struct CallOptions {
             {"client-cert", client_cert},
             {"client-key", client_key},
             {"timeout-ms", std::to_string(timeout.count())},
-            {"wait-for-restart", wait_for_restart ? "yes" : "no"}};
+            {"wait-for-restart", wait_for_restart}};
   }
 
   std::string address;
@@ -29,7 +29,7 @@ struct CallOptions {
   std::string client_cert;
   std::string client_key;
   std::chrono::milliseconds timeout = std::chrono::seconds(30);
-  bool wait_for_restart = false;
+  const char* wait_for_restart = "no";
 };
 
 inline absl::Status ToStatus(siglane_status status, const char* error) {
@@ -58,8 +58,10 @@ inline absl::Status ToStatus(const siglane_result& result) {
   return ToStatus(result.status, result.error);
 }
 
-inline absl::StatusOr<Client> Open(const CallOptions& options) try {
-  return Client(options.ForLibrary());
+inline absl::StatusOr<Client> Open(const CallOptions& options,
+                                   Client::Options more = {}) try {
+  for (auto& option : options.ForLibrary()) more.push_back(std::move(option));
+  return Client(more);
 } catch (const ClientError& error) {
   return ToStatus(error.status(), error.what());
 }

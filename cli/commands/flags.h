@@ -87,7 +87,7 @@ inline void DeclareServerFlags(CLI::App& app, client::CallOptions& options) {
 }
 
 inline void DeclareCallFlags(CLI::App& app, client::CallOptions& options) {
-  options.wait_for_restart = true;
+  options.wait_for_restart = "yes";
   DeclareServerFlags(app, options);
   DeclareSeconds(app, "--timeout", options.timeout, 0.001, 86400,
                  "The time for each item, with its retries (default: 30)")

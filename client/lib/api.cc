@@ -4,6 +4,7 @@
 
 #include "client/lib/results.h"
 #include "client/lib/shared_queue.h"
+#include "client/unexported.h"
 
 struct siglane_client : siglane::client::SharedQueue {
   using SharedQueue::SharedQueue;
@@ -62,6 +63,21 @@ Client::Result Ask(SharedQueue* shared_queue, Method method) {
 }
 
 }  // namespace
+
+void HoldUntilNext(Client& client) { client.get()->HoldUntilNext(); }
+
+siglane_status SubmitListKeys(Client& client, void* tag) {
+  constexpr Method kMethod = Method::kListKeys;
+  return Submit(client.get(), &kMethod, tag);
+}
+
+std::optional<std::vector<Client::Key>> KeysIn(const siglane_result& result) {
+  if (result.status != SIGLANE_OK) return std::nullopt;
+  const siglane_key* const* list = DecodeKeys(ViewOf(result.output));
+  if (list == nullptr) return std::nullopt;
+  return detail::TakeKeys<Client::Key>(list);
+}
+
 }  // namespace siglane::client
 
 namespace lib = siglane::client;
@@ -105,6 +121,12 @@ siglane_status siglane_submit_sign_route(siglane_client* client,
                                          const siglane_sign_route_item* item,
                                          void* tag) {
   return lib::Submit(client, item, tag);
+}
+
+siglane_status siglane_submit_watch_router_keys(siglane_client* client,
+                                                void* tag) {
+  constexpr lib::Method kMethod = lib::Method::kWatchRouterKeys;
+  return lib::Submit(client, &kMethod, tag);
 }
 
 int siglane_fd(siglane_client* client) {

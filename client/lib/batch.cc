@@ -1,5 +1,7 @@
 #include "client/lib/batch.h"
 
+#include <utility>
+
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "client/lib/results.h"
@@ -108,6 +110,15 @@ void Batch::Decode() {
     failure = {SIGLANE_UNAVAILABLE,
                "the server at " + server + " is not serving"};
   }
+}
+
+void Batch::Answer(KeyChange change) {
+  change_ = std::move(change);
+  const auto& ids = change_.changed;
+  results_.assign(owners.size(),
+                  {.error = "",
+                   .output = {ids.data(), ids.size() * sizeof(ids[0])},
+                   .key_set_id = change_.key_set_id});
 }
 
 siglane_result Batch::ResultOf(size_t index) const {

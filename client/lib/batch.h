@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "client/lib/call.h"
 #include "client/lib/item.h"
+#include "client/lib/results.h"
 
 namespace siglane::client {
 
@@ -50,6 +51,8 @@ class Batch : public Call {
 
   // After a call that did not fail. It fails now if the response is unusable.
   void Decode();
+  // In place of a call, for the items of a KeyWatch.
+  void Answer(KeyChange change);
   // With the failure, if there is one. Valid while the batch is.
   siglane_result ResultOf(size_t index) const;
 
@@ -78,6 +81,7 @@ class Batch : public Call {
   absl::flat_hash_map<size_t, ListedKey> keys_;  // By their hashes.
   uint32_t key_count_ = 0;
   std::vector<siglane_result> results_;
+  KeyChange change_;
 };
 
 }  // namespace siglane::client

@@ -83,19 +83,23 @@ size_t Call::ResponseSize() const {
 
 bool Call::OnData(std::string_view data) {
   code_ = -1;  // Only a status that follows the message vouches for it.
-  if (response_.size() < kPrefixSize) {
-    const size_t size = std::min(kPrefixSize - response_.size(), data.size());
-    response_ += data.substr(0, size);
-    data.remove_prefix(size);
-    if (response_.size() < kPrefixSize) return true;
-    if (response_[0] != 0 || ResponseSize() > kMaxResponseBytes) return false;
-    // All at once, since growing would leave copies of secrets behind.
-    response_.reserve(kPrefixSize + ResponseSize());
+  while (!data.empty()) {
+    const bool sized = response_.size() >= kPrefixSize;
+    const size_t missing =
+        kPrefixSize + (sized ? ResponseSize() : 0) - response_.size();
+    if (missing == 0) return false;
+    response_ += data.substr(0, missing);
+    data.remove_prefix(std::min(missing, data.size()));
+    if (!sized && response_.size() == kPrefixSize) {
+      if (response_[0] != 0 || ResponseSize() > kMaxResponseBytes) return false;
+      // All at once, since growing would leave copies of secrets behind.
+      response_.reserve(kPrefixSize + ResponseSize());
+    }
+    if (on_message && has_response()) {
+      on_message(response());
+      ClearResponse();
+    }
   }
-  if (response_.size() + data.size() > kPrefixSize + ResponseSize()) {
-    return false;
-  }
-  response_ += data;
   return true;
 }
 

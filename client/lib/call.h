@@ -1,9 +1,10 @@
-// One unary call in gRPC's protocol: its framing, and what its answer means.
+// One call in gRPC's protocol: its framing, and what its answer means.
 
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -32,7 +33,7 @@ class Call {
   size_t TakeRequest(uint8_t* buffer, size_t room);
   bool request_taken() const { return taken_ == request.size(); }
   void OnHeader(std::string_view name, std::string_view value);
-  // False if the response is more than one message within the limit.
+  // False for a message over the limit, or one too many.
   bool OnData(std::string_view data);
   bool has_response() const;
   // Of a SignStream that has ended: whether the request may go again.
@@ -51,6 +52,8 @@ class Call {
   const bool secret;
   // The message follows the room for its prefix.
   std::string request = std::string(kPrefixSize, '\0');
+  // If set, there may be any number of responses, and this takes each.
+  std::function<void(std::string_view)> on_message;
 
   Link* link = nullptr;  // While in flight.
   int32_t stream = 0;

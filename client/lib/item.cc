@@ -84,7 +84,8 @@ const MethodInfo& InfoOf(Method method) {
       {"/siglane.v1.BgpsecService/ValidatePaths", 1},
       {"/siglane.v1.BgpsecService/SignPaths", 2},
       {"/siglane.v1.SignatureService/ListKeys", 0},
-      {kHealthPath, 0}};
+      {kHealthPath, 0},
+      {"/siglane.v1.BgpsecService/WatchRouterKeys", 0}};
   return kMethods[static_cast<int>(method)];
 }
 

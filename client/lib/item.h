@@ -19,7 +19,8 @@ enum class Method : char {
   kValidateRoute,
   kSignRoute,
   kListKeys,
-  kCheckHealth
+  kCheckHealth,
+  kWatchRouterKeys  // Not counted below: it waits in no lane.
 };
 inline constexpr size_t kMethodCount =
     static_cast<size_t>(Method::kCheckHealth) + 1;

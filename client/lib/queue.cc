@@ -8,9 +8,9 @@ namespace siglane::client {
 namespace {
 
 // On one connection, beyond which a method may have only one. A server takes
-// 16, and a health check and the SignStream need one each.
-constexpr size_t kMaxCalls = 8;
-static_assert(kMaxCalls + (kMethodCount - 1) + 2 <= 16);
+// 16, and a health check, the SignStream and the KeyWatch need one each.
+constexpr size_t kMaxCalls = 7;
+static_assert(kMaxCalls + (kMethodCount - 1) + 3 <= 16);
 // A server that knows a long batch's deadline refuses at once what it could not
 // finish. For a short one it would only set a timer, and a late call is reset.
 constexpr size_t kLongBatchItems = 16;
@@ -33,6 +33,7 @@ bool MustWait(const Batch& batch, const Link& link) {
 }  // namespace
 
 Batch& Queue::Add(const Item& item, Owner owner, Time now) {
+  if (item.method() == Method::kWatchRouterKeys) return watch_.Add(item, owner);
   Batch* batch = last_used_;
   if (batch == nullptr || batch->group != item.group) {
     const auto found = open_.find(item.group);
@@ -84,7 +85,9 @@ void Queue::Finish(Batch& batch) {
   finished_.splice(finished_.end(), batches_, batch.place);
 }
 
-void Queue::OnEnded(Batch& batch, Time now) {
+void Queue::OnEnded(Call& call, Time now) {
+  if (watch_.OnEnded(call)) return;
+  auto& batch = static_cast<Batch&>(call);
   ever_answered_ |= !batch.lost;
   tried_all_ = false;
   if (!batch.failure) {
@@ -137,7 +140,8 @@ void Queue::Expire(Time now) {
 
 // False if no link is ready. Fails what waits if none is going to be.
 bool Queue::Reach(Time now) {
-  const bool patient = settings_.wait_for_restart && ever_answered_;
+  const bool patient = settings_.wait_for_restart &&
+                       (ever_answered_ || settings_.wait_for_start);
   const bool at_once = !patient && fleet_.Count(Link::State::kReady) == 0 &&
                        !fleet_.reaching() && !std::exchange(tried_all_, true);
   fleet_.Connect(now, at_once);
@@ -199,18 +203,20 @@ Time Queue::Send(Time now) {
 }
 
 void Queue::Advance(Time now) {
+  Time watch_due = Time::max();
   Time retry = Time::max();
   do {
     fleet_.TakeEnded(now, ended_);
-    for (Call* call : ended_) OnEnded(*static_cast<Batch*>(call), now);
+    for (Call* call : ended_) OnEnded(*call, now);
     if (!batches_.empty() && Reach(now)) retry = Send(now);
+    // Not while the stream may be among the calls that have just ended.
+    if (!fleet_.any_ended()) watch_due = watch_.Advance(fleet_, now, finished_);
   } while (fleet_.any_ended());
-  if (batches_.empty()) {
-    tried_all_ = false;
-  } else {
-    poller_.WakeBy(
-        std::min({retry, batches_.front().deadline, fleet_.NextEvent()}));
-  }
+  if (batches_.empty()) tried_all_ = false;
+  if (!has_work()) return;
+  const Time deadline =
+      batches_.empty() ? Time::max() : batches_.front().deadline;
+  poller_.WakeBy(std::min({retry, deadline, watch_due, fleet_.NextEvent()}));
 }
 
 // Nothing is judged late before what has arrived for it is read.
@@ -218,13 +224,14 @@ void Queue::Step(const Poller::Events& events, Time now) {
   poller_.Deliver(events, now);
   fleet_.TakeEnded(now, ended_);
   // Even if these were the last, so that a client of short calls checks health.
-  if (!batches_.empty()) fleet_.Tend(now);
-  for (Call* call : ended_) OnEnded(*static_cast<Batch*>(call), now);
+  if (has_work()) fleet_.Tend(now);
+  for (Call* call : ended_) OnEnded(*call, now);
   Expire(now);
   Advance(now);
 }
 
 void Queue::Abandon(siglane_status status) noexcept {
+  batches_.splice(batches_.end(), watch_.waiting());
   for (Batch& batch : batches_) batch.failure.status = status;
   finished_.splice(finished_.end(), batches_);
 }

@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "client/lib/batch.h"
 #include "client/lib/fleet.h"
+#include "client/lib/key_watch.h"
 
 namespace siglane::client {
 
@@ -21,6 +22,7 @@ class Queue {
         std::list<Batch>& finished)
       : settings_(settings),
         poller_(poller),
+        watch_(settings.timeout),
         fleet_(settings, tls, poller),
         finished_(finished) {}
 
@@ -39,7 +41,8 @@ class Queue {
   void Dequeue(Batch& batch);
   void Seal(Batch& batch);
   void Finish(Batch& batch);
-  void OnEnded(Batch& batch, Time now);
+  bool has_work() const { return !batches_.empty() || watch_.wanted(); }
+  void OnEnded(Call& call, Time now);
   void Expire(Time now);
   bool Reach(Time now);
   bool SendFirst(const Lane& lane, Time now);
@@ -48,6 +51,7 @@ class Queue {
   const Settings& settings_;
   Poller& poller_;
   std::list<Batch> batches_;  // Waiting or in flight, by deadline.
+  KeyWatch watch_;
   Fleet fleet_;
   std::list<Batch>& finished_;
 

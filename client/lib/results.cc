@@ -2,9 +2,11 @@
 
 #include <siglane/client.h>
 
+#include <algorithm>
 #include <boost/endian/conversion.hpp>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <new>
 
 #include "proto/wire.h"
@@ -66,7 +68,7 @@ struct Fields {
     ok = reader.ok();
   }
 
-  static constexpr size_t kCount = 6;
+  static constexpr size_t kCount = 8;
   uint64_t number[kCount] = {};
   siglane_bytes bytes[kCount] = {};
   bool ok;
@@ -103,6 +105,29 @@ bool AppendVerdicts(std::string_view packed, size_t count,
     continued = byte >= 0x80;
   }
   return !continued;
+}
+
+uint64_t Fixed64(const wire::Field& field) {
+  return boost::endian::load_little_u64(
+      reinterpret_cast<const uint8_t*>(field.bytes.data()));
+}
+
+// Of a KeyInfo, packed or not. Nothing if they are malformed.
+std::optional<std::vector<uint32_t>> BoundAsns(std::string_view entry) try {
+  constexpr uint32_t kField = 6;
+  std::vector<uint32_t> asns;
+  wire::Reader reader(entry);
+  for (wire::Field field; reader.Next(field);) {
+    if (field.tag == VarintTag(kField)) asns.push_back(field.varint);
+    if (field.tag != BytesTag(kField)) continue;
+    const char* next = std::to_address(field.bytes.begin());
+    for (const char* end = next + field.bytes.size(); next != end;) {
+      asns.push_back(protozero::decode_varint(&next, end));
+    }
+  }
+  return asns;
+} catch (const protozero::exception&) {
+  return std::nullopt;
 }
 
 // Fills a block that has room for all that is put in it.
@@ -159,8 +184,7 @@ bool DecodeResults(Method method, std::string_view response, size_t count,
       ski = BytesOf(field.bytes);
     } else if (field.tag == (2 << 3 | wire::kFixed64) &&
                method == Method::kValidateRoute) {
-      key_set_id = boost::endian::load_little_u64(
-          reinterpret_cast<const uint8_t*>(field.bytes.data()));
+      key_set_id = Fixed64(field);
     }
     if (results.size() > count) return false;
   }
@@ -171,6 +195,27 @@ bool DecodeResults(Method method, std::string_view response, size_t count,
     }
   }
   return reader.ok() && results.size() == count;
+}
+
+std::optional<KeyChange> DecodeKeyChange(std::string_view message) {
+  KeyChange change;
+  bool all = false;
+  wire::Reader reader(message);
+  for (wire::Field field; reader.Next(field);) {
+    if (field.tag == (1 << 3 | wire::kFixed64))
+      change.key_set_id = Fixed64(field);
+    if (field.tag == VarintTag(2)) all = field.varint != 0;
+    if (field.tag != BytesTag(3)) continue;
+    const Fields fields(field.bytes);
+    siglane_router_key_id& id = change.changed.emplace_back();
+    if (!fields.ok || fields.bytes[2].size != sizeof(id.ski))
+      return std::nullopt;
+    id.asn = fields.number[1];
+    std::memcpy(id.ski, fields.bytes[2].data, sizeof(id.ski));
+  }
+  if (!reader.ok()) return std::nullopt;
+  if (all) change.changed.clear();
+  return change;
 }
 
 const siglane_result* CopyResult(const siglane_result& result) noexcept {
@@ -197,10 +242,15 @@ void FreeResult(const siglane_result* result) noexcept {
 
 const siglane_key* const* DecodeKeys(std::string_view response) {
   std::vector<std::string_view> entries;
+  std::vector<std::vector<uint32_t>> bindings;
+  size_t asn_count = 0;
   wire::Reader reader(response);
   for (wire::Field field; reader.Next(field);) {
     if (field.tag != BytesTag(1)) continue;
-    if (!Fields(field.bytes).ok) return nullptr;
+    std::optional<std::vector<uint32_t>> asns = BoundAsns(field.bytes);
+    if (!Fields(field.bytes).ok || !asns) return nullptr;
+    asn_count += asns->size();
+    bindings.push_back(*std::move(asns));
     entries.push_back(field.bytes);
   }
   if (!reader.ok()) return nullptr;
@@ -208,11 +258,12 @@ const siglane_key* const* DecodeKeys(std::string_view response) {
   const size_t count = entries.size();
   void* block =
       std::malloc((count + 1) * (sizeof(void*) + sizeof(siglane_key) + 3) +
-                  response.size());
+                  asn_count * sizeof(uint32_t) + response.size());
   if (block == nullptr) throw std::bad_alloc();
   Packer packer(block);
   auto* list = packer.Take<const siglane_key*>(count + 1);
   auto* keys = packer.Take<siglane_key>(count);
+  auto* asns = packer.Take<uint32_t>(asn_count);
   for (size_t i = 0; i < count; ++i) {
     const Fields fields(entries[i]);
     list[i] = new (&keys[i]) siglane_key{
@@ -220,7 +271,11 @@ const siglane_key* const* DecodeKeys(std::string_view response) {
         .curve = static_cast<uint32_t>(fields.number[2]),
         .purpose = static_cast<uint32_t>(fields.number[5]),
         .public_key = packer.Copy(fields.bytes[3]),
-        .ski = packer.Copy(fields.bytes[4])};
+        .ski = packer.Copy(fields.bytes[4]),
+        .bound_asns = asns,
+        .bound_asn_count = bindings[i].size(),
+        .paths_only = fields.number[7] != 0};
+    asns = std::ranges::copy(bindings[i], asns).out;
   }
   list[count] = nullptr;
   return list;

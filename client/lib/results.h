@@ -4,6 +4,8 @@
 
 #include <siglane/siglane.h>
 
+#include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +17,14 @@ namespace siglane::client {
 // exactly `count` of them.
 bool DecodeResults(Method method, std::string_view response, size_t count,
                    std::vector<siglane_result>& results);
+
+struct KeyChange {
+  uint64_t key_set_id = 0;
+  std::vector<siglane_router_key_id> changed;  // None if any may have.
+};
+
+// Nothing if the message of WatchRouterKeys is malformed.
+std::optional<KeyChange> DecodeKeyChange(std::string_view message);
 
 // Stands wherever a result could not be made. Freeing it does nothing.
 extern const siglane_result kNoResources;

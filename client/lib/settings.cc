@@ -96,8 +96,9 @@ absl::StatusOr<Settings> Settings::Parse(const char* const* options) {
   settings.max_bytes = given.Number("max-bytes", SIZE_MAX, settings.max_bytes);
   const std::string wait = given.Text("wait-for-restart");
   settings.wait_for_restart = wait != "no";
-  if (!wait.empty() && wait != "yes" && wait != "no") {
-    given.Refuse("wait-for-restart: expected yes or no");
+  settings.wait_for_start = wait == "always";
+  if (!wait.empty() && wait != "yes" && wait != "no" && wait != "always") {
+    given.Refuse("wait-for-restart: expected always, yes or no");
   }
   RETURN_IF_ERROR(given.Finish());
   return settings;

@@ -36,6 +36,7 @@ struct Settings {
   TlsFiles tls;
   std::chrono::milliseconds timeout = std::chrono::seconds(30);
   bool wait_for_restart = true;
+  bool wait_for_start = false;  // Also for a server that has never answered.
   size_t max_items = 65536;
   size_t max_bytes = size_t{64} << 20;
 

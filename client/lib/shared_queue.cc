@@ -145,7 +145,7 @@ siglane_status SharedQueue::Submit(Encoder encode, void* tag,
     if (batch.full()) {
       // The sockets are kept fed even by a caller that submits without pause.
       Poll();
-    } else if (batch.owners.size() == 1) {
+    } else if (batch.owners.size() == 1 && !holding_) {
       queue_->Advance(now);
     }
   });

@@ -30,6 +30,8 @@ class SharedQueue {
 
   // Sets `error` unless it returns SIGLANE_OK.
   siglane_status Submit(Encoder encode, void* tag, const char*& error);
+  // From now on, a batch that is not full leaves only with Next.
+  void HoldUntilNext() { holding_ = true; }
   int Descriptor();
   const siglane_result* Next();
   void Wait(Encoder encode, size_t count, const siglane_result** results);
@@ -54,6 +56,7 @@ class SharedQueue {
   std::optional<Queue> queue_;
   Item item_;
 
+  bool holding_ = false;
   size_t submitted_items_ = 0;
   size_t submitted_bytes_ = 0;
   std::list<Batch> lent_;  // Whose last result Next has returned.

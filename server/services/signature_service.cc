@@ -123,6 +123,8 @@ class SignatureMethods {
       info.set_ski(std::string(AsChars(key->ski)));
       info.set_purpose(key->for_agreement() ? v1::KEY_PURPOSE_AGREEMENT
                                             : v1::KEY_PURPOSE_SIGNING);
+      for (const uint32_t asn : key->binding.asns) info.add_bound_asns(asn);
+      info.set_paths_only(!key->binding.CheckRaw(key->id).ok());
     }
     return Plan{.head = response.SerializeAsString()};
   }

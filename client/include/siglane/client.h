@@ -37,6 +37,29 @@ class ClientError : public std::runtime_error {
   siglane_status status_;
 };
 
+namespace detail {
+
+// Copies the list, and frees it.
+template <class Key>
+std::vector<Key> TakeKeys(const siglane_key* const* list) {
+  const std::unique_ptr<const siglane_key* const, decltype(&siglane_keys_free)>
+      owner(list, siglane_keys_free);
+  std::vector<Key> keys;
+  for (; *list != nullptr; ++list) {
+    const siglane_key& key = **list;
+    keys.push_back({key.id,
+                    key.curve,
+                    key.purpose,
+                    std::string(ViewOf(key.public_key)),
+                    std::string(ViewOf(key.ski)),
+                    {key.bound_asns, key.bound_asns + key.bound_asn_count},
+                    key.paths_only != 0});
+  }
+  return keys;
+}
+
+}  // namespace detail
+
 // What fails for an item is in its status or result. The constructor, fd and
 // ListKeys throw ClientError.
 class Client {
@@ -46,9 +69,6 @@ class Client {
     }
     void operator()(const siglane_result* result) const {
       siglane_result_free(result);
-    }
-    void operator()(const siglane_key* const* keys) const {
-      siglane_keys_free(keys);
     }
   };
 
@@ -62,6 +82,8 @@ class Client {
     uint32_t purpose = 0;
     std::string public_key;
     std::string ski;
+    std::vector<uint32_t> bound_asns;
+    bool paths_only = false;
   };
 
   explicit Client(const Options& options = {}) {
@@ -99,6 +121,9 @@ class Client {
                                       void* tag) {
     return siglane_submit_sign_route(get(), &item, tag);
   }
+  [[nodiscard]] siglane_status SubmitWatchRouterKeys(void* tag) {
+    return siglane_submit_watch_router_keys(get(), tag);
+  }
   int fd() {
     const int descriptor = siglane_fd(get());
     if (descriptor < 0) throw ClientError(SIGLANE_NO_RESOURCES);
@@ -127,15 +152,7 @@ class Client {
   std::vector<Key> ListKeys() {
     const siglane_key* const* list = nullptr;
     Check(siglane_list_keys(get(), &list));
-    const std::unique_ptr<const siglane_key* const, Free> owner(list);
-    std::vector<Key> keys;
-    for (; *list != nullptr; ++list) {
-      const siglane_key& key = **list;
-      keys.push_back({key.id, key.curve, key.purpose,
-                      std::string(ViewOf(key.public_key)),
-                      std::string(ViewOf(key.ski))});
-    }
-    return keys;
+    return detail::TakeKeys<Key>(list);
   }
 
   [[nodiscard]] siglane_status CheckHealth() {

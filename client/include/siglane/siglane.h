@@ -154,7 +154,15 @@ typedef struct siglane_key {
   uint32_t purpose;
   siglane_bytes public_key; /* DER SubjectPublicKeyInfo. */
   siglane_bytes ski;
+  const uint32_t* bound_asns; /* The only ASes whose routes it signs, if any. */
+  size_t bound_asn_count;
+  uint32_t paths_only; /* Not 0 if it signs routes, and no digests. */
 } siglane_key;
+
+typedef struct siglane_router_key_id {
+  uint32_t asn;
+  uint8_t ski[20];
+} siglane_router_key_id;
 
 typedef struct siglane_client siglane_client;
 
@@ -173,7 +181,8 @@ SIGLANE_API const char* siglane_last_error(void);
  *   client-key        Its key ($SIGLANE_CLIENT_KEY)
  *   timeout-ms        For an item, with its retries (30000)
  *   wait-for-restart  "no" fails items as soon as no server can be reached.
- *                     "yes" does so only until one has first answered (yes)
+ *                     "yes" does so only until one has first answered, and
+ *                     "always" never does (yes)
  *   max-items         Submitted and not yet collected (65536)
  *   max-bytes         Of those items' requests (67108864)
  *
@@ -198,6 +207,15 @@ SIGLANE_API siglane_status siglane_submit_validate_route(
     siglane_client* client, const siglane_validate_route_item* item, void* tag);
 SIGLANE_API siglane_status siglane_submit_sign_route(
     siglane_client* client, const siglane_sign_route_item* item, void* tag);
+
+/* Its result is the next change of the server's router keys, however long that
+ * takes. `key_set_id` names the new set, and `output` is an array of the
+ * siglane_router_key_id that have changed, or empty if any may have. Submit it
+ * again after each result, and no change is missed. The first result, and the
+ * first after a failure, is an empty one that comes at once. A failure is not
+ * retried: submit it again after a pause. */
+SIGLANE_API siglane_status
+siglane_submit_watch_router_keys(siglane_client* client, void* tag);
 
 /* Readable when siglane_next has work to do. Only poll it: never read or close
  * it. Its number stays the same, in a child too. -1 if none can be had. */
