@@ -19,6 +19,7 @@ enum StatusBit : uint32_t {
   kNoData = 0x10000,
   kNoPrefix = 0x20000,
   kBadKey = 0x40000,
+  kNoKeyLoaded = 0x80000,
   kTooManyKeys = 0x200000,
   kUnsupportedSuite = 0x400000,
   kSyntax = 0x800000,

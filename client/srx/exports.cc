@@ -52,10 +52,17 @@ int setDebugLevel(int level) noexcept {
 
 int init(const char* value, int level, uint32_t* status) noexcept {
   if (level >= 0) log_level = level;
+  const absl::StatusOr<Environment> settings = Environment::Read();
+  if (!settings.ok()) {
+    Log(kLogError, std::string(settings.status().message()));
+    return Report(kSyntax, status);
+  }
+  ThePlugin().Configure(*settings);
+  if (settings->server_keys) return Report(kOk, status);
   const uint32_t bits =
       LoadKeyLists(value == nullptr ? "" : value, ThePlugin().keys());
   Report(bits, status);
-  return bits != kSyntax;
+  return (bits & (kSyntax | kNoKeyLoaded)) == 0;
 }
 
 int release(uint32_t* status) noexcept {

@@ -96,8 +96,34 @@ std::optional<Octets> CompleteHashMessage(const SignData& data) {
   return octets;
 }
 
-uint32_t SignerOf(const Octets& octets) {
-  return PathSegment::At(&octets[OwnSegmentOffset(octets)]).asn;
+PathSegment OwnSegmentOf(const Octets& octets) {
+  return PathSegment::At(&octets[OwnSegmentOffset(octets)]);
+}
+
+siglane_route RouteOf(const Octets& octets, Octets& path) {
+  Octets segments;
+  Octets signatures;
+  const auto append = [](ByteView bytes, Octets& to) {
+    to.insert(to.end(), bytes.begin(), bytes.end());
+  };
+  ByteView rest = octets;
+  while (rest.size() > kMaxOriginSize) {
+    append(SignatureSegment(rest.data() + 4).bytes(), signatures);
+    rest = bgpsec::OlderHashedOctets(rest);
+    append(rest.subspan(OwnSegmentOffset(rest), PathSegment::kSize), segments);
+  }
+  if (!segments.empty()) {
+    path.resize(2 + segments.size() + 3 + signatures.size());
+    uint8_t* out = bgpsec::Store16(2 + segments.size(), path.data());
+    out = bgpsec::Store16(3 + signatures.size(),
+                          bgpsec::StoreBytes(segments, out));
+    *out = bgpsec::kSuiteP256;
+    bgpsec::StoreBytes(signatures, out + 1);
+  }
+  return {bgpsec::Load16(&rest[kSuiteOffset + 1]),
+          rest[kSuiteOffset + 3],
+          {&rest[kNlriOffset], rest.size() - kNlriOffset},
+          {path.data(), path.size()}};
 }
 
 SignatureData* NewSignature(const Ski& ski, ByteView der) {

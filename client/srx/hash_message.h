@@ -3,6 +3,8 @@
 
 #pragma once
 
+#include <siglane/siglane.h>
+
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -28,8 +30,12 @@ HashMessage* NewHashMessage(const Octets& octets, size_t hops);
 // have made the buffer itself. Nothing if it is malformed.
 std::optional<Octets> CompleteHashMessage(const SignData& data);
 
-// The AS that signs well-formed `octets`.
-uint32_t SignerOf(const Octets& octets);
+// Of the AS that signs well-formed `octets`.
+bgpsec::PathSegment OwnSegmentOf(const Octets& octets);
+
+// The route that well-formed `octets` pass on. `path` gets the value of its
+// BGPsec_PATH, which is empty at the origin, and the route points into both.
+siglane_route RouteOf(const Octets& octets, Octets& path);
 
 SignatureData* NewSignature(const Ski& ski, ByteView der);
 

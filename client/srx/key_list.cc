@@ -1,7 +1,10 @@
 #include "client/srx/key_list.h"
 
+#include <dlfcn.h>
+
 #include <cerrno>
 #include <charconv>
+#include <climits>
 #include <filesystem>
 #include <fstream>
 #include <optional>
@@ -39,13 +42,30 @@ std::optional<KeyName> ParseName(std::string_view line) {
   return KeyName(asn, SkiAt(AsBytes(key_file::View(*ski)).data()));
 }
 
+// Under the key_vault of the daemon's SRxCryptoAPI, unless it lies only in the
+// list's own folder.
+std::filesystem::path CertificateOf(Ski ski,
+                                    const std::filesystem::path& folder) {
+  const std::string hex = UpperHex(AsChars(ski));
+  std::filesystem::path beside =
+      folder / hex.substr(0, 2) / hex.substr(2, 4) / (hex.substr(6) + ".cert");
+  using FindInVault = char* (*)(char* name, size_t room, uint8_t* ski);
+  const auto find =
+      reinterpret_cast<FindInVault>(dlsym(RTLD_DEFAULT, "sca_FindDirInSKI"));
+  if (find == nullptr) return beside;
+  char stem[PATH_MAX];
+  std::filesystem::path in_vault =
+      std::string(find(stem, sizeof(stem), ski.data())) + ".cert";
+  std::error_code ignored;
+  return !exists(in_vault, ignored) && exists(beside, ignored) ? beside
+                                                               : in_vault;
+}
+
 absl::Status LoadLine(std::string_view line,
                       const std::filesystem::path& folder, RouterKeys& keys) {
   const std::optional<KeyName> name = ParseName(line);
   if (!name) return Invalid("expected ASN-SKI: and 40 hex digits");
-  const std::string hex = UpperHex(AsChars(name->second));
-  const std::filesystem::path file =
-      folder / hex.substr(0, 2) / hex.substr(2, 4) / (hex.substr(6) + ".cert");
+  const std::filesystem::path file = CertificateOf(name->second, folder);
   const auto content = key_file::ReadSecretFile(file);
   const absl::StatusOr<PublicKey> key =
       content.ok() ? ParsePublicKey(AsBytes(key_file::View(*content)))
@@ -89,6 +109,10 @@ uint32_t LoadList(const std::filesystem::path& file, RouterKeys& keys) {
     }
   }
   Log(kLogInfo, absl::StrCat(shown, ": ", loaded, " public keys"));
+  if (loaded == 0 && status != kOk) {
+    Log(kLogError, shown + ": none of its keys could be loaded");
+    status |= kNoKeyLoaded;
+  }
   return status;
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/escape.h"
 #include "bgpsec/path/hashed_octets.h"
+#include "bgpsec/path/route.h"
 #include "client/srx/log.h"
 #include "crypto/hash.h"
 
@@ -18,11 +19,6 @@ namespace {
 
 using bgpsec::Path;
 using bgpsec::Prefix;
-
-constexpr std::chrono::seconds kTimeout(5);
-// After a call has run out of time, calls fail at once for this long. A server
-// that hangs would otherwise hold the daemon up for kTimeout on every route.
-constexpr std::chrono::seconds kRest(1);
 
 std::optional<Prefix> PrefixOf(const Nlri* nlri) {
   if (nlri == nullptr) return std::nullopt;
@@ -36,23 +32,45 @@ std::string Sha256(ByteView octets) {
   return std::string(AsChars(digest));
 }
 
+// The newest signature of a path that the server has extended, if that key made
+// it.
+std::optional<ByteView> NewSignatureIn(const siglane_result& result,
+                                       const Ski& ski) {
+  Path path;
+  if (Path::Parse(AsBytes(ViewOf(result.output)), path) !=
+          bgpsec::PathFault::kNone ||
+      !path.supported() || path.newest_signature().ski() != ski) {
+    return std::nullopt;
+  }
+  return path.newest_signature().signature();
+}
+
 }  // namespace
 
-Client* Plugin::Server() {
-  if (Clock::now() < resume_at_.load()) return nullptr;
+void Plugin::Configure(const Environment& settings) {
+  const std::lock_guard lock(mutex_);
+  settings_ = settings;
+  server_keys_ = settings.server_keys;
+  client_.reset();
+  listed_.clear();
+}
+
+std::shared_ptr<Client> Plugin::Server() {
   const std::lock_guard lock(mutex_);
   if (!client_) {
-    absl::StatusOr<Client> opened = client::Open({.timeout = kTimeout});
+    // The daemons never ask again, so a call that fails costs them the route.
+    absl::StatusOr<Client> opened = client::Open(
+        {.timeout = settings_.timeout, .wait_for_restart = "always"});
     if (!opened.ok()) {
       Log(kLogError, std::string(opened.status().message()));
       return nullptr;
     }
-    client_ = *std::move(opened);
+    client_ = std::make_shared<Client>(*std::move(opened));
   }
-  return &*client_;
+  return client_;
 }
 
-void Plugin::Note(const absl::Status& status, Clock::time_point start) {
+void Plugin::Note(const absl::Status& status) {
   if (status.ok()) {
     if (server_lost_.exchange(false))
       Log(kLogWarning, "the server answers again");
@@ -61,21 +79,19 @@ void Plugin::Note(const absl::Status& status, Clock::time_point start) {
     if (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status)) {
       server_lost_ = true;
     }
-    if (Clock::now() - start > kTimeout / 2) resume_at_ = Clock::now() + kRest;
   }
 }
 
 template <class Item>
 std::vector<Client::Result> Plugin::Ask(const std::vector<Item>& items) {
-  Client* server = Server();
+  const std::shared_ptr<Client> server = Server();
   if (server == nullptr) return {};
-  const Clock::time_point start = Clock::now();
   std::vector<Client::Result> results = server->Call(items);
   absl::Status status;
   for (const Client::Result& result : results) {
     if (status.ok()) status = client::ToStatus(*result);
   }
-  Note(status, start);
+  Note(status);
   return results;
 }
 
@@ -86,9 +102,9 @@ Validity Plugin::Validate(ValidationData& data) {
     return kError;
   }
   ByteView attribute(data.attribute, bgpsec::Attribute::SizeAt(data.attribute));
+  const ByteView value = bgpsec::Attribute::Take(attribute)->value;
   Path path;
-  if (Path::Parse(bgpsec::Attribute::Take(attribute)->value, path) !=
-      bgpsec::PathFault::kNone) {
+  if (Path::Parse(value, path) != bgpsec::PathFault::kNone) {
     // Not kError, which GoBGPSRx treats more kindly than Not Valid.
     data.status = kSyntax;
     return kNotValid;
@@ -103,7 +119,32 @@ Validity Plugin::Validate(ValidationData& data) {
   // its origin. One that is there already may be stale, and is not relied on.
   if (data.messages[0] == nullptr)
     data.messages[0] = NewHashMessage(onward, path.hops());
-  return VerifyHops(path, onward, data.status);
+  if (!server_keys_) return VerifyHops(path, onward, data.status);
+  // The interface does not name the peer, so the edge's checks are the
+  // daemon's.
+  return AskForVerdict({.route = {prefix->afi(), prefix->safi(),
+                                  BytesOf(prefix->nlri()), BytesOf(value)},
+                        .local_as = ntohl(data.own_asn),
+                        .flags = SIGLANE_INTERNAL_PEER},
+                       data.status);
+}
+
+Validity Plugin::AskForVerdict(const siglane_validate_route_item& route,
+                               uint32_t& status) {
+  const std::vector<Client::Result> results = Ask(std::vector{route});
+  if (results.empty() || results[0]->status != SIGLANE_OK) {
+    status = kServerFailed;
+    return kError;
+  }
+  if (results[0]->verdict == SIGLANE_VALID) {
+    status = kOk;
+    return kValid;
+  }
+  const auto reason = static_cast<bgpsec::PathReason>(results[0]->reason);
+  status = kSyntax;
+  if (reason == bgpsec::PathReason::kBadSignature) status = kBadSignature;
+  if (reason == bgpsec::PathReason::kKeyNotFound) status = kKeyNotFound;
+  return kNotValid;
 }
 
 Validity Plugin::VerifyHops(const Path& path, ByteView octets,
@@ -152,9 +193,10 @@ bool Plugin::Sign(absl::Span<SignData* const> routes) {
   std::map<Ski, std::vector<Unsigned>> by_key;
   for (SignData* data : routes) {
     if (data == nullptr) continue;
-    std::string digest;
-    data->status = Prepare(*data, digest);
-    if (data->status == kOk) by_key[SkiAt(data->ski)].push_back({data, digest});
+    Octets octets;
+    data->status = Prepare(*data, octets);
+    if (data->status == kOk)
+      by_key[SkiAt(data->ski)].push_back({data, std::move(octets)});
   }
   for (auto& [ski, all] : by_key) SignWith(ski, std::move(all));
   return std::ranges::all_of(routes, [](const SignData* data) {
@@ -162,13 +204,13 @@ bool Plugin::Sign(absl::Span<SignData* const> routes) {
   });
 }
 
-uint32_t Plugin::Prepare(const SignData& data, std::string& digest) const {
+uint32_t Plugin::Prepare(const SignData& data, Octets& octets) const {
   if (data.suite != bgpsec::kSuiteP256) return kUnsupportedSuite;
   if (data.ski == nullptr) return kNoData;
-  std::optional<Octets> octets;
   if (data.message != nullptr) {
-    octets = CompleteHashMessage(data);
-    if (!octets) return kSyntax;
+    std::optional<Octets> completed = CompleteHashMessage(data);
+    if (!completed) return kSyntax;
+    octets = *std::move(completed);
   } else {
     if (data.own_segment == nullptr) return kNoData;
     const std::optional<Prefix> prefix = PrefixOf(data.nlri);
@@ -176,40 +218,85 @@ uint32_t Plugin::Prepare(const SignData& data, std::string& digest) const {
     octets = HashedOctets(Path(), bgpsec::PathSegment::At(data.own_segment),
                           ntohl(data.peer_asn), *prefix);
   }
-  if (!keys_.MaySign({SignerOf(*octets), SkiAt(data.ski)})) return kKeyNotFound;
-  digest = Sha256(*octets);
-  return kOk;
+  return keys_.MaySign({OwnSegmentOf(octets).asn, SkiAt(data.ski)})
+             ? kOk
+             : kKeyNotFound;
+}
+
+std::vector<Client::Result> Plugin::SignDigests(
+    const std::string& id, const std::vector<Unsigned>& routes) {
+  std::deque<std::string> digests;
+  std::vector<siglane_sign_item> items;
+  items.reserve(routes.size());
+  for (const Unsigned& route : routes) {
+    items.push_back(
+        {id.c_str(), BytesOf(digests.emplace_back(Sha256(route.octets)))});
+  }
+  return Ask(items);
+}
+
+std::vector<Client::Result> Plugin::SignPaths(
+    const std::string& id, const std::vector<Unsigned>& routes) {
+  std::deque<Octets> paths;
+  std::vector<siglane_sign_route_item> items;
+  for (const Unsigned& route : routes) {
+    const bgpsec::PathSegment own = OwnSegmentOf(route.octets);
+    siglane_sign_route_item& item = items.emplace_back() = {
+        id.c_str(), RouteOf(route.octets, paths.emplace_back()), own.asn,
+        bgpsec::Load32(route.octets.data()), own.pcount};
+    if (paths.back().empty()) item.flags |= SIGLANE_ORIGINATE;
+    if (own.pcount == 0) item.flags |= SIGLANE_ZERO_PCOUNT;
+    if (own.in_confederation()) item.flags |= SIGLANE_WITHIN_CONFEDERATION;
+  }
+  return Ask(items);
 }
 
 void Plugin::SignWith(const Ski& ski, std::vector<Unsigned> routes) {
   const auto fail_the_rest = [&routes](uint32_t status) {
     for (const Unsigned& route : routes) route.data->status = status;
   };
-  // The id that we know may have gone, or passed to another key.
+  // The key that we know may have gone, changed its id, or been bound.
   for (const bool ask_again : {false, true}) {
-    const absl::StatusOr<std::string> id = KeyId(ski, ask_again);
-    if (absl::IsNotFound(id.status())) break;
-    if (absl::IsPermissionDenied(id.status())) RecordAttempt(ski);
-    if (!id.ok()) return fail_the_rest(kServerFailed);
-    std::vector<siglane_sign_item> items;
-    items.reserve(routes.size());
-    for (const Unsigned& route : routes) {
-      items.push_back({id->c_str(), BytesOf(route.digest)});
-    }
-    const std::vector<Client::Result> results = Ask(items);
+    const absl::StatusOr<Client::Key> key = FindKey(ski, ask_again);
+    if (absl::IsNotFound(key.status())) break;
+    if (absl::IsPermissionDenied(key.status())) RecordAttempt(ski);
+    if (!key.ok()) return fail_the_rest(kServerFailed);
+    const std::vector<Client::Result> results =
+        key->paths_only ? SignPaths(key->id, routes)
+                        : SignDigests(key->id, routes);
     if (results.empty()) return fail_the_rest(kServerFailed);
+    bool rebound = false;
+    if (results[0]->status == SIGLANE_DENIED && !ask_again) {
+      const absl::StatusOr<Client::Key> now = FindKey(ski, true);
+      rebound = now.ok() && now->paths_only != key->paths_only;
+    }
 
     std::vector<Unsigned> rest;
     for (size_t i = 0; i < routes.size(); ++i) {
       const siglane_result& result = *results[i];
       SignData& data = *routes[i].data;
-      if (result.status != SIGLANE_OK && result.status != SIGLANE_NO_SUCH_KEY) {
+      std::optional<ByteView> signature;
+      if (key->paths_only) {
+        signature = NewSignatureIn(result, ski);
+      } else if (ViewOf(result.ski) == AsChars(ski)) {
+        signature = AsBytes(ViewOf(result.output));
+      }
+      // The server signs no flag but the confederation's.
+      const bool odd_flags =
+          key->paths_only && (OwnSegmentOf(routes[i].octets).flags &
+                              ~bgpsec::PathSegment::kConfederationFlag) != 0;
+      if (result.status == SIGLANE_DENIED && rebound) {
+        rest.push_back(routes[i]);
+      } else if (result.status != SIGLANE_OK &&
+                 result.status != SIGLANE_NO_SUCH_KEY) {
         data.status = kServerFailed;
-      } else if (ViewOf(result.ski) != AsChars(ski)) {
+      } else if (odd_flags || result.verdict == SIGLANE_MALFORMED) {
+        data.status = kSyntax;
+      } else if (!signature) {
         rest.push_back(routes[i]);
       } else {
         Free(data.signature);
-        data.signature = NewSignature(ski, AsBytes(ViewOf(result.output)));
+        data.signature = NewSignature(ski, *signature);
       }
     }
     routes = std::move(rest);
@@ -224,35 +311,33 @@ void Plugin::SignWith(const Ski& ski, std::vector<Unsigned> routes) {
 // The id of a key that is hidden from us is unknown, so its SKI stands in. No
 // real id has a slash.
 void Plugin::RecordAttempt(const Ski& ski) {
-  Client* server = Server();
+  const std::shared_ptr<Client> server = Server();
   if (server == nullptr) return;
-  const Clock::time_point start = Clock::now();
   const absl::Status status = client::AttemptKey(
       *server, "ski/" + UpperHex(AsChars(ski)), SIGLANE_FOR_SIGNING);
-  if (!absl::IsPermissionDenied(status)) Note(status, start);
+  if (!absl::IsPermissionDenied(status)) Note(status);
 }
 
-absl::StatusOr<std::string> Plugin::KeyId(const Ski& ski, bool ask_again) {
+absl::StatusOr<Client::Key> Plugin::FindKey(const Ski& ski, bool ask_again) {
   std::unique_lock lock(mutex_);
-  if (ask_again || !key_ids_.contains(ski)) {
+  if (ask_again || !listed_.contains(ski)) {
     lock.unlock();
-    Client* server = Server();
+    const std::shared_ptr<Client> server = Server();
     if (server == nullptr) return absl::UnavailableError("");
-    const Clock::time_point start = Clock::now();
     const auto keys = client::ListKeys(*server);
-    Note(keys.status(), start);
+    Note(keys.status());
     if (!keys.ok()) return keys.status();
     lock.lock();
-    key_ids_.clear();
+    listed_.clear();
     for (const Client::Key& key : *keys) {
       if (key.ski.size() == sizeof(Ski) &&
           key.purpose != SIGLANE_FOR_AGREEMENT) {
-        key_ids_.emplace(SkiAt(AsBytes(key.ski).data()), key.id);
+        listed_.emplace(SkiAt(AsBytes(key.ski).data()), key);
       }
     }
   }
-  const auto found = key_ids_.find(ski);
-  if (found == key_ids_.end()) return absl::NotFoundError("");
+  const auto found = listed_.find(ski);
+  if (found == listed_.end()) return absl::NotFoundError("");
   return found->second;
 }
 

@@ -3,9 +3,8 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
+#include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +12,7 @@
 #include "absl/types/span.h"
 #include "client/call_options.h"
 #include "client/srx/abi.h"
+#include "client/srx/environment.h"
 #include "client/srx/hash_message.h"
 #include "client/srx/router_keys.h"
 
@@ -22,39 +22,47 @@ namespace siglane::srx {
 class Plugin {
  public:
   RouterKeys& keys() { return keys_; }
+  // Calls that are under way finish with the settings before.
+  void Configure(const Environment& settings);
 
   Validity Validate(ValidationData& data);
   // True if every route was signed. Each has its own status.
   bool Sign(absl::Span<SignData* const> routes);
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   struct Unsigned {
     SignData* data;
-    std::string digest;
+    Octets octets;  // What is to be signed.
   };
 
+  Validity AskForVerdict(const siglane_validate_route_item& route,
+                         uint32_t& status);
   Validity VerifyHops(const bgpsec::Path& path, ByteView octets,
                       uint32_t& status);
-  uint32_t Prepare(const SignData& data, std::string& digest) const;
+  uint32_t Prepare(const SignData& data, Octets& octets) const;
   void SignWith(const Ski& ski, std::vector<Unsigned> routes);
-  absl::StatusOr<std::string> KeyId(const Ski& ski, bool ask_again);
+  // These two give a result for each route, or none.
+  std::vector<Client::Result> SignDigests(const std::string& id,
+                                          const std::vector<Unsigned>& routes);
+  std::vector<Client::Result> SignPaths(const std::string& id,
+                                        const std::vector<Unsigned>& routes);
+  absl::StatusOr<Client::Key> FindKey(const Ski& ski, bool ask_again);
   void RecordAttempt(const Ski& ski);
-  // Null while calls are to fail at once.
-  Client* Server();
+  // Null if the settings are wrong.
+  std::shared_ptr<Client> Server();
   // Logs a failure, and notes what it shows of the server.
-  void Note(const absl::Status& status, Clock::time_point start);
+  void Note(const absl::Status& status);
   // Empty if the server is not to be called.
   template <class Item>
   std::vector<Client::Result> Ask(const std::vector<Item>& items);
 
   RouterKeys keys_;
-  std::atomic<Clock::time_point> resume_at_;
+  std::atomic<bool> server_keys_ = false;
   std::atomic<bool> server_lost_ = false;
   std::mutex mutex_;
-  std::optional<Client> client_;                   // Set once.
-  absl::flat_hash_map<Ski, std::string> key_ids_;  // The server's last list.
+  Environment settings_;
+  std::shared_ptr<Client> client_;
+  absl::flat_hash_map<Ski, Client::Key> listed_;  // The server's last list.
 };
 
 }  // namespace siglane::srx

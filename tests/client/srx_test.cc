@@ -1,96 +1,15 @@
-// The SRx plugin, loaded as a daemon loads it, against the real server.
+#include "tests/client/srx_test.h"
 
 #include <arpa/inet.h>
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
-#include "tests/client/srx_driver.h"
-#include "tests/support/server_process.h"
 
 namespace siglane::test {
 namespace {
-
-using std::string;
-using testing::HasSubstr;
-using Answer = std::pair<int, uint32_t>;
-
-// The interface's numbers, spelt out so that a slip in abi.h shows.
-constexpr Answer kFine = {1, 0};
-constexpr Answer kForged = {0, 1};
-constexpr Answer kNoKey = {0, 2};
-constexpr uint32_t kServerFailed = 0x20000000;
-constexpr uint32_t kSyntax = 0x800000;
-constexpr uint32_t kPeer = 64510;
-
-Answer Of(const Validation& call) { return {call.result, call.data.status}; }
-Answer Of(Signing& call) {
-  const int result = call.Call();
-  return {result, call.data.status};
-}
-
-uint32_t Register(const Router& router, uint8_t source = 1) {
-  return PassKey("registerPublicKey", router, router.key.Spki(), source);
-}
-
-class SrxTest : public testing::Test {
- protected:
-  SrxTest() {
-    setenv("SIGLANE_SERVER", server_.listening_on().c_str(), 1);
-    EXPECT_EQ(CallSrx<int>("init", nullptr, 4, nullptr), 1);
-    Register(origin_);
-    Register(neighbour_);
-  }
-  ~SrxTest() override { CallSrx<int>("release", nullptr); }
-
-  Answer Validate(const Route& route) {
-    return Of(Validation(route, self_.asn));
-  }
-
-  Answer Originate(const Router& router) {
-    Signing call(router, kPeer, prefix_.nlri);
-    const Answer answer = Of(call);
-    EXPECT_EQ(SignedBy(router, call, prefix_.Hashed(router, kPeer)),
-              answer == kFine);
-    return answer;
-  }
-
-  static bool SignedBy(const Router& router, const Signing& call,
-                       const string& hashed) {
-    return router.key.VerifyDigest(OpenSslHash("SHA256", hashed),
-                                   call.signature());
-  }
-
-  // Files the router's certificate as NIST's tools do, and returns its line.
-  string Publish(const Router& router) {
-    const string hex =
-        absl::AsciiStrToUpper(absl::BytesToHexString(router.ski));
-    const auto folder = vault_ / hex.substr(0, 2) / hex.substr(2, 4);
-    create_directories(folder);
-    WriteFile(folder / (hex.substr(6) + ".cert"),
-              RunProgram({"openssl", "req", "-x509", "-key", "/dev/stdin",
-                          "-subj", "/CN=router", "-outform", "DER"},
-                         {.input = router.key.PrivatePem()})
-                  .out);
-    return std::to_string(router.asn) + "-SKI: " + hex;
-  }
-
-  const Router origin_{.asn = 4200000000};
-  const Router neighbour_{.asn = 64497, .pcount = 3};
-  const Router self_{.asn = 64500, .pcount = 2};
-  const Route prefix_{1, 20, "\xC6\x33\x60"};
-  const Route received_ =
-      prefix_.SentBy(origin_, neighbour_.asn).SentBy(neighbour_, self_.asn);
-  const TempFolder vault_;
-  StartedServer server_{SmallServer({{"router", self_.key}})};
-};
 
 TEST(SrxLibraryTest, ExportsTheInterfaceAndNothingElse) {
   const std::vector<string> symbols = absl::StrSplit(
@@ -301,6 +220,7 @@ TEST_F(SrxTest, BadArgumentsHaveTheirOwnStatus) {
 }
 
 TEST_F(SrxTest, ReportsAnUnreachableServerOnceAndRecovers) {
+  ASSERT_EQ(InitWith("SIGLANE_SRX_TIMEOUT_MS", "1500"), 1);
   ASSERT_EQ(Originate(self_), kFine);
   server_.Stop();
   testing::internal::CaptureStderr();
@@ -319,6 +239,7 @@ TEST_F(SrxTest, ReportsAnUnreachableServerOnceAndRecovers) {
 }
 
 TEST_F(SrxTest, OutlastsAServerThatHangs) {
+  ASSERT_EQ(InitWith("SIGLANE_SRX_TIMEOUT_MS", "1000"), 1);
   ASSERT_EQ(Validate(received_), kFine);
   server_.process().Signal(SIGSTOP);
   EXPECT_TRUE(Eventually(
