@@ -1,4 +1,4 @@
-// `siglane bgpsec explain` and `validate`, once their flags are parsed.
+// `siglane bgpsec explain`, `validate` and `sign`, once their flags are parsed.
 
 #pragma once
 
@@ -24,15 +24,25 @@ struct BgpsecFlags {
   bool add_path = false;
   bool json = false;
 
-  // To explain.
+  // To explain or sign.
   std::vector<std::string> hex;  // If empty, `file` has it.
   std::optional<bgpsec::Prefix> prefix;
 
   // To validate.
   bool require_signed = false;
   bool all = false;
+
+  // To sign.
+  std::string key_id;
+  uint32_t target_as = 0;
+  uint32_t pcount = 1;
+  bool originate = false;
 };
 
+// The octets of `hex`, or else of `file`.
+absl::StatusOr<std::string> ReadOctets(const BgpsecFlags& flags);
+
+absl::StatusOr<ExitCode> SignRoute(const BgpsecFlags& flags);
 absl::StatusOr<ExitCode> ExplainRoute(const BgpsecFlags& flags, Judge& judge);
 absl::StatusOr<ExitCode> ValidateDump(const BgpsecFlags& flags, Judge& judge);
 

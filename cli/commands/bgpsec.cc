@@ -1,4 +1,4 @@
-// siglane bgpsec: the flags of `explain` and `validate`.
+// siglane bgpsec: the flags of `explain`, `validate` and `sign`.
 
 #include <memory>
 
@@ -40,17 +40,44 @@ void DeclareJudgeFlags(CLI::App& app, BgpsecFlags& flags) {
       ->needs(keys);
 }
 
-void DeclareExplain(CLI::App& app, BgpsecFlags& flags) {
+// Returns the flag of the prefix.
+CLI::Option* DeclareRoute(CLI::App& app, BgpsecFlags& flags,
+                          const char* hex_help, const char* prefix_help) {
   CLI::Option* hex =
-      app.add_option("hex", flags.hex,
-                     "An UPDATE or a BGPsec_PATH (default: standard input)")
-          ->type_name("HEX");
+      app.add_option("hex", flags.hex, hex_help)->type_name("HEX");
   DeclareText(app, "--file", "FILE", flags.file, "Read the hex from a file")
       ->excludes(hex);
-  DeclareParsed(app, "--prefix", "PREFIX", flags.prefix,
-                bgpsec::Prefix::FromText,
-                "a form like 192.0.2.0/24 or 2001:db8::/32",
-                "The prefix, if the hex is an attribute");
+  return DeclareParsed(
+      app, "--prefix", "PREFIX", flags.prefix, bgpsec::Prefix::FromText,
+      "a form like 192.0.2.0/24 or 2001:db8::/32", prefix_help);
+}
+
+void DeclareSignRoute(CLI::App& app, BgpsecFlags& flags) {
+  DeclareRoute(app, flags,
+               "The BGPsec_PATH to pass on (default: standard input)",
+               "The prefix")
+      ->required();
+  app.add_flag("--originate", flags.originate,
+               "Begin a new path for a prefix of your own")
+      ->excludes("hex", "--file");
+  DeclareAs(app, "--local-as", flags.session.local_as, "The AS that signs")
+      ->required();
+  DeclareAs(app, "--target-as", flags.target_as, "The AS that the route is for")
+      ->required();
+  app.add_option("--pcount", flags.pcount,
+                 "How many times the local AS stands in the path (default: 1)")
+      ->type_name("N")
+      ->check(CLI::Range(0, 255).description(""));
+  DeclareText(app, "--key", "ID", flags.key_id,
+              "The key (default: the server's only one)");
+  app.add_flag("--json", flags.json, "Print one JSON object");
+  DeclareCallFlags(app, flags.call);
+}
+
+void DeclareExplain(CLI::App& app, BgpsecFlags& flags) {
+  DeclareRoute(app, flags,
+               "An UPDATE or a BGPsec_PATH (default: standard input)",
+               "The prefix, if the hex is an attribute");
   app.add_flag("--add-path", flags.add_path,
                "The UPDATE's prefixes have path identifiers");
   app.add_flag("--json", flags.json, "Print one JSON object");
@@ -91,8 +118,12 @@ Action DeclareBgpsec(CLI::App& app) {
   CLI::App* validate =
       app.add_subcommand("validate", "Validate an MRT update dump");
   DeclareValidate(*validate, *flags);
+  CLI::App* sign =
+      app.add_subcommand("sign", "Originate a route, or pass one on");
+  DeclareSignRoute(*sign, *flags);
 
-  return [flags, explain]() -> absl::StatusOr<ExitCode> {
+  return [flags, explain, sign]() -> absl::StatusOr<ExitCode> {
+    if (sign->parsed()) return SignRoute(*flags);
     ASSIGN_OR_RETURN(
         const std::unique_ptr<Judge> judge,
         flags->router_keys_file.empty()

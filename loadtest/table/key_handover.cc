@@ -7,11 +7,11 @@
 #include <fstream>
 #include <sstream>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/escape.h"
 #include "bgpsec/router_keys/key_files.h"
+#include "bgpsec/router_keys/key_writer.h"
 
 namespace siglane::loadtest {
 namespace {
@@ -37,21 +37,6 @@ bool MayReplace(const std::string& file) {
          list->skipped.count == 0;
 }
 
-std::string KeysAsJson(absl::Span<const bgpsec::RouterKey> keys) {
-  std::string json = absl::StrCat(kOpening, R"("roas":[],"bgpsec_keys":[)");
-  const char* separator = "\n";
-  for (const bgpsec::RouterKey& key : keys) {
-    absl::StrAppend(&json, separator, R"({"asn":)", key.id.asn, R"(,"ski":")",
-                    absl::BytesToHexString(std::string(AsChars(key.id.ski))),
-                    R"(","pubkey":")",
-                    absl::Base64Escape(std::string(AsChars(key.key.Spki()))),
-                    R"("})");
-    separator = ",\n";
-  }
-  json += "\n]}\n";
-  return json;
-}
-
 }  // namespace
 
 absl::Status WriteRouterKeyFile(const std::string& file,
@@ -64,7 +49,7 @@ absl::Status WriteRouterKeyFile(const std::string& file,
         "not replaced, as it is neither an empty list of router keys nor an "
         "earlier run's file");
   }
-  const std::string json = KeysAsJson(keys);
+  const std::string json = bgpsec::RouterKeysAsJson(keys, "siglane load");
   const std::string draft = absl::StrCat(file, ".", getpid(), ".new");
   std::FILE* out = std::fopen(draft.c_str(), "wxe");
   if (out == nullptr) return error(SystemMessage());

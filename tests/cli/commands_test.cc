@@ -95,7 +95,7 @@ TEST_F(CommandTest, SaysWhyNoServerIsUsed) {
 TEST_F(CommandTest, RefusesFlagsThatCannotWork) {
   const std::pair<const char*, const char*> cases[] = {
       {"sing a", "no command \"sing\"; the commands of `siglane` are bgpsec, "},
-      {"bgpsec explian", "of `siglane bgpsec` are explain, validate"},
+      {"bgpsec explian", "of `siglane bgpsec` are explain, sign, validate"},
       {"", "a command is required; the commands"},
       {"keys --server https://localhost:1", "the scheme \"https://\""},
       {"sign", "A file, or --jsonl, is required"},
