@@ -12,7 +12,7 @@ include(cmake/dependencies.cmake)
 
 set(SIGLANE_LAYERS crypto precompute)
 if(NOT SIGLANE_CORE_ONLY)
-  list(APPEND SIGLANE_LAYERS base bgpsec proto server client loadtest cli)
+  list(APPEND SIGLANE_LAYERS base bgpsec proto server client gateway loadtest cli)
 endif()
 foreach(layer IN LISTS SIGLANE_LAYERS)
   add_subdirectory(${layer})

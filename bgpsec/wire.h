@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <optional>
 
 #include "crypto/bytes.h"
 
@@ -13,6 +14,15 @@ inline uint16_t Load16(const uint8_t* in) { return in[0] << 8 | in[1]; }
 
 inline uint32_t Load32(const uint8_t* in) {
   return uint32_t{Load16(in)} << 16 | Load16(in + 2);
+}
+
+// Takes a length of two octets, and what it counts, off the front of `bytes`.
+inline std::optional<ByteView> TakeCounted(ByteView& bytes) {
+  if (bytes.size() < 2 || bytes.size() - 2 < Load16(bytes.data()))
+    return std::nullopt;
+  const ByteView field = bytes.subspan(2, Load16(bytes.data()));
+  bytes.remove_prefix(2 + field.size());
+  return field;
 }
 
 // Each Store returns the end of what it wrote.

@@ -12,4 +12,4 @@ add_executable(siglane main.cc ${sources})
 target_compile_options(siglane PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_definitions(siglane PRIVATE SIGLANE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(siglane PRIVATE
-  siglane_cli_items siglane_server siglane_loadtest siglane_provider_stub CLI11::CLI11)
+  siglane_cli_items siglane_gateway siglane_server siglane_loadtest siglane_provider_stub CLI11::CLI11)

@@ -40,6 +40,14 @@ ExitCode FailWith(const absl::Status& status) {
   }
 }
 
+ExitCode ExitCodeOfDaemon(const absl::Status& status) {
+  if (status.ok()) return kSuccess;
+  const bool ours = absl::IsUnavailable(status) || absl::IsInternal(status) ||
+                    absl::IsResourceExhausted(status) ||
+                    absl::IsDataLoss(status);
+  return ours ? kFailure : kBadInput;
+}
+
 absl::Status FlushOutput() {
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) {
     return absl::OkStatus();

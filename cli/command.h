@@ -30,6 +30,7 @@ using Action = std::function<absl::StatusOr<ExitCode>()>;
 
 Action DeclareBgpsec(CLI::App& app);
 Action DeclareDerive(CLI::App& app);
+Action DeclareGateway(CLI::App& app);
 Action DeclareKeygen(CLI::App& app);
 Action DeclareKeys(CLI::App& app);
 Action DeclareLoad(CLI::App& app);
@@ -49,6 +50,9 @@ void PrintError(std::string_view message);
 
 // Prints the message, and gives the exit code for the status code.
 ExitCode FailWith(const absl::Status& status);
+
+// Of `serve` or `gateway`, whose own failures are not those of a call.
+ExitCode ExitCodeOfDaemon(const absl::Status& status);
 
 // DATA_LOSS if anything could not be written.
 absl::Status FlushOutput();

@@ -21,14 +21,16 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
-    {"bgpsec", "Explain or validate BGPsec routes", DeclareBgpsec},
+    {"bgpsec", "Explain, validate or sign BGPsec routes", DeclareBgpsec},
     {"derive", "Agree on a secret with a peer's key", DeclareDerive},
+    {"gateway", "Speak BGPsec for a routing daemon that does not",
+     DeclareGateway},
     {"keygen", "Make a P-256 or X25519 key", DeclareKeygen},
     {"keys", "List the server's keys", DeclareKeys},
     {"load", "Put a server under load and measure it", DeclareLoad},
     {"serve", "Run the gRPC server", DeclareServe},
     {"sign", "Sign files or JSON Lines", DeclareSign},
-    {"status", "Show a server's health, rates, pool and cache", DeclareStatus},
+    {"status", "Show how a server or a gateway is doing", DeclareStatus},
     {"verify", "Verify files or JSON Lines", DeclareVerify}};
 
 // Nothing unless a word stands where a command must. CLI11 would say only that

@@ -14,10 +14,6 @@
 namespace siglane::bgpsec {
 namespace {
 
-constexpr size_t kMarkerSize = 16;
-constexpr uint8_t kAsPath = 2;
-constexpr uint8_t kMpReachNlri = 14;
-
 absl::Status CheckHeader(ByteView message) {
   if (message.size() < kBgpHeaderSize ||
       std::count(message.begin(), message.begin() + kMarkerSize, 0xff) !=
@@ -34,15 +30,6 @@ absl::Status CheckHeader(ByteView message) {
     return Invalid("the BGP message is of type ", type, ", not an UPDATE");
   }
   return absl::OkStatus();
-}
-
-// Takes a length of two octets, and what it counts, off the front of `bytes`.
-std::optional<ByteView> TakeCounted(ByteView& bytes) {
-  if (bytes.size() < 2 || bytes.size() - 2 < Load16(bytes.data()))
-    return std::nullopt;
-  const ByteView field = bytes.subspan(2, Load16(bytes.data()));
-  bytes.remove_prefix(2 + field.size());
-  return field;
 }
 
 struct Attributes {

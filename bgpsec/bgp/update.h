@@ -15,6 +15,9 @@ namespace siglane::bgpsec {
 
 inline constexpr size_t kBgpHeaderSize = 19;  // The last octet is the type.
 inline constexpr uint8_t kBgpUpdate = 2;
+inline constexpr size_t kMarkerSize = 16;
+inline constexpr uint8_t kAsPath = 2;
+inline constexpr uint8_t kMpReachNlri = 14;
 
 // Its views point into the message.
 struct Update {

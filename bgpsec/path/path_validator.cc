@@ -60,7 +60,8 @@ std::optional<PathResult> CheckLoop(const ValidationOptions& options,
   return std::nullopt;
 }
 
-// The result, if it can be told without keys. Otherwise `path` is set.
+}  // namespace
+
 std::optional<PathResult> CheckForm(const ValidationOptions& options,
                                     ByteView value, Path& path) {
   if (const PathFault fault = Path::Parse(value, path);
@@ -78,8 +79,6 @@ std::optional<PathResult> CheckForm(const ValidationOptions& options,
   }
   return std::nullopt;
 }
-
-}  // namespace
 
 absl::Status ValidationOptions::Check() const {
   if (local_as == 0) return Invalid("local_as is missing or 0");

@@ -37,6 +37,11 @@ struct ValidationOptions {
   std::optional<uint32_t> confederation_id;
 };
 
+// The result for an attribute's value, if it can be told without keys. `path`
+// is set if the value parses.
+std::optional<PathResult> CheckForm(const ValidationOptions& options,
+                                    ByteView value, Path& path);
+
 struct ValidationCounts {
   uint64_t signatures = 0;  // Verifications; one for each key that was tried.
   uint64_t batches = 0;     // Calls of the verifier.

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "crypto/bytes.h"
 
@@ -43,6 +44,14 @@ class Prefix {
   ByteView nlri() const { return {nlri_.data(), 1 + (nlri_[0] + 7u) / 8}; }
 
   std::string ToText() const;
+
+  bool operator==(const Prefix&) const = default;
+
+  template <class H>
+  friend H AbslHashValue(H state, const Prefix& prefix) {
+    return H::combine_contiguous(std::move(state), &prefix.afi_,
+                                 sizeof(prefix));
+  }
 
  private:
   Prefix() = default;

@@ -15,14 +15,6 @@ namespace {
 
 using server::OptionSpec;
 
-ExitCode ExitCodeOf(const absl::Status& status) {
-  if (status.ok()) return kSuccess;
-  const bool ours = absl::IsUnavailable(status) || absl::IsInternal(status) ||
-                    absl::IsResourceExhausted(status) ||
-                    absl::IsDataLoss(status);
-  return ours ? kFailure : kBadInput;
-}
-
 ExitCode Run(const CLI::App& app) {
   server::Flags flags;
   for (const OptionSpec& option : server::AllOptions()) {
@@ -36,8 +28,8 @@ ExitCode Run(const CLI::App& app) {
   server::SetLogFormat(options.log_format);
   if (status.ok()) status = WithOrigins(server::Serve(options), options);
   if (!status.ok()) server::LogError(std::string(status.message()));
-  server::PrepareToExit(ExitCodeOf(status));
-  return ExitCodeOf(status);
+  server::PrepareToExit(ExitCodeOfDaemon(status));
+  return ExitCodeOfDaemon(status);
 }
 
 }  // namespace

@@ -64,13 +64,18 @@ absl::StatusOr<bool> IsReady(const Address& address, milliseconds timeout) {
   return UnexpectedAnswer(page, "/readyz");
 }
 
+bool IsGateway(const nlohmann::json& reading) {
+  return reading.contains("siglane_gateway_info");
+}
+
 absl::StatusOr<nlohmann::json> ReadStatus(const Address& address,
                                           milliseconds timeout) {
   ASSIGN_OR_RETURN(const HttpPage page,
                    server::HttpGet(address, "/status", timeout));
   if (page.status != 200) return UnexpectedAnswer(page, "/status");
   auto reading = nlohmann::json::parse(page.body);
-  if (reading.contains("siglane_build_info")) return reading;
+  if (reading.contains("siglane_build_info") || IsGateway(reading))
+    return reading;
   return absl::UnavailableError("its page is not a Siglane server's");
 }
 
@@ -87,12 +92,15 @@ absl::StatusOr<ExitCode> PrintStatus(const Address& address,
                                      const StatusFlags& flags) try {
   ASSIGN_OR_RETURN(const auto before, ReadStatus(address, flags.timeout));
   const Clock::time_point start = Clock::now();
-  std::this_thread::sleep_for(flags.interval);
+  // A gateway has no rates to show.
+  if (!IsGateway(before)) std::this_thread::sleep_for(flags.interval);
   ASSIGN_OR_RETURN(const auto now, ReadStatus(address, flags.timeout));
   const std::chrono::duration<double> between = Clock::now() - start;
   ASSIGN_OR_RETURN(const bool ready, IsReady(address, flags.timeout));
 
-  const std::vector<std::string> problems = status::FindProblems(now);
+  const std::vector<std::string> problems =
+      (IsGateway(now) ? status::FindGatewayProblems
+                      : status::FindProblems)(now);
   const char* health = problems.empty() ? "ready" : "ready, but degraded";
   absl::PrintF("Metrics at      %s\nHealth          %s\n",
                EscapeControls(address.ToString()),
@@ -100,7 +108,9 @@ absl::StatusOr<ExitCode> PrintStatus(const Address& address,
   for (const std::string& problem : problems) {
     absl::PrintF("Problem         %s\n", problem);
   }
-  absl::PrintF("%s", status::DescribeServer(before, now, between.count()));
+  absl::PrintF("%s", IsGateway(now) ? status::DescribeGateway(now)
+                                    : status::DescribeServer(before, now,
+                                                             between.count()));
   if (const absl::Status status = FlushOutput(); !status.ok()) {
     return FailWith(status);
   }
@@ -129,7 +139,8 @@ Action DeclareStatus(CLI::App& app) {
   app.add_option_function<std::string>(
          "--metrics",
          [flags](const std::string& text) { flags->metrics = text; },
-         "The server's --metrics-listen address (default: $SIGLANE_METRICS, "
+         "A server's or gateway's --metrics-listen address (default: "
+         "$SIGLANE_METRICS, "
          "$SIGLANE_SERVE_METRICS_LISTEN, or " +
              server::Options().metrics_listen + ")")
       ->type_name("ADDR");

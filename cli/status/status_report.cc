@@ -8,28 +8,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/escape.h"
+#include "cli/status/series.h"
 
 namespace siglane::cli::status {
 namespace {
-
-using nlohmann::json;
-
-// None if the server does not have that metric.
-const json& SeriesOf(const json& page, const std::string& name) {
-  static const json none = json::array();
-  return page.contains(name) ? page[name] : none;
-}
-
-double ValueOf(const json& series) {
-  const json& value = series.at("value");
-  return value.is_null() ? std::nan("") : value.get<double>();
-}
-
-// Safe to print.
-std::string LabelOf(const json& series, const char* name) {
-  return EscapeControls(series.value(name, "?"));
-}
 
 // An empty `method` or `result` stands for any.
 double Sum(const json& page, const std::string& name,
@@ -56,18 +38,6 @@ std::map<double, double> Durations(const json& page,
     }
   }
   return calls;
-}
-
-std::string Info(const json& page, const char* metric, const char* label) {
-  const json& found = SeriesOf(page, metric);
-  return found.empty() ? "?" : LabelOf(found.front(), label);
-}
-
-std::string Count(double value) {
-  std::string text = absl::StrFormat("%.0f", value);
-  for (size_t end = text.size(); end > 3; end -= 3)
-    text.insert(end - 3, 1, ',');
-  return text;
 }
 
 std::string Percent(double part, double whole) {

@@ -16,4 +16,8 @@ std::string DescribeServer(const nlohmann::json& before,
 // What someone should look into, although the server may be taking calls.
 std::vector<std::string> FindProblems(const nlohmann::json& now);
 
+// The same two for a gateway.
+std::string DescribeGateway(const nlohmann::json& now);
+std::vector<std::string> FindGatewayProblems(const nlohmann::json& now);
+
 }  // namespace siglane::cli::status

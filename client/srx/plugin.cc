@@ -285,10 +285,9 @@ void Plugin::SignWith(const Ski& ski, std::vector<Unsigned> routes) {
       const bool odd_flags =
           key->paths_only && (OwnSegmentOf(routes[i].octets).flags &
                               ~bgpsec::PathSegment::kConfederationFlag) != 0;
-      if (result.status == SIGLANE_DENIED && rebound) {
-        rest.push_back(routes[i]);
-      } else if (result.status != SIGLANE_OK &&
-                 result.status != SIGLANE_NO_SUCH_KEY) {
+      const bool elsewhere = result.status == SIGLANE_NO_SUCH_KEY ||
+                             (result.status == SIGLANE_DENIED && rebound);
+      if (result.status != SIGLANE_OK && !elsewhere) {
         data.status = kServerFailed;
       } else if (odd_flags || result.verdict == SIGLANE_MALFORMED) {
         data.status = kSyntax;

@@ -161,3 +161,40 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The replicas of {{ $labels.job }} hold {{ $value }} different sets of router keys."
+
+  - name: siglane-gateway
+    rules:
+      - alert: SiglaneGatewaySessionDown
+        expr: siglane_gateway_session_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The session of {{ $labels.instance }} with {{ $labels.peer }} is down."
+      - alert: SiglaneGatewayWithoutService
+        expr: siglane_gateway_service_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has no server to {{ $labels.use }} with."
+      - alert: SiglaneGatewayManyNotValid
+        expr: |
+          siglane_gateway_received_routes{verdict="not_valid"} > 100
+          and ignoring (verdict) siglane_gateway_received_routes{verdict="not_valid"} * 10
+          > ignoring (verdict) siglane_gateway_received_routes{verdict="valid"}
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} routes from {{ $labels.peer }} are not valid at {{ $labels.instance }}."
+      - alert: SiglaneGatewayNearRouteLimit
+        expr: |
+          sum without (verdict) (siglane_gateway_received_routes) > 0.9 * siglane_gateway_routes_limit
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.peer }} has sent {{ $labels.instance }} nearly as many routes as it may."
+      - alert: SiglaneGatewayReloadFailed
+        expr: siglane_gateway_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused its last reload."

@@ -9,9 +9,11 @@ import sys
 import time
 from pathlib import Path
 
+from loadtest.processes import MeasurementError
+
 from . import plots, results, tables
 from .sections import SECTIONS, Effort, back_ends
-from .server import Json, MeasurementError
+from .server import Json
 
 PAGE = Path("docs/performance.md")
 RESULTS = "performance/results.json"

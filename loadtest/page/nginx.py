@@ -20,7 +20,9 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .server import MeasurementError, cpu_seconds, logged, serve, wait_until
+from loadtest.processes import MeasurementError, cpu_seconds, wait_until
+
+from .server import logged, serve
 
 VERSIONS = {"1.3": ssl.TLSVersion.TLSv1_3, "1.2": ssl.TLSVersion.TLSv1_2}
 SIGNED = 'siglane_items_total{method="SignBatch",result="ok"}'

@@ -11,15 +11,15 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from .server import (
-    Json,
+from loadtest.processes import (
     MeasurementError,
-    Server,
     cpu_seconds,
-    report_of,
-    serve,
+    peak_resident_mib,
     wait_until,
 )
+
+from . import gateway as gateway_table
+from .server import Json, Server, report_of, serve
 
 BENCH = "build/bin/siglane_bench"
 KEY_CACHE_MIB = 512
@@ -207,7 +207,7 @@ def memory(effort: Effort) -> Json:
             )
             figures[name] = {
                 "vs_openssl": report["vs_openssl"],
-                "peak_mib": server.peak_resident_mib(),
+                "peak_mib": peak_resident_mib(server.pid),
             }
     return figures
 
@@ -269,6 +269,10 @@ def table(effort: Effort) -> Json:
     return figures
 
 
+def gateway(effort: Effort) -> Json:
+    return gateway_table.measure(4096 if effort.quick else None)
+
+
 # Other programs measure the rest. These only run them and read their reports.
 def output_of(*command: str) -> str:
     text = subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout
@@ -322,6 +326,7 @@ SECTIONS: dict[str, Callable[[Effort], Json]] = {
         memory,
         latency,
         table,
+        gateway,
         library,
         nginx,
         overload,

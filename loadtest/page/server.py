@@ -6,20 +6,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from loadtest.processes import MeasurementError, cpu_seconds, wait_until
+
 SIGLANE = "build/bin/siglane"
 
 Json = dict[str, Any]
 Process = subprocess.Popen[bytes]
-
-
-class MeasurementError(Exception):
-    """A figure could not be taken as its method requires."""
 
 
 def as_flags(**options: object) -> list[str]:
@@ -28,14 +26,6 @@ def as_flags(**options: object) -> list[str]:
         "--" + name.replace("_", "-") + ("" if value is True else f"={value}")
         for name, value in options.items()
     ]
-
-
-def wait_until(condition: Callable[[], object], what: str) -> None:
-    deadline = time.monotonic() + 300
-    while not condition():
-        if time.monotonic() > deadline:
-            raise MeasurementError(f"gave up waiting for {what}")
-        time.sleep(0.002)
 
 
 @contextmanager
@@ -59,11 +49,6 @@ def logged(command: list[str], log: Path, **options: Any) -> Iterator[Process]:
         except (MeasurementError, OSError):
             print(f"{log.name}: {log.read_text()[-2000:]}", file=sys.stderr)
             raise
-
-
-def cpu_seconds(*pids: int) -> float:
-    # What clock_getcpuclockid gives on Linux; Python does not wrap it.
-    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
 
 
 def report_of(load: Process) -> Json:
@@ -115,10 +100,6 @@ class Server:
             ),
             "the nonce pool to fill",
         )
-
-    def peak_resident_mib(self) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from .server import Json
 Rows = Iterator[list[str]]
 Part = Callable[[Json], Rows | str]
 
+CACHE_WIDTHS = ("4", "6", "8", "10")
 OPERATIONS = {
     "field_mul": "Field multiplication",
     "inversion": "Inversion",
@@ -55,12 +56,14 @@ def machine(results: Json) -> str:
 
 
 def batches(results: Json) -> Rows:
+    """The first back end at every size, and the others at the largest."""
     rows, sizes = results["core"]["rows"], (1, 8, 64, 1024)
-    yield ["Work", "Back end", *(f"Batch of {size:,}" for size in sizes)]
-    for back_end in reversed(results["back_ends"]):
-        for work, label in WORKS.items():
-            cells = (cell(rows.get(f"{work}/{back_end}/{size}")) for size in sizes)
-            yield [label, BACK_ENDS[back_end], *cells]
+    first, *others = reversed(results["back_ends"])
+    columns = [(first, size) for size in sizes] + [(name, 1024) for name in others]
+    yield ["Work", *(f"{BACK_ENDS[name]}, {size:,}" for name, size in columns)]
+    for work, label in WORKS.items():
+        found = (rows.get(f"{work}/{name}/{size}") for name, size in columns)
+        yield [label, *(cell(row) for row in found)]
 
 
 def sweep(results: Json) -> Rows:
@@ -88,7 +91,7 @@ def key_tables(results: Json) -> Rows:
     yield ["Window bits", "Time for one key", "In OpenSSL verifications"]
     for name, row in results["core"]["rows"].items():
         work, _, width = name.rpartition("/")
-        if work == f"table_build/{results['back_ends'][-1]}":
+        if work == f"table_build/{results['back_ends'][-1]}" and width in CACHE_WIDTHS:
             yield [width, duration(row["ns"]), figure(1 / row["vs_openssl"])]
 
 
@@ -150,6 +153,14 @@ def full_table(results: Json) -> Rows:
             ]
 
 
+def gateway(results: Json) -> Rows:
+    row = results["gateway"]
+    names = {"gateway": "The gateway", "bird": "BIRD", "service": "The server"}
+    yield [f"{row['routes']:,} routes in {figure(row['seconds'])} s", *names.values()]
+    yield ["CPU", *(f"{figure(row[name]['cpu_seconds'])} s" for name in names)]
+    yield ["Peak resident MiB", *(figure(row[name]["peak_mib"]) for name in names)]
+
+
 def nginx(results: Json) -> Rows:
     yield ["TLS", "nginx, local key", "nginx, provider", "The service", "Rate"]
     for version, row in results["nginx"].items():
@@ -177,6 +188,7 @@ def image(title: str, plot: str) -> Part:
 # Each with the sections that it shows.
 PARTS: dict[str, tuple[Part, set[str]]] = {
     "table": (full_table, {"table"}),
+    "gateway": (gateway, {"gateway"}),
     "batches": (batches, {"core"}),
     "throughput": (image("Throughput by batch size", "throughput"), {"core"}),
     "sweep": (sweep, {"core"}),

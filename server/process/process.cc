@@ -137,7 +137,7 @@ absl::Status CheckStack() {
   return absl::OkStatus();
 }
 
-absl::Status PrepareProcess(const Options& options) {
+absl::Status PrepareDaemon() {
   // Else a file or a socket would get the number of a closed stream, and then
   // its output. Writing to these still fails.
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
@@ -160,7 +160,13 @@ absl::Status PrepareProcess(const Options& options) {
     return absl::InternalError("cannot turn off core dumps: " +
                                SystemMessage());
   }
-  return CheckDescriptors(options);
+  ConnectionAcceptor::RaiseDescriptorLimit();
+  return absl::OkStatus();
+}
+
+absl::Status PrepareProcess(const Options& options) {
+  const absl::Status status = PrepareDaemon();
+  return status.ok() ? CheckDescriptors(options) : status;
 }
 
 // Several limits bear on this, some shared with other processes, so the only

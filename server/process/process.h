@@ -15,6 +15,10 @@ namespace siglane::server {
 // the process with a line in the log and `exit_code`, and not by a signal.
 void ExitWhenExhausted(int exit_code);
 
+// Before any thread starts. It turns off core dumps and tracing by unprivileged
+// processes, and raises the soft limit on open files.
+absl::Status PrepareDaemon();
+
 void ExportProcess(Metrics& metrics);
 
 // These give RESOURCE_EXHAUSTED, with the limit to raise, where the server
@@ -23,8 +27,7 @@ void ExportProcess(Metrics& metrics);
 // Before anything is parsed. It also makes the size of other threads' stacks
 // independent of `ulimit -s`.
 absl::Status CheckStack();
-// Before any thread starts. It turns off core dumps and tracing by unprivileged
-// processes, and raises the soft limit on open files.
+// PrepareDaemon, and a check of the limit on open files.
 absl::Status PrepareProcess(const Options& options);
 // Just before gRPC starts, which hangs if it cannot have its threads.
 absl::Status CheckThreads(size_t workers);

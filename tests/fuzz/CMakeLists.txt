@@ -17,7 +17,7 @@ add_library(fuzz_support STATIC EXCLUDE_FROM_ALL
   fuzz.cc ../bgpsec/oracle.cc ../crypto/oracle.cc ../support/openssl_key.cc)
 target_link_libraries(fuzz_support PUBLIC siglane_bgpsec siglane_tested_backends)
 
-foreach(name arithmetic encodings key_file mrt path requests responses router_json rtr)
+foreach(name arithmetic encodings gateway key_file mrt path requests responses router_json rtr)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cc)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
   if(SIGLANE_FUZZ)
@@ -25,6 +25,7 @@ foreach(name arithmetic encodings key_file mrt path requests responses router_js
   endif()
 endforeach()
 
+target_link_libraries(fuzz_gateway PRIVATE siglane_gateway_routes)
 target_link_libraries(fuzz_router_json PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(fuzz_responses PRIVATE "${PROJECT_SOURCE_DIR}/client/include")
 if(SIGLANE_FUZZ)
@@ -38,7 +39,8 @@ if(SIGLANE_FUZZ)
   # The code whose coverage guides the search.
   target_compile_options(siglane_crypto PRIVATE -fsanitize=fuzzer-no-link)
   # Clang refuses that shorthand beside a precompiled header that lacks it.
-  foreach(target siglane_bgpsec_path siglane_bgpsec fuzz_requests fuzz_responses)
+  foreach(target siglane_bgpsec_path siglane_bgpsec siglane_gateway_routes fuzz_requests
+                 fuzz_responses)
     target_compile_options(${target} PRIVATE
       -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
   endforeach()

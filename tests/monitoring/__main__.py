@@ -26,6 +26,7 @@ def check_everything(addresses: stack.Addresses) -> list[str]:
     page = Path("docs/monitoring.md").read_text()
     tests = Path("tests/monitoring/alerts_test.yaml").read_text()
     scrape = stack.fetch(f"http://{addresses.metrics}/metrics")
+    scrape += stack.fetch(f"http://{addresses.gateway}/metrics")
     of_dashboard: Check = partial(checks.check_dashboard, prometheus)
     of_alerts: Check = partial(checks.check_alerts, prometheus)
     of_page: Check = partial(checks.check_documented_metrics, scrape)

@@ -438,3 +438,77 @@ tests:
           - exp_labels: {job: siglane, severity: warning}
             exp_annotations:
               summary: 'The replicas of siglane hold 2 different sets of router keys.'
+
+  - name: SiglaneGatewaySessionDown
+    interval: 1m
+    input_series:
+      - series: 'siglane_gateway_session_up{instance="a", peer="p"}'
+        values: 1x9 0x20
+    alert_rule_test:
+      - {alertname: SiglaneGatewaySessionDown, eval_time: 14m}
+      - alertname: SiglaneGatewaySessionDown
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {instance: a, peer: p, severity: warning}
+            exp_annotations:
+              summary: 'The session of a with p is down.'
+
+  - name: SiglaneGatewayWithoutService
+    interval: 1m
+    input_series:
+      - series: 'siglane_gateway_service_up{instance="a", use="sign"}'
+        values: 1x9 0x20
+    alert_rule_test:
+      - {alertname: SiglaneGatewayWithoutService, eval_time: 10m}
+      - alertname: SiglaneGatewayWithoutService
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {instance: a, use: sign, severity: critical}
+            exp_annotations:
+              summary: 'a has no server to sign with.'
+
+  - name: SiglaneGatewayManyNotValid
+    interval: 1m
+    input_series:
+      - series: 'siglane_gateway_received_routes{instance="a", peer="p", verdict="not_valid"}'
+        values: 200x40
+      - series: 'siglane_gateway_received_routes{instance="a", peer="p", verdict="valid"}'
+        values: 5000x14 1000x25
+    alert_rule_test:
+      - {alertname: SiglaneGatewayManyNotValid, eval_time: 24m}
+      - alertname: SiglaneGatewayManyNotValid
+        eval_time: 26m
+        exp_alerts:
+          - exp_labels: {instance: a, peer: p, verdict: not_valid, severity: warning}
+            exp_annotations:
+              summary: '200 routes from p are not valid at a.'
+
+  - name: SiglaneGatewayNearRouteLimit
+    interval: 1m
+    input_series:
+      - series: 'siglane_gateway_received_routes{instance="a", peer="p", verdict="valid"}'
+        values: 80x9 95x20
+      - series: 'siglane_gateway_routes_limit{instance="a", peer="p"}'
+        values: 100x30
+    alert_rule_test:
+      - {alertname: SiglaneGatewayNearRouteLimit, eval_time: 14m}
+      - alertname: SiglaneGatewayNearRouteLimit
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {instance: a, peer: p, severity: warning}
+            exp_annotations:
+              summary: 'p has sent a nearly as many routes as it may.'
+
+  - name: SiglaneGatewayReloadFailed
+    interval: 1m
+    input_series:
+      - series: 'siglane_gateway_last_reload_successful{instance="a"}'
+        values: 1x9 0x20
+    alert_rule_test:
+      - {alertname: SiglaneGatewayReloadFailed, eval_time: 14m}
+      - alertname: SiglaneGatewayReloadFailed
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: 'a refused its last reload.'

@@ -30,6 +30,7 @@ def fetch(url: str) -> str:
 @dataclass(frozen=True)
 class Addresses:
     metrics: str
+    gateway: str
     prometheus: str
 
 
@@ -118,7 +119,7 @@ def write_server_files(programs: Programs) -> None:
     (folder / "slurm.json").write_text(json.dumps(slurm))
     (folder / "policy.toml").write_text(
         f'version = 1\n[[allow]]\nidentities = ["unix:{folder}/socket"]\n'
-        'keys = ["*"]\nmethods = ["SignBatch"]\n'
+        'keys = ["*"]\nmethods = ["SignBatch", "SignPaths"]\n'
     )
 
 
@@ -146,7 +147,26 @@ def start_loaded_server(programs: Programs) -> str:
     return metrics
 
 
-def start_prometheus(programs: Programs, metrics: str) -> str:
+def start_gateway(programs: Programs) -> str:
+    """Gives its metrics address. Its session stays down, which takes minutes to alert."""
+    places = (
+        f'{name} = "{programs.reserve_address()}"\n'
+        for name in ("peer", "outer", "router", "inner")
+    )
+    (programs.folder / "gateway.toml").write_text(
+        'local-as = 64496\nkey = "router"\n[[session]]\npeer-as = 64497\n'
+        + "".join(places)
+    )
+    metrics = programs.reserve_address()
+    programs.start(
+        f"siglane gateway --config gateway.toml --metrics-listen {metrics}"
+        f" --server unix:{programs.folder}/socket"
+    )
+    programs.await_page(f"http://{metrics}/readyz")
+    return metrics
+
+
+def start_prometheus(programs: Programs, metrics: str, gateway: str) -> str:
     """With the shipped configuration, but for its target and its pace."""
     shutil.copy("deploy/prometheus/alerts.yaml", programs.folder)
     config = Path("deploy/prometheus/prometheus.yaml").read_text()
@@ -154,6 +174,9 @@ def start_prometheus(programs: Programs, metrics: str) -> str:
         if config.count(old) != 1:
             raise RuntimeError(f"prometheus.yaml should hold {old!r} once")
         config = config.replace(old, new)
+    config += (
+        f"  - job_name: siglane-gateway\n    static_configs: [targets: ['{gateway}']]\n"
+    )
     (programs.folder / "prometheus.yaml").write_text(config)
 
     address = programs.reserve_address()
@@ -170,7 +193,8 @@ def running() -> Iterator[Addresses]:
     with contextlib.ExitStack() as cleanup:
         programs = Programs(cleanup)
         metrics = start_loaded_server(programs)
-        yield Addresses(metrics, start_prometheus(programs, metrics))
+        gateway = start_gateway(programs)
+        yield Addresses(metrics, gateway, start_prometheus(programs, metrics, gateway))
         for daemon in programs.daemons:
             if daemon.poll() is not None:
                 raise RuntimeError(f"ended early: {daemon.args!r}")

@@ -1,0 +1,90 @@
+// What `siglane status` shows of a gateway.
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "cli/status/series.h"
+#include "cli/status/status_report.h"
+
+namespace siglane::cli::status {
+namespace {
+
+// Of a session's series, those whose `label` has that value. All without one.
+double OfPeer(const json& page, const char* name, const std::string& peer,
+              const char* label = nullptr, const char* value = "") {
+  double sum = 0;
+  for (const json& series :
+       SeriesOf(page, std::string("siglane_gateway_") + name)) {
+    if (LabelOf(series, "peer") == peer &&
+        (label == nullptr || LabelOf(series, label) == value))
+      sum += ValueOf(series);
+  }
+  return sum;
+}
+
+const char* Directions(const json& page, const std::string& peer) {
+  const bool in = OfPeer(page, "bgpsec", peer, "direction", "receive") > 0;
+  const bool out = OfPeer(page, "bgpsec", peer, "direction", "send") > 0;
+  if (in) return out ? "both" : "in";
+  return out ? "out" : "no";
+}
+
+}  // namespace
+
+std::string DescribeGateway(const json& now) {
+  constexpr char kRow[] =
+      "%-*s  %-10s  %-5s  %-6s %10s %10s %10s %10s  %12s %13s\n";
+  const json& sessions = SeriesOf(now, "siglane_gateway_session_up");
+  std::string text =
+      absl::StrFormat("%-15s %s, gateway of AS%s\n\n", "Version",
+                      Info(now, "siglane_gateway_info", "version"),
+                      Info(now, "siglane_gateway_info", "local_as"));
+  if (sessions.empty()) return text + "No sessions.\n";
+  int width = 4;
+  for (const json& session : sessions)
+    width = std::max<int>(width, LabelOf(session, "peer").size());
+  absl::StrAppendFormat(&text, kRow, width, "PEER", "AS", "STATE", "BGPSEC",
+                        "VALID", "NOT VALID", "UNSIGNED", "UNCHECKED",
+                        "SENT SIGNED", "SENT UNSIGNED");
+  for (const json& session : sessions) {
+    const std::string peer = LabelOf(session, "peer");
+    const auto received = [&](const char* verdict) {
+      return Count(OfPeer(now, "received_routes", peer, "verdict", verdict));
+    };
+    const double with_signatures =
+        OfPeer(now, "sent_routes", peer, "result", "signed") +
+        OfPeer(now, "sent_routes", peer, "result", "originated");
+    absl::StrAppendFormat(
+        &text, kRow, width, peer, LabelOf(session, "peer_as"),
+        ValueOf(session) == 0 ? "down" : "up", Directions(now, peer),
+        received("valid"), received("not_valid"), received("unsigned"),
+        received("unchecked"), Count(with_signatures),
+        Count(OfPeer(now, "sent_routes", peer) - with_signatures));
+  }
+  return text;
+}
+
+std::vector<std::string> FindGatewayProblems(const json& now) {
+  std::vector<std::string> problems;
+  for (const json& use : SeriesOf(now, "siglane_gateway_service_up")) {
+    if (ValueOf(use) != 0) continue;
+    const std::string name = LabelOf(use, "use");
+    problems.push_back(name == "watch"
+                           ? "changes of router keys are not being followed"
+                           : "the server does not " + name + " routes");
+  }
+  for (const json& reload :
+       SeriesOf(now, "siglane_gateway_last_reload_successful")) {
+    if (ValueOf(reload) == 0)
+      problems.emplace_back("the last reload was refused");
+  }
+  for (const json& session : SeriesOf(now, "siglane_gateway_session_up")) {
+    if (ValueOf(session) == 0)
+      problems.push_back("the session with " + LabelOf(session, "peer") +
+                         " is down");
+  }
+  return problems;
+}
+
+}  // namespace siglane::cli::status

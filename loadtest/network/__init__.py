@@ -1,0 +1,1 @@
+"""Routing daemons behind gateways, all on loopback."""

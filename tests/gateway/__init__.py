@@ -1,0 +1,1 @@
+"""The gateway, run by scripts/checks/gateway."""
