@@ -47,6 +47,7 @@ struct Matrix {
 // entry, and one instruction serves both entries.
 inline Matrix Round(int64_t& zeta, uint64_t f, uint64_t g) {
   Matrix total = {1, 0, 0, 1};
+  uint64_t odd = MaskFromBit(g & 1);
 #pragma GCC unroll 2
   for (int run = 0; run < 2; ++run) {
     uint64_t f_row = 1;
@@ -54,12 +55,14 @@ inline Matrix Round(int64_t& zeta, uint64_t f, uint64_t g) {
 #pragma GCC unroll 5
     for (int step = 0; step < kSteps / 2; ++step) {
       const uint64_t positive = Opaque(zeta >> 63);
-      const uint64_t odd = MaskFromBit(g & 1);
       const uint64_t swap = positive & odd;
       const uint64_t f_change = (f ^ g) & swap;
       const uint64_t row_change = (f_row ^ g_row) & swap;
-      g = (g - swap + ((f ^ positive) & odd)) >> 1;
-      g_row = g_row - swap + ((f_row ^ positive) & odd);
+      g += ((f ^ positive) - positive) & odd;
+      g_row += ((f_row ^ positive) - positive) & odd;
+      // From before the halving, since the next step waits for it.
+      odd = Opaque(static_cast<int64_t>(g << 62) >> 63);
+      g >>= 1;
       f ^= f_change;
       f_row = (f_row ^ row_change) << 1;
       zeta = (zeta ^ static_cast<int64_t>(swap)) - 1;
