@@ -192,7 +192,7 @@ def memory(effort: Effort) -> Json:
     for name, popularity, keys, uses in (
         ("new", "new", 131_072, 1),
         # About the dearest case: keys earn a table and then hardly use it.
-        ("100000", "uniform", 100_000, 8),
+        ("100000", "uniform", 100_000, 5),
         ("1000000", "uniform", 1_000_000, 2),
     ):
         with effort.serve(workers=2, key_cache_mib=KEY_CACHE_MIB) as server:

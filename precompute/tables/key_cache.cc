@@ -133,7 +133,7 @@ void KeyCache::Lookup(absl::Span<Use> uses, VerifyWorkspace& workspace) {
 
 void KeyCache::Find(absl::Span<Use> uses, uint16_t epoch,
                     std::vector<Wish>& wishes) {
-  const bool full = FreeBlocks() == 0;
+  const bool choosy = FreeBlocks() == 0 || keys_ >= policy::kCrowd;
   const bool small_full = FreeSmallSlots() == 0;
   // Verifying has swept the CPU's caches, so the first pass fetches from memory
   // what the second reads.
@@ -171,7 +171,7 @@ void KeyCache::Find(absl::Span<Use> uses, uint16_t epoch,
     }
     const int width_now = use.table ? use.table->width : 0;
     const int width = policy::WidthEarned(heat, width_now);
-    if (width > width_now && (!full || heat >= policy::kLeastHeatToEvict)) {
+    if (width > width_now && (!choosy || heat >= policy::kLeastHeatToEvict)) {
       wishes.push_back({&use, heat, width});
     } else if (width_now == 0 && small_capacity_ > 0 &&
                heat >=
@@ -300,6 +300,7 @@ void KeyCache::Install(const Wish& wish, uint16_t epoch) {
   entry.place = entry.List().size();
   entry.List().push_back(&entry);
   entries_.emplace(entry.key, wish.entry);
+  keys_ = entries_.size();
   building_.erase(entry.key);
   wish.use->table = {wish.entry, &entry.table};
   ++builds_;
@@ -311,16 +312,20 @@ void KeyCache::Remove(Entry& entry) {
   list[entry.place]->place = entry.place;
   list.pop_back();
   entries_.erase(entries_.find(entry.key));
+  keys_ = entries_.size();
 }
 
 void KeyCache::Account(absl::Span<const Use> uses) {
   uint64_t hits = 0;
   uint64_t misses = 0;
   int64_t cost = 0;
+  const bool crowded = keys_ >= policy::kCrowd;
   for (const Use& use : uses) {
     (use.table ? hits : misses) += use.count;
-    cost += use.count * policy::VerifyCost(use.key->curve(),
-                                           use.table ? use.table->width : 0);
+    const int64_t each =
+        policy::VerifyCost(use.key->curve(), use.table ? use.table->width : 0);
+    cost += use.count *
+            (crowded && !use.table ? each / policy::kCrowdDiscount : each);
   }
   hits_ += hits;
   misses_ += misses;
@@ -339,11 +344,10 @@ size_t KeyCache::FreeSmallSlots() const {
 }
 
 KeyCacheStats KeyCache::stats() const {
-  const std::shared_lock lock(mutex_);
   return {.capacity_bytes = memory_.bytes().size(),
           .bytes = (capacity_ - FreeBlocks()) * sizeof(TableBlock) +
                    (small_capacity_ - FreeSmallSlots()) * kSmallBytes,
-          .keys = entries_.size(),
+          .keys = keys_,
           .hits = hits_,
           .misses = misses_,
           .builds = builds_,

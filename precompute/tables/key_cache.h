@@ -97,6 +97,7 @@ class KeyCache {
   absl::flat_hash_set<PublicKey> building_;
   std::minstd_rand victim_source_;
 
+  std::atomic<size_t> keys_ = 0;  // In entries_, without the lock.
   std::atomic<int64_t> credit_ = 0;
   std::atomic<uint64_t> hits_ = 0;
   std::atomic<uint64_t> misses_ = 0;

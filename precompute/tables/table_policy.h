@@ -76,6 +76,13 @@ inline constexpr uint32_t kLeastHeatToEvict = 16;
 // tables cost more than verifying has. Only a share is earned, since the costs
 // above are estimates. The cap bounds the pause that building adds to a call.
 constexpr int64_t Earned(int64_t verify_cost) { return verify_cost * 3 / 4; }
+// Where this many keys have tables, those tables must pay for further ones: a
+// verification without one earns little, and the first tier takes as much heat
+// as evicting does. Otherwise a crowd of keys that each leave soon after
+// earning a table would cost well over what new keys do.
+inline constexpr size_t kCrowd = 2048;
+inline constexpr int64_t kCrowdDiscount = 64;
+
 constexpr int64_t MostCredit(size_t lanes) {
   return 8 * (GroupCost(kDefaultCurve, lanes, 8) +
               static_cast<int64_t>(lanes) * EntriesCost(kDefaultCurve, 8));

@@ -121,6 +121,17 @@ TEST_F(CachePolicy, SmallTablesKeepToTheirPartAndYieldOnlyOnceUnused) {
   EXPECT_EQ(cache_->stats().evictions, 1U);
 }
 
+TEST_F(CachePolicy, ACrowdGetsOnlyTheTablesThatItsTablesPayFor) {
+  constexpr size_t kKeys = table_policy::kCrowd + 1000;
+  Open(4096);
+  for (size_t i = 0; i < kKeys; ++i) UseRepeatedly(i, 2);
+  const size_t after_strangers = cache_->stats().keys;
+  EXPECT_GT(after_strangers, table_policy::kCrowd);
+  EXPECT_LT(after_strangers, kKeys - 200);
+  for (size_t i = 0; i < kKeys; ++i) UseRepeatedly(i, 2, 3);
+  EXPECT_EQ(cache_->stats().keys, kKeys);
+}
+
 TEST_F(CachePolicy, AKeysNegativeIsAnotherKey) {
   Open(64);
   ASSERT_EQ(UseRepeatedly(0, 10), 4);
