@@ -84,7 +84,7 @@ struct Kernels {
   // 4 * lanes * `rounds` multiplications mod p, in four independent chains.
   Number (*multiply_repeatedly)(const Number& seed, size_t rounds);
   Number (*invert)(const Number&);  // Mod p, shared with nothing.
-  // As multiply_points, for at most 64 public jobs.
+  // As multiply_points, for at most 128 public jobs.
   void (*multiply_vartime)(absl::Span<ec::PointJob>, ec::Arena);
   const ec::Table& (*generator_table)();
 };

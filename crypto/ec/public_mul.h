@@ -156,6 +156,61 @@ ScalarWords<F> LoadScalars(const Scalar& scalar) {
   return words;
 }
 
+// Doubles finite points in place: 5 products and 2 squares each.
+template <class F>
+[[gnu::noinline]] void DoubleAffineVartime(Affine<F>* points, size_t count,
+                                           F* prefix) {
+  const F one = One<F>();
+  InvertEach(
+      count, prefix, [&](size_t i) -> const F& { return points[i].y; },
+      [&](size_t first, size_t size, F* slope) {
+        Affine<F>* run = points + first;
+        for (size_t j = 0; j < size; ++j) {
+          const F third = Reduce(Square(run[j].x) - one);
+          slope[j] = Reduce(slope[j] * Factor(third + Half(third)));
+        }
+        for (size_t j = 0; j < size; ++j) {
+          const F x = Reduce(Square(slope[j]) - run[j].x - run[j].x);
+          run[j] = {x, Reduce(slope[j] * (run[j].x - x) - run[j].y)};
+        }
+      },
+      kInvertVartime<F>);
+}
+
+// Many ladders take a sixth fewer products in affine coordinates, but each step
+// takes an inversion. That pays only in a field whose products are slow.
+template <class F>
+inline constexpr bool kLaddersAreAffine = requires { F::kSlowProducts; };
+inline constexpr size_t kLeastAffineLadders = 96;
+
+// Row window * count + i of `terms` has the i-th product's term for that
+// window.
+template <class C, class F = typename C::Field>
+void AffineLaddersVartime(const TermList<C>& terms, size_t count, size_t width,
+                          Jacobian<F>* products, Arena arena) {
+  auto* sums = arena.Take<Affine<F>>(count);
+  auto* addends = arena.Take<Affine<F>>(count);
+  auto* pairs = arena.Take<Pair<F>>(count);
+  F* prefix = arena.Take<F>(count);
+  size_t window = C::Windows(width) - 1;
+  for (size_t i = 0; i < count; ++i) {
+    pairs[i] = {sums + i, addends + i};
+    terms.Load(window * count + i, sums[i]);
+  }
+  while (window-- > 0) {
+    for (size_t bit = 0; bit < width; ++bit)
+      DoubleAffineVartime(sums, count, prefix);
+    for (size_t i = 0; i < count; ++i)
+      terms.Load(window * count + i, addends[i]);
+    if (window > 0)
+      AddPairs(pairs, count, prefix, kInvertVartime<F>);  // See digits.h.
+  }
+  for (size_t i = 0; i < count; ++i) {
+    products[i] = ToJacobian(sums[i]);
+    AddVartime(products[i], addends[i]);
+  }
+}
+
 // Sets products[g] to scalar(item) * points[g] in each lane, for `items` items.
 // Each scalar is a result of MakeOdd.
 template <class C, class Scalar, class F = typename C::Field>
@@ -190,6 +245,10 @@ void MultiplyVartime(const Affine<F>* points, size_t items,
         [&](size_t window) { return window * groups + g; });
   }
 
+  if constexpr (kLaddersAreAffine<F>) {
+    if (groups >= kLeastAffineLadders)
+      return AffineLaddersVartime(terms, groups, width, products, arena);
+  }
   // Every step goes across all groups, whose work is independent.
   Affine<F> term;
   for (size_t window = windows; window-- > 0;) {

@@ -123,7 +123,9 @@ class BatchVerifier {
 
   void RunVartime(Arena arena) {
     const size_t groups = Groups<F>(jobs_.size());
-    const size_t most = std::min(kChunkGroups, kChunkRows / terms_);
+    const size_t most = kLaddersAreAffine<F> && key_terms_ == 0
+                            ? kAffineLadders
+                            : std::min(kChunkGroups, kChunkRows / terms_);
     const size_t chunks = (groups + most - 1) / most;
     const size_t chunk_groups = (groups + chunks - 1) / chunks;
     const size_t step = chunk_groups * F::kLanes;
@@ -147,6 +149,8 @@ class BatchVerifier {
   static constexpr size_t kChunkGroups = F::kLanes == 1 ? 32 : 64 / F::kLanes;
   static constexpr size_t kChunkRows =
       52 * (F::kLanes == 1 ? 32 : 88 / F::kLanes);
+
+  static constexpr size_t kAffineLadders = 256;
 
   Prefetcher Locate(absl::Span<VerifyJob* const> jobs,
                     TermList<C>& list) const {

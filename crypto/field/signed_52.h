@@ -136,6 +136,7 @@ struct FeSigned {
   using Word = uint64_t;
   using Mask = uint64_t;
   static constexpr size_t kLanes = 1;
+  static constexpr bool kSlowProducts = true;  // See crypto/ec/public_mul.h.
   static constexpr int kRadixBits = Ops::K * Ops::kBits;
   static constexpr Int kModulus = Modulus::kValue;
 

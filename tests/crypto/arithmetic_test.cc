@@ -208,7 +208,7 @@ TEST_P(Arithmetic, MultipliesTheGenerator) {
 TEST_P(Arithmetic, MultipliesAnyPoint) {
   std::mt19937_64 random(4);
   const std::vector<Number> scalars = AwkwardScalars(n_);
-  for (const size_t size : {3, 61}) {
+  for (const size_t size : {3, 101}) {
     for (size_t first = 0; first < scalars.size(); first += size) {
       const auto part = absl::MakeSpan(scalars).subspan(first, size);
       std::vector<ec::PointJob> points;

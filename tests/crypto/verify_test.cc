@@ -98,6 +98,10 @@ class Verifying : public BackendTest {
       Expect(cases);
       cases.insert(cases.begin(), Ordinary(width));
     }
+    // Enough for affine ladders.
+    for (size_t i = 0; width == 0 && cases.size() < 200; ++i)
+      cases.push_back(cases[i]);
+    if (width == 0) Expect(cases);
   }
 
   std::mt19937_64 random_{7};
