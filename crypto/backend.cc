@@ -155,7 +155,8 @@ void VerifyWorkspace::Memory::VerifyJobsVartime(
   // A group with small tables costs a third of one without.
   std::vector<VerifyJob*>& untabled = by_width[0];
   std::vector<VerifyJob*>& small = by_width[KeyTable::kSmall];
-  if (small.size() % wide.lanes == 1 && kernels.least_group > 3) {
+  if (small.size() % wide.lanes == 1 && wide.lanes > 4 &&
+      kernels.least_group > 3) {
     small.back()->table = nullptr;
     untabled.push_back(small.back());
     small.pop_back();

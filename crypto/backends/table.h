@@ -46,7 +46,8 @@ std::vector<BackendRow> BackendTable(CurveList<kC...>) {
        CpuRunsAdx(), {{&AdxKernels<kC>(), &AdxKernels<kC>()}...})},
       {"avx2", "x86-64 with AVX2", SIGLANE_IF_X86(
        CpuRunsAvx2(), {{&Avx2Kernels<kC>(),
-                        CpuRunsAdx() ? &AdxKernels<kC>() : &PortableKernels<kC>(), 3}...})},
+                        CpuRunsAdx() ? &AdxKernels<kC>() : &PortableKernels<kC>(),
+                        CpuRunsAdx() ? 4U : 3U}...})},
       {"avx512", "x86-64 with AVX-512 F, VL, BW and DQ", SIGLANE_IF_X86(
        CpuRunsAvx512(), {{&Avx512Kernels<kC>(), &AdxKernels<kC>(), 4}...})},
       {"ifma", "x86-64 with AVX-512 F, VL, BW, DQ and IFMA", SIGLANE_IF_X86(
