@@ -128,7 +128,7 @@ TEST_F(CachePolicy, ACrowdGetsOnlyTheTablesThatItsTablesPayFor) {
   const size_t after_strangers = cache_->stats().keys;
   EXPECT_GT(after_strangers, table_policy::kCrowd);
   EXPECT_LT(after_strangers, kKeys - 200);
-  for (size_t i = 0; i < kKeys; ++i) UseRepeatedly(i, 2, 3);
+  for (size_t i = 0; i < 2 * kKeys; ++i) UseRepeatedly(i % kKeys, 1, 4);
   EXPECT_EQ(cache_->stats().keys, kKeys);
 }
 
