@@ -119,6 +119,7 @@ void ReadOption(const wire::Field& field, SignPathsView& request) {
   using Message = v1::SignPathsRequest;
   bgpsec::SignOptions& options = request.options;
   field.Get(Message::kKeyIdFieldNumber, request.key_id);
+  field.Get(Message::kKeySkiFieldNumber, request.key_ski);
   field.Get(Message::kLocalAsFieldNumber, options.local_as);
   field.Get(Message::kTargetAsFieldNumber, options.target_as);
   field.Get(Message::kOriginateFieldNumber, options.originate);
@@ -149,6 +150,7 @@ absl::StatusOr<SignRequestView> SignRequestView::Parse(std::string_view bytes) {
   SignRequestView request;
   RETURN_IF_ERROR(ReadBatch<Message>(bytes, request, [&](auto& field, auto&) {
     field.Get(Message::kKeyIdFieldNumber, request.key_id);
+    field.Get(Message::kKeySkiFieldNumber, request.key_ski);
     field.Get(Message::kLowSFieldNumber, request.low_s);
   }));
   return request;
@@ -195,6 +197,7 @@ absl::StatusOr<DeriveRequestView> DeriveRequestView::Parse(
     if (field.Get(Message::kKeyIdFieldNumber, id)) request.key_id = id;
     if (field.Get(Message::kEphemeralFieldNumber, curve))
       request.key_id.reset();
+    field.Get(Message::kKeySkiFieldNumber, request.key_ski);
     Collect(field, Message::kPeerPublicKeysFieldNumber, "peer keys",
             request.peers, status);
   }));

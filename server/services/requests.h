@@ -21,6 +21,7 @@ struct SignRequestView {
   static absl::StatusOr<SignRequestView> Parse(std::string_view bytes);
 
   std::string_view key_id;
+  std::string_view key_ski;  // Empty for the current version.
   std::vector<std::string_view> items;
   Hash hash = Hash::kSha256;
   Encoding encoding = Encoding::kDer;
@@ -68,6 +69,7 @@ struct DeriveRequestView {
   static absl::StatusOr<DeriveRequestView> Parse(std::string_view bytes);
 
   std::optional<std::string_view> key_id;  // None for ephemeral keys.
+  std::string_view key_ski;
   const Curve* ephemeral_curve = nullptr;
   std::vector<ByteView> peers;
 };
@@ -84,6 +86,7 @@ struct SignPathsView {
   static absl::StatusOr<SignPathsView> Parse(std::string_view bytes);
 
   std::string_view key_id;
+  std::string_view key_ski;
   bgpsec::SignOptions options;
   std::vector<bgpsec::Route> routes;
 };
