@@ -72,6 +72,13 @@ inline absl::StatusOr<std::vector<Client::Key>> ListKeys(Client& client) try {
   return ToStatus(error.status(), error.what());
 }
 
+inline absl::StatusOr<std::vector<Client::Key>> ListKeyVersions(
+    Client& client, const std::string& key_id = "") try {
+  return client.ListKeyVersions(key_id);
+} catch (const ClientError& error) {
+  return ToStatus(error.status(), error.what());
+}
+
 // ListKeys leaves out the keys that a caller may not use, so one who gives up
 // there leaves no trace in the server's audit log. This asks to use the key.
 // The item is empty, and nothing is signed or derived even if that is allowed.

@@ -39,27 +39,53 @@ siglane_status NewClient(const char* const* options, siglane_client*& client) {
   return SIGLANE_OK;
 }
 
-template <class From>
-siglane_status Submit(SharedQueue* shared_queue, const From* from, void* tag) {
+const siglane_context& OrDefault(const siglane_context* context) {
+  static constexpr siglane_context kDefault = {};
+  return context == nullptr ? kDefault : *context;
+}
+
+template <class From, class... Context>
+siglane_status Submit(SharedQueue* shared_queue, const From* from, void* tag,
+                      const Context*... context) {
   const char* error = nullptr;
   const siglane_status status = shared_queue->Submit(
-      [from](size_t, Item& item) { return Encode(*from, item); }, tag, error);
+      [=](size_t, Item& item) {
+        return Encode(*from, item, OrDefault(context)...);
+      },
+      tag, error);
   return status == SIGLANE_OK ? status : Fail(status, error);
 }
 
-template <class From>
+template <class From, class... Context>
 void Wait(SharedQueue* shared_queue, const From* items, size_t count,
-          const siglane_result** results) {
+          const siglane_result** results, const Context*... context) {
   shared_queue->Wait(
-      [items](size_t i, Item& item) { return Encode(items[i], item); }, count,
-      results);
+      [=](size_t i, Item& item) {
+        return Encode(items[i], item, OrDefault(context)...);
+      },
+      count, results);
 }
 
-Client::Result Ask(SharedQueue* shared_queue, Method method) {
+template <class From>
+Client::Result Ask(SharedQueue* shared_queue, const From& from) {
   const siglane_result* result = nullptr;
-  Wait(shared_queue, &method, 1, &result);
+  Wait(shared_queue, &from, 1, &result);
   if (result->status != SIGLANE_OK) Fail(result->status, result->error);
   return Client::Result(result);
+}
+
+template <class From>
+siglane_status List(SharedQueue* shared_queue, const From& from,
+                    std::string_view key_id,
+                    const siglane_key* const*& keys) try {
+  keys = nullptr;
+  const Client::Result result = Ask(shared_queue, from);
+  if (result->status != SIGLANE_OK) return result->status;
+  keys = DecodeKeys(ViewOf(result->output), key_id);
+  if (keys != nullptr) return SIGLANE_OK;
+  return Fail(SIGLANE_BAD_RESPONSE, "the server's list of keys is malformed");
+} catch (const std::exception&) {
+  return FailForResources();
 }
 
 }  // namespace
@@ -123,6 +149,33 @@ siglane_status siglane_submit_sign_route(siglane_client* client,
   return lib::Submit(client, item, tag);
 }
 
+siglane_status siglane_submit_verify_with(siglane_client* client,
+                                          const siglane_verify_item* item,
+                                          const siglane_context* context,
+                                          void* tag) {
+  return lib::Submit(client, item, tag, context);
+}
+
+siglane_status siglane_submit_sign_with(siglane_client* client,
+                                        const siglane_sign_item* item,
+                                        const siglane_context* context,
+                                        void* tag) {
+  return lib::Submit(client, item, tag, context);
+}
+
+siglane_status siglane_submit_derive_with(siglane_client* client,
+                                          const siglane_derive_item* item,
+                                          const siglane_context* context,
+                                          void* tag) {
+  return lib::Submit(client, item, tag, context);
+}
+
+siglane_status siglane_submit_sign_route_with(
+    siglane_client* client, const siglane_sign_route_item* item,
+    const siglane_context* context, void* tag) {
+  return lib::Submit(client, item, tag, context);
+}
+
 siglane_status siglane_submit_watch_router_keys(siglane_client* client,
                                                 void* tag) {
   constexpr lib::Method kMethod = lib::Method::kWatchRouterKeys;
@@ -166,21 +219,47 @@ void siglane_sign_route(siglane_client* client,
   lib::Wait(client, items, count, results);
 }
 
+void siglane_verify_with(siglane_client* client,
+                         const siglane_verify_item* items, size_t count,
+                         const siglane_context* context,
+                         const siglane_result** results) {
+  lib::Wait(client, items, count, results, context);
+}
+
+void siglane_sign_with(siglane_client* client, const siglane_sign_item* items,
+                       size_t count, const siglane_context* context,
+                       const siglane_result** results) {
+  lib::Wait(client, items, count, results, context);
+}
+
+void siglane_derive_with(siglane_client* client,
+                         const siglane_derive_item* items, size_t count,
+                         const siglane_context* context,
+                         const siglane_result** results) {
+  lib::Wait(client, items, count, results, context);
+}
+
+void siglane_sign_route_with(siglane_client* client,
+                             const siglane_sign_route_item* items, size_t count,
+                             const siglane_context* context,
+                             const siglane_result** results) {
+  lib::Wait(client, items, count, results, context);
+}
+
 void siglane_result_free(const siglane_result* result) {
   lib::FreeResult(result);
 }
 
 siglane_status siglane_list_keys(siglane_client* client,
-                                 const siglane_key* const** keys) try {
-  *keys = nullptr;
-  const auto result = lib::Ask(client, lib::Method::kListKeys);
-  if (result->status != SIGLANE_OK) return result->status;
-  *keys = lib::DecodeKeys(siglane::ViewOf(result->output));
-  if (*keys != nullptr) return SIGLANE_OK;
-  return lib::Fail(SIGLANE_BAD_RESPONSE,
-                   "the server's list of keys is malformed");
-} catch (const std::exception&) {
-  return lib::FailForResources();
+                                 const siglane_key* const** keys) {
+  return lib::List(client, lib::Method::kListKeys, {}, *keys);
+}
+
+siglane_status siglane_list_key_versions(siglane_client* client,
+                                         const char* key_id,
+                                         const siglane_key* const** keys) {
+  const lib::KeyVersionsItem item = {key_id == nullptr ? "" : key_id};
+  return lib::List(client, item, item.key_id, *keys);
 }
 
 void siglane_keys_free(const siglane_key* const* keys) { lib::FreeKeys(keys); }

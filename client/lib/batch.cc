@@ -101,7 +101,8 @@ void Batch::Split(Batch& other) {
 }
 
 void Batch::Decode() {
-  if (!DecodeResults(method(), response(), owners.size(), results_)) {
+  if (!DecodeResults(method(), response(), owners.size(), results_,
+                     Demands::OfGroup(group))) {
     failure = {SIGLANE_BAD_RESPONSE,
                absl::StrCat("the server at ", server,
                             " did not give one result for each of ",

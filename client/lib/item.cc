@@ -25,6 +25,8 @@ constexpr uint32_t kRawEncoding = 2;
 // Leaves room for the tags, lengths and numbers around an item's strings.
 constexpr size_t kMaxItemBytes = kMaxRequestBytes - 128;
 
+constexpr uint32_t kCurveField = 6;  // Of a request to verify.
+
 constexpr char kNoKeyId[] = "key_id is missing";
 
 siglane_bytes Text(const char* text) {
@@ -38,6 +40,18 @@ void AppendNumber(uint32_t field, uint32_t number, std::string& out) {
 
 void AppendBytes(uint32_t field, std::string_view bytes, std::string& out) {
   wire::Writer(out).add_bytes(field, bytes);
+}
+
+// 0 for a method without one.
+uint32_t KeySkiField(Method method) {
+  if (method == Method::kSign) return 7;
+  if (method == Method::kDerive) return 5;
+  return method == Method::kSignRoute ? 8 : 0;
+}
+
+void AppendKeySki(siglane_bytes ski, Item& item) {
+  if (ski.size > 0)
+    AppendBytes(KeySkiField(item.method()), ViewOf(ski), item.group);
 }
 
 const char* Begin(Method method, uint32_t stray_flags,
@@ -59,8 +73,12 @@ const char* Begin(Method method, uint32_t stray_flags,
 }
 
 // The same three fields in a request to sign and one to verify.
-const char* AppendFormat(uint32_t hash, uint32_t flags, std::string& group) {
-  if (hash > SIGLANE_SHA224) return "the hash is unknown";
+const char* AppendFormat(uint32_t hash, uint32_t flags, bool sm2,
+                         std::string& group) {
+  if (hash > SIGLANE_SM3) return "the hash is unknown";
+  // Named, so that a server without SM2 refuses the call.
+  if (sm2 && hash == SIGLANE_SHA256) hash = SIGLANE_SM3;
+  if (sm2 && hash != SIGLANE_SM3) return "the hash on SM2 is SM3";
   AppendNumber(3, hash, group);
   AppendNumber(4, (flags & SIGLANE_RAW) != 0 ? kRawEncoding : 0, group);
   AppendNumber(5, (flags & SIGLANE_LOW_S) != 0, group);
@@ -89,41 +107,79 @@ const MethodInfo& InfoOf(Method method) {
   return kMethods[static_cast<int>(method)];
 }
 
-const char* Encode(const siglane_verify_item& from, Item& item) {
-  if (const char* fault =
-          Begin(Method::kVerify, from.flags & ~kSignatureFlags,
-                {from.public_key, from.input, from.signature}, item)) {
+Demands Demands::OfGroup(std::string_view group) {
+  const auto method = static_cast<Method>(group[0]);
+  Demands demands;
+  wire::Reader reader(group.substr(1));
+  for (wire::Field field; reader.Next(field);) {
+    if (method == Method::kVerify) field.Get(kCurveField, demands.curve);
+    field.Get(KeySkiField(method), demands.key_ski);
+  }
+  return demands;
+}
+
+const char* Encode(const siglane_verify_item& from, Item& item,
+                   const siglane_context& context) {
+  const bool sm2 = context.curve == SIGLANE_SM2;
+  const bool has_id = context.sm2_id.data != nullptr;
+  const siglane_bytes binary_curve = Text(context.binary_curve);
+  if (context.curve > SIGLANE_BINARY) return "the curve is unknown";
+  if (has_id && !sm2) return "sm2_id is for SIGLANE_SM2 only";
+  if ((context.curve == SIGLANE_BINARY) != (binary_curve.size > 0)) {
+    return "binary_curve and SIGLANE_BINARY go together";
+  }
+  if (const char* fault = Begin(Method::kVerify, from.flags & ~kSignatureFlags,
+                                {from.public_key, from.input, from.signature,
+                                 binary_curve, context.sm2_id},
+                                item)) {
     return fault;
   }
   item.public_key = ViewOf(from.public_key);
   AppendBytes((from.flags & SIGLANE_MESSAGE) != 0 ? 3 : 2, ViewOf(from.input),
               item.body);
   AppendBytes(4, ViewOf(from.signature), item.body);
-  return AppendFormat(from.hash, from.flags, item.group);
+  if (context.curve != SIGLANE_P256)
+    AppendNumber(kCurveField, context.curve, item.group);
+  if (binary_curve.size > 0) AppendBytes(7, ViewOf(binary_curve), item.group);
+  if (has_id) AppendBytes(8, ViewOf(context.sm2_id), item.group);
+  return AppendFormat(from.hash, from.flags, sm2, item.group);
 }
 
-const char* Encode(const siglane_sign_item& from, Item& item) {
+const char* Encode(const siglane_sign_item& from, Item& item,
+                   const siglane_context& context) {
   if (from.key_id == nullptr) return kNoKeyId;
-  if (const char* fault = Begin(Method::kSign, from.flags & ~kSignatureFlags,
-                                {Text(from.key_id), from.input}, item)) {
+  if (const char* fault = Begin(
+          Method::kSign, from.flags & ~kSignatureFlags,
+          {Text(from.key_id), from.input, context.sm2_id, context.key_ski},
+          item)) {
     return fault;
   }
   AppendBytes(1, from.key_id, item.group);
   AppendBytes((from.flags & SIGLANE_MESSAGE) != 0 ? 2 : 1, ViewOf(from.input),
               item.body);
-  return AppendFormat(from.hash, from.flags, item.group);
+  const bool has_id = context.sm2_id.data != nullptr;
+  if (has_id) AppendBytes(6, ViewOf(context.sm2_id), item.group);
+  AppendKeySki(context.key_ski, item);
+  return AppendFormat(from.hash, from.flags, has_id, item.group);
 }
 
-const char* Encode(const siglane_derive_item& from, Item& item) {
+const char* Encode(const siglane_derive_item& from, Item& item,
+                   const siglane_context& context) {
   if ((from.key_id == nullptr) == (from.ephemeral_curve == 0)) {
     return "give one of key_id and ephemeral_curve";
   }
-  if (const char* fault =
-          Begin(Method::kDerive, from.flags,
-                {Text(from.key_id), from.peer_public_key}, item)) {
+  if (const char* fault = Begin(Method::kDerive, from.flags,
+                                {Text(from.key_id), from.peer_public_key,
+                                 Text(context.binary_curve), context.key_ski},
+                                item)) {
     return fault;
   }
-  if (from.key_id != nullptr) AppendBytes(1, from.key_id, item.group);
+  if (from.key_id != nullptr) {
+    AppendBytes(1, from.key_id, item.group);
+    AppendKeySki(context.key_ski, item);
+  } else if (from.ephemeral_curve == SIGLANE_BINARY) {
+    AppendBytes(4, ViewOf(Text(context.binary_curve)), item.group);
+  }
   AppendNumber(2, from.ephemeral_curve, item.group);
   item.body = ViewOf(from.peer_public_key);
   return nullptr;
@@ -150,7 +206,8 @@ const char* Encode(const siglane_validate_route_item& from, Item& item) {
   return nullptr;
 }
 
-const char* Encode(const siglane_sign_route_item& from, Item& item) {
+const char* Encode(const siglane_sign_route_item& from, Item& item,
+                   const siglane_context& context) {
   const bool zero_pcount = (from.flags & SIGLANE_ZERO_PCOUNT) != 0;
   if (from.key_id == nullptr) return kNoKeyId;
   if (zero_pcount && from.pcount != 0) {
@@ -159,12 +216,15 @@ const char* Encode(const siglane_sign_route_item& from, Item& item) {
   if ((from.flags & kConfederationFlags) == kConfederationFlags) {
     return "a route cannot both stay within a confederation and leave it";
   }
-  if (const char* fault = Begin(
-          Method::kSignRoute, from.flags & ~kRouteSigningFlags,
-          {Text(from.key_id), from.route.nlri, from.route.bgpsec_path}, item)) {
+  if (const char* fault =
+          Begin(Method::kSignRoute, from.flags & ~kRouteSigningFlags,
+                {Text(from.key_id), from.route.nlri, from.route.bgpsec_path,
+                 context.key_ski},
+                item)) {
     return fault;
   }
   AppendBytes(1, from.key_id, item.group);
+  AppendKeySki(context.key_ski, item);
   AppendNumber(3, from.local_as, item.group);
   AppendNumber(4, from.target_as, item.group);
   AppendNumber(5, (from.flags & SIGLANE_ORIGINATE) != 0, item.group);
@@ -175,6 +235,16 @@ const char* Encode(const siglane_sign_route_item& from, Item& item) {
                  item.group);
   }
   AppendRoute(from.route, item.body);
+  return nullptr;
+}
+
+const char* Encode(const KeyVersionsItem& from, Item& item) {
+  if (const char* fault =
+          Begin(Method::kListKeys, 0, {BytesOf(from.key_id)}, item)) {
+    return fault;
+  }
+  AppendNumber(1, 1, item.group);
+  if (!from.key_id.empty()) AppendBytes(2, from.key_id, item.group);
   return nullptr;
 }
 

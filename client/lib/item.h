@@ -44,12 +44,31 @@ struct Item {
   std::string body;             // The repeated field's value, less key_index.
 };
 
+// ListKeys for every version.
+struct KeyVersionsItem {
+  std::string_view key_id;  // Empty for all keys.
+};
+
+// What a request asks in fields that an older server skips, so that the
+// response has to show that it was honoured.
+struct Demands {
+  static Demands OfGroup(std::string_view group);
+
+  uint32_t curve = 0;  // To verify on. 0 for P-256.
+  std::string_view key_ski;
+};
+
 // Each returns what is wrong with the item, or null.
-const char* Encode(const siglane_verify_item& from, Item& item);
-const char* Encode(const siglane_sign_item& from, Item& item);
-const char* Encode(const siglane_derive_item& from, Item& item);
+const char* Encode(const siglane_verify_item& from, Item& item,
+                   const siglane_context& context = {});
+const char* Encode(const siglane_sign_item& from, Item& item,
+                   const siglane_context& context = {});
+const char* Encode(const siglane_derive_item& from, Item& item,
+                   const siglane_context& context = {});
+const char* Encode(const siglane_sign_route_item& from, Item& item,
+                   const siglane_context& context = {});
 const char* Encode(const siglane_validate_route_item& from, Item& item);
-const char* Encode(const siglane_sign_route_item& from, Item& item);
+const char* Encode(const KeyVersionsItem& from, Item& item);
 const char* Encode(Method without_items, Item& item);
 
 }  // namespace siglane::client

@@ -32,6 +32,11 @@ constexpr siglane_result kBadDigest =
 constexpr siglane_result kBadKey =
     Error(SIGLANE_BAD_PUBLIC_KEY,
           "the public key is unreadable, or not a usable point of the curve");
+constexpr siglane_result kOtherCurve = Error(
+    SIGLANE_REFUSED, "the server is too old to verify on any curve but P-256");
+constexpr siglane_result kOtherVersion = Error(
+    SIGLANE_NO_SUCH_KEY,
+    "the server answered with another version of the key than was asked for");
 
 // By the values of Verdict, ItemStatus, PathState and SignState.
 constexpr siglane_result kVerdicts[] = {kUnknown,
@@ -56,8 +61,9 @@ const siglane_result& Meaning(const siglane_result (&table)[kSize],
 }
 
 // The last value of each of a small message's fields, by number.
-struct Fields {
-  explicit Fields(std::string_view message) {
+template <size_t kCount>
+struct FieldsBelow {
+  explicit FieldsBelow(std::string_view message) {
     wire::Reader reader(message);
     for (wire::Field field; reader.Next(field);) {
       const uint32_t index = field.tag >> 3;
@@ -68,11 +74,30 @@ struct Fields {
     ok = reader.ok();
   }
 
-  static constexpr size_t kCount = 8;
   uint64_t number[kCount] = {};
   siglane_bytes bytes[kCount] = {};
   bool ok;
 };
+using Fields = FieldsBelow<5>;
+using KeyFields = FieldsBelow<12>;
+
+// The Secure_Path begins with its length. Then come the Signature_Block's
+// length and suite, and the newest segment (RFC 8205, section 3).
+std::string_view NewestSkiIn(std::string_view path) {
+  if (path.size() < 2) return {};
+  const size_t start = boost::endian::load_big_u16(
+                           reinterpret_cast<const uint8_t*>(path.data())) +
+                       size_t{3};
+  return path.substr(std::min(start, path.size()),
+                     sizeof(siglane_router_key_id::ski));
+}
+
+bool IsByVersion(Method method, const siglane_result& result,
+                 std::string_view ski) {
+  if (method != Method::kSignRoute) return ViewOf(result.ski) == ski;
+  return result.verdict != SIGLANE_SIGNED ||
+         NewestSkiIn(ViewOf(result.output)) == ski;
+}
 
 siglane_result DecodeOne(Method method, const Fields& fields) {
   const uint64_t state = fields.number[1];
@@ -160,7 +185,8 @@ const siglane_result kNoResources =
     Error(SIGLANE_NO_RESOURCES, "out of memory or file descriptors");
 
 bool DecodeResults(Method method, std::string_view response, size_t count,
-                   std::vector<siglane_result>& results) {
+                   std::vector<siglane_result>& results,
+                   const Demands& demands) {
   if (InfoOf(method).item_field == 0) {
     results.assign(count, Answer(SIGLANE_NO_VERDICT));
     for (siglane_result& result : results) result.output = BytesOf(response);
@@ -169,12 +195,15 @@ bool DecodeResults(Method method, std::string_view response, size_t count,
   results.reserve(count);
   siglane_bytes ski = {};
   uint64_t key_set_id = 0;
+  uint32_t curve = 0;
   wire::Reader reader(response);
   for (wire::Field field; reader.Next(field);) {
     if (field.tag == BytesTag(1) && method == Method::kVerify) {
       if (!AppendVerdicts(field.bytes, count, results)) return false;
     } else if (field.tag == VarintTag(1) && method == Method::kVerify) {
       results.push_back(Meaning(kVerdicts, field.varint));
+    } else if (field.tag == VarintTag(2) && method == Method::kVerify) {
+      curve = field.varint;
     } else if (field.tag == BytesTag(1)) {
       const Fields fields(field.bytes);
       if (!fields.ok) return false;
@@ -192,7 +221,13 @@ bool DecodeResults(Method method, std::string_view response, size_t count,
     for (siglane_result& result : results) {
       result.ski = ski;
       result.key_set_id = key_set_id;
+      if (!demands.key_ski.empty() &&
+          !IsByVersion(method, result, demands.key_ski)) {
+        result = kOtherVersion;
+      }
     }
+  } else if (demands.curve != 0 && curve != demands.curve) {
+    std::ranges::fill(results, kOtherCurve);
   }
   return reader.ok() && results.size() == count;
 }
@@ -240,7 +275,8 @@ void FreeResult(const siglane_result* result) noexcept {
   std::free(const_cast<siglane_result*>(result));
 }
 
-const siglane_key* const* DecodeKeys(std::string_view response) {
+const siglane_key* const* DecodeKeys(std::string_view response,
+                                     std::string_view key_id) {
   std::vector<std::string_view> entries;
   std::vector<std::vector<uint32_t>> bindings;
   size_t asn_count = 0;
@@ -248,7 +284,9 @@ const siglane_key* const* DecodeKeys(std::string_view response) {
   for (wire::Field field; reader.Next(field);) {
     if (field.tag != BytesTag(1)) continue;
     std::optional<std::vector<uint32_t>> asns = BoundAsns(field.bytes);
-    if (!Fields(field.bytes).ok || !asns) return nullptr;
+    const KeyFields fields(field.bytes);
+    if (!fields.ok || !asns) return nullptr;
+    if (!key_id.empty() && ViewOf(fields.bytes[1]) != key_id) continue;
     asn_count += asns->size();
     bindings.push_back(*std::move(asns));
     entries.push_back(field.bytes);
@@ -257,7 +295,7 @@ const siglane_key* const* DecodeKeys(std::string_view response) {
 
   const size_t count = entries.size();
   void* block =
-      std::malloc((count + 1) * (sizeof(void*) + sizeof(siglane_key) + 3) +
+      std::malloc((count + 1) * (sizeof(void*) + sizeof(siglane_key) + 5) +
                   asn_count * sizeof(uint32_t) + response.size());
   if (block == nullptr) throw std::bad_alloc();
   Packer packer(block);
@@ -265,7 +303,9 @@ const siglane_key* const* DecodeKeys(std::string_view response) {
   auto* keys = packer.Take<siglane_key>(count);
   auto* asns = packer.Take<uint32_t>(asn_count);
   for (size_t i = 0; i < count; ++i) {
-    const Fields fields(entries[i]);
+    const KeyFields fields(entries[i]);
+    // A server without versions lists only what the caller may use.
+    const bool has_state = fields.number[9] != 0;
     list[i] = new (&keys[i]) siglane_key{
         .id = static_cast<const char*>(packer.Copy(fields.bytes[1]).data),
         .curve = static_cast<uint32_t>(fields.number[2]),
@@ -274,7 +314,13 @@ const siglane_key* const* DecodeKeys(std::string_view response) {
         .ski = packer.Copy(fields.bytes[4]),
         .bound_asns = asns,
         .bound_asn_count = bindings[i].size(),
-        .paths_only = fields.number[7] != 0};
+        .paths_only = fields.number[7] != 0,
+        .binary_curve =
+            static_cast<const char*>(packer.Copy(fields.bytes[8]).data),
+        .state = has_state ? static_cast<uint32_t>(fields.number[9])
+                           : uint32_t{SIGLANE_CURRENT},
+        .usable = !has_state || fields.number[10] != 0,
+        .certificate = packer.Copy(fields.bytes[11])};
     asns = std::ranges::copy(bindings[i], asns).out;
   }
   list[count] = nullptr;

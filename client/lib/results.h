@@ -15,8 +15,10 @@ namespace siglane::client {
 
 // The results point into `response`. False unless it is well formed and has
 // exactly `count` of them.
+// A result that does not meet the demands is a failure.
 bool DecodeResults(Method method, std::string_view response, size_t count,
-                   std::vector<siglane_result>& results);
+                   std::vector<siglane_result>& results,
+                   const Demands& demands = {});
 
 struct KeyChange {
   uint64_t key_set_id = 0;
@@ -33,8 +35,10 @@ extern const siglane_result kNoResources;
 const siglane_result* CopyResult(const siglane_result& result) noexcept;
 void FreeResult(const siglane_result* result) noexcept;
 
-// Null if the response to ListKeys is malformed.
-const siglane_key* const* DecodeKeys(std::string_view response);
+// Null if the response to ListKeys is malformed. Unless `key_id` is empty,
+// other keys are left out, as an older server lists them all.
+const siglane_key* const* DecodeKeys(std::string_view response,
+                                     std::string_view key_id = {});
 void FreeKeys(const siglane_key* const* keys) noexcept;
 
 }  // namespace siglane::client

@@ -4,8 +4,8 @@ target_compile_definitions(srx_cost PRIVATE SIGLANE_SRX_PLUGIN="$<TARGET_FILE:si
 add_dependencies(srx_cost siglane siglane_srx)
 
 siglane_test(client_mock_test
-             SOURCES broken_server_test.cc fairness_test.cc key_watch_test.cc mock_server.cc
-                     replica_test.cc sending_test.cc sign_stream_test.cc
+             SOURCES broken_server_test.cc context_test.cc fairness_test.cc key_watch_test.cc
+                     mock_server.cc replica_test.cc sending_test.cc sign_stream_test.cc
              LIBRARIES siglane_client siglane_proto)
 
 siglane_test(client_library_test SOURCES library_fork_test.cc library_test.cc library_tls_test.cc

@@ -82,7 +82,7 @@ TEST_F(LibraryTest, ABadItemAffectsNoOther) {
   items[3].public_key = {};
   items[4].input.size = 31;
   items[5].flags = SIGLANE_ORIGINATE;
-  items[6].hash = 5;
+  items[6].hash = 6;
   items[7].input = {nullptr, 32};
   items[8].input.size = SIZE_MAX;
   Client client(Options());

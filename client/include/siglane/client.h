@@ -53,7 +53,11 @@ std::vector<Key> TakeKeys(const siglane_key* const* list) {
                     std::string(ViewOf(key.public_key)),
                     std::string(ViewOf(key.ski)),
                     {key.bound_asns, key.bound_asns + key.bound_asn_count},
-                    key.paths_only != 0});
+                    key.paths_only != 0,
+                    key.binary_curve,
+                    key.state,
+                    key.usable != 0,
+                    std::string(ViewOf(key.certificate))});
   }
   return keys;
 }
@@ -61,7 +65,7 @@ std::vector<Key> TakeKeys(const siglane_key* const* list) {
 }  // namespace detail
 
 // What fails for an item is in its status or result. The constructor, fd and
-// ListKeys throw ClientError.
+// the lists of keys throw ClientError.
 class Client {
   struct Free {
     void operator()(siglane_client* client) const {
@@ -84,6 +88,10 @@ class Client {
     std::string ski;
     std::vector<uint32_t> bound_asns;
     bool paths_only = false;
+    std::string binary_curve{};
+    uint32_t state = SIGLANE_CURRENT;
+    bool usable = true;
+    std::string certificate{};
   };
 
   explicit Client(const Options& options = {}) {
@@ -121,6 +129,26 @@ class Client {
                                       void* tag) {
     return siglane_submit_sign_route(get(), &item, tag);
   }
+  [[nodiscard]] siglane_status Submit(const siglane_verify_item& item,
+                                      const siglane_context& context,
+                                      void* tag) {
+    return siglane_submit_verify_with(get(), &item, &context, tag);
+  }
+  [[nodiscard]] siglane_status Submit(const siglane_sign_item& item,
+                                      const siglane_context& context,
+                                      void* tag) {
+    return siglane_submit_sign_with(get(), &item, &context, tag);
+  }
+  [[nodiscard]] siglane_status Submit(const siglane_derive_item& item,
+                                      const siglane_context& context,
+                                      void* tag) {
+    return siglane_submit_derive_with(get(), &item, &context, tag);
+  }
+  [[nodiscard]] siglane_status Submit(const siglane_sign_route_item& item,
+                                      const siglane_context& context,
+                                      void* tag) {
+    return siglane_submit_sign_route_with(get(), &item, &context, tag);
+  }
   [[nodiscard]] siglane_status SubmitWatchRouterKeys(void* tag) {
     return siglane_submit_watch_router_keys(get(), tag);
   }
@@ -142,16 +170,33 @@ class Client {
 
   template <class Item>
   [[nodiscard]] std::vector<Result> Call(const std::vector<Item>& items) {
-    std::vector<const siglane_result*> unowned(items.size());
-    std::vector<Result> results(items.size());
-    Wait(items.data(), items.size(), unowned.data());
-    for (size_t i = 0; i < items.size(); ++i) results[i].reset(unowned[i]);
-    return results;
+    return CallAll(items);
+  }
+
+  // The same with a context, for all but routes to validate.
+
+  template <class Item>
+  [[nodiscard]] Result Call(const Item& item, const siglane_context& context) {
+    const siglane_result* result = nullptr;
+    Wait(&item, 1, context, &result);
+    return Result(result);
+  }
+
+  template <class Item>
+  [[nodiscard]] std::vector<Result> Call(const std::vector<Item>& items,
+                                         const siglane_context& context) {
+    return CallAll(items, context);
   }
 
   std::vector<Key> ListKeys() {
     const siglane_key* const* list = nullptr;
     Check(siglane_list_keys(get(), &list));
+    return detail::TakeKeys<Key>(list);
+  }
+
+  std::vector<Key> ListKeyVersions(const std::string& key_id = "") {
+    const siglane_key* const* list = nullptr;
+    Check(siglane_list_key_versions(get(), key_id.c_str(), &list));
     return detail::TakeKeys<Key>(list);
   }
 
@@ -164,6 +209,16 @@ class Client {
 
   static void Check(siglane_status status) {
     if (status != SIGLANE_OK) throw ClientError(status);
+  }
+
+  template <class Item, class... Context>
+  std::vector<Result> CallAll(const std::vector<Item>& items,
+                              const Context&... context) {
+    std::vector<const siglane_result*> unowned(items.size());
+    std::vector<Result> results(items.size());
+    Wait(items.data(), items.size(), context..., unowned.data());
+    for (size_t i = 0; i < items.size(); ++i) results[i].reset(unowned[i]);
+    return results;
   }
 
   void Wait(const siglane_verify_item* items, size_t count, Results results) {
@@ -182,6 +237,22 @@ class Client {
   void Wait(const siglane_sign_route_item* items, size_t count,
             Results results) {
     siglane_sign_route(get(), items, count, results);
+  }
+  void Wait(const siglane_verify_item* items, size_t count,
+            const siglane_context& context, Results results) {
+    siglane_verify_with(get(), items, count, &context, results);
+  }
+  void Wait(const siglane_sign_item* items, size_t count,
+            const siglane_context& context, Results results) {
+    siglane_sign_with(get(), items, count, &context, results);
+  }
+  void Wait(const siglane_derive_item* items, size_t count,
+            const siglane_context& context, Results results) {
+    siglane_derive_with(get(), items, count, &context, results);
+  }
+  void Wait(const siglane_sign_route_item* items, size_t count,
+            const siglane_context& context, Results results) {
+    siglane_sign_route_with(get(), items, count, &context, results);
   }
 
   std::unique_ptr<siglane_client, Free> client_;

@@ -49,15 +49,26 @@ enum {
 
 /* Hashes. */
 enum {
-  SIGLANE_SHA256 = 0,
+  SIGLANE_SHA256 = 0, /* The default, which on SM2 is SM3. */
   SIGLANE_SHA384 = 2,
   SIGLANE_SHA512 = 3,
-  SIGLANE_SHA224 = 4
+  SIGLANE_SHA224 = 4,
+  SIGLANE_SM3 = 5
 };
 
-/* Curves, and the purposes of stored keys. */
-enum { SIGLANE_P256 = 1, SIGLANE_X25519 = 2 };
+/* Curves. */
+enum {
+  SIGLANE_P256 = 1,
+  SIGLANE_X25519 = 2,
+  SIGLANE_P384 = 3,
+  SIGLANE_P521 = 4,
+  SIGLANE_SM2 = 5,
+  SIGLANE_BINARY = 6 /* Goes with a name in `binary_curve`. */
+};
+
+/* The purposes of stored keys, and the states of their versions. */
 enum { SIGLANE_FOR_SIGNING = 1, SIGLANE_FOR_AGREEMENT = 2 };
+enum { SIGLANE_CURRENT = 1, SIGLANE_NEXT = 2, SIGLANE_RETIRED = 3 };
 
 /* Flags. One that does not belong to the item is SIGLANE_BAD_INPUT. */
 enum {
@@ -101,7 +112,7 @@ typedef struct siglane_sign_item {
 
 typedef struct siglane_derive_item {
   const char* key_id; /* NULL for a fresh key on `ephemeral_curve`. */
-  /* DER SubjectPublicKeyInfo, a bare P-256 point, or X25519's 32 bytes. */
+  /* DER SubjectPublicKeyInfo, a bare point, or X25519's 32 bytes. */
   siglane_bytes peer_public_key;
   uint32_t ephemeral_curve;
   uint32_t flags;
@@ -131,6 +142,24 @@ typedef struct siglane_sign_route_item {
   uint32_t flags;
 } siglane_sign_route_item;
 
+/* What an item may need besides, for the functions that end in _with. The
+ * others have all zeros here. An item ignores the members that are not for its
+ * kind. */
+typedef struct siglane_context {
+  /* To verify: the curve of the public key, 0 standing for P-256. A key of any
+   * other curve is SIGLANE_BAD_PUBLIC_KEY. */
+  uint32_t curve;
+  /* To verify, or derive with a fresh key, on SIGLANE_BINARY: a SEC name such
+   * as "sect163k1", or one that the server's operator has defined. */
+  const char* binary_curve;
+  /* To verify or sign on SM2: the signer's identity, which may be empty. NULL
+   * data stands for "1234567812345678". */
+  siglane_bytes sm2_id;
+  /* To use a stored key: which version, if not the current one. No other ever
+   * answers for it: that is SIGLANE_NO_SUCH_KEY. */
+  siglane_bytes key_ski;
+} siglane_context;
+
 /* What came of one item. Members that do not apply are zero. */
 typedef struct siglane_result {
   void* tag; /* As it was submitted. */
@@ -156,7 +185,11 @@ typedef struct siglane_key {
   siglane_bytes ski;
   const uint32_t* bound_asns; /* The only ASes whose routes it signs, if any. */
   size_t bound_asn_count;
-  uint32_t paths_only; /* Not 0 if it signs routes, and no digests. */
+  uint32_t paths_only;      /* Not 0 if it signs routes, and no digests. */
+  const char* binary_curve; /* Empty unless the curve is SIGLANE_BINARY. */
+  uint32_t state;
+  uint32_t usable; /* Not 0 if the caller may sign or derive with it. */
+  siglane_bytes certificate; /* DER, if there is one and the id was named. */
 } siglane_key;
 
 typedef struct siglane_router_key_id {
@@ -208,6 +241,20 @@ SIGLANE_API siglane_status siglane_submit_validate_route(
 SIGLANE_API siglane_status siglane_submit_sign_route(
     siglane_client* client, const siglane_sign_route_item* item, void* tag);
 
+/* The same with a context, which may be NULL. */
+SIGLANE_API siglane_status siglane_submit_verify_with(
+    siglane_client* client, const siglane_verify_item* item,
+    const siglane_context* context, void* tag);
+SIGLANE_API siglane_status
+siglane_submit_sign_with(siglane_client* client, const siglane_sign_item* item,
+                         const siglane_context* context, void* tag);
+SIGLANE_API siglane_status siglane_submit_derive_with(
+    siglane_client* client, const siglane_derive_item* item,
+    const siglane_context* context, void* tag);
+SIGLANE_API siglane_status siglane_submit_sign_route_with(
+    siglane_client* client, const siglane_sign_route_item* item,
+    const siglane_context* context, void* tag);
+
 /* Its result is the next change of the server's router keys, however long that
  * takes. `key_set_id` names the new set, and `output` is an array of the
  * siglane_router_key_id that have changed, or empty if any may have. Submit it
@@ -247,12 +294,40 @@ SIGLANE_API void siglane_sign_route(siglane_client* client,
                                     const siglane_sign_route_item* items,
                                     size_t count,
                                     const siglane_result** results);
+
+/* The same with one context for all the items, which may be NULL. */
+SIGLANE_API void siglane_verify_with(siglane_client* client,
+                                     const siglane_verify_item* items,
+                                     size_t count,
+                                     const siglane_context* context,
+                                     const siglane_result** results);
+SIGLANE_API void siglane_sign_with(siglane_client* client,
+                                   const siglane_sign_item* items, size_t count,
+                                   const siglane_context* context,
+                                   const siglane_result** results);
+SIGLANE_API void siglane_derive_with(siglane_client* client,
+                                     const siglane_derive_item* items,
+                                     size_t count,
+                                     const siglane_context* context,
+                                     const siglane_result** results);
+SIGLANE_API void siglane_sign_route_with(siglane_client* client,
+                                         const siglane_sign_route_item* items,
+                                         size_t count,
+                                         const siglane_context* context,
+                                         const siglane_result** results);
+
 /* Not for those of siglane_next. */
 SIGLANE_API void siglane_result_free(const siglane_result* result);
 
-/* Waits for the keys that the caller may use. The list ends with NULL. */
+/* Waits for the current version of each key that the caller may use or list.
+ * The list ends with NULL. */
 SIGLANE_API siglane_status siglane_list_keys(siglane_client* client,
                                              const siglane_key* const** keys);
+/* The same for every version. A `key_id` that is neither NULL nor empty narrows
+ * the list to that key, which may leave it empty, and adds the certificates. */
+SIGLANE_API siglane_status
+siglane_list_key_versions(siglane_client* client, const char* key_id,
+                          const siglane_key* const** keys);
 SIGLANE_API void siglane_keys_free(const siglane_key* const* keys);
 
 /* Waits for one server's answer to a health check: SIGLANE_OK if it serves. */
