@@ -1,16 +1,18 @@
 set(kernel_sources portable.cc arm64.cc adx.cc avx2.cc avx512.cc ifma.cc)
 list(TRANSFORM kernel_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/backends/")
-set(SIGLANE_KERNEL_SOURCES ${kernel_sources} CACHE INTERNAL "")
+set(SIGLANE_CURVES p256 x25519 p384 p521 sm2 CACHE INTERNAL "Those of curves/served.h")
 
 # siglane_kernels(TARGET CURVE SOURCE...) compiles back ends for the curve of
 # crypto/curves/CURVE.h into TARGET.
 function(siglane_kernels target curve)
   set(objects ${target}_kernels_${curve})
-  string(TOUPPER ${curve} constant)
+  string(SUBSTRING ${curve} 0 1 initial)
+  string(SUBSTRING ${curve} 1 -1 rest)
+  string(TOUPPER ${initial} initial)
   add_library(${objects} OBJECT EXCLUDE_FROM_ALL ${ARGN})
   # Merging them would mix the back ends' instruction sets.
   set_target_properties(${objects} PROPERTIES UNITY_BUILD OFF)
-  target_compile_definitions(${objects} PRIVATE SIGLANE_CURVE=k${constant}
+  target_compile_definitions(${objects} PRIVATE SIGLANE_CURVE=k${initial}${rest}
                              "SIGLANE_CURVE_HEADER=\"crypto/curves/${curve}.h\"")
   target_link_libraries(${objects} PRIVATE siglane_crypto_flags)
   target_compile_options(${objects} PRIVATE ${SIGLANE_KERNEL_OPTIONS})
@@ -35,7 +37,7 @@ add_library(siglane_crypto STATIC ${sources})
 target_link_libraries(siglane_crypto
   PUBLIC absl::span absl::statusor absl::strings absl::hash absl::inlined_vector OpenSSL::Crypto
   PRIVATE siglane_crypto_flags nlohmann_json::nlohmann_json)
-foreach(curve IN ITEMS p256 x25519)  # Those of curves/served.h.
+foreach(curve IN LISTS SIGLANE_CURVES)
   siglane_kernels(siglane_crypto ${curve} ${kernel_sources})
 endforeach()
 
@@ -43,3 +45,4 @@ endforeach()
 # hide values.
 set_source_files_properties(secret/constant_time.cc secret/secret_memory.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+include(binary/binary.cmake OPTIONAL)

@@ -46,7 +46,9 @@ template <class Prepare, class Finish>
 
 Status TakeSecret(const Curve& curve, const Job& job, Derivation& result) {
   // On a Montgomery curve, whether it is zero depends on the peer's key alone.
-  if (Declassify(MaskIfZero(curve.signs() ? job.y : job.x)) != 0) {
+  // On the others, this coordinate is zero only in a point of order 2.
+  const bool by_y = curve.form == Curve::Form::kWeierstrass;
+  if (Declassify(MaskIfZero(by_y ? job.y : job.x)) != 0) {
     return curve.signs() ? Status::kFault : Status::kBadPublicKey;
   }
   curve.Write(job.x, result.secret_bytes);
@@ -66,7 +68,7 @@ template <class Scalar>
 size_t DeriveEach(const Backend& backend, const Curve& curve,
                   const Scalar& scalar, absl::Span<const ByteView> peers,
                   absl::Span<Derivation> results, absl::Span<uint8_t> scratch) {
-  if (peers.size() != results.size()) std::abort();
+  if (peers.size() != results.size() || !curve.agrees()) std::abort();
   const auto prepare = [&](size_t item, Job& job) {
     const auto peer = PublicKey::Parse(curve, peers[item], backend);
     results[item] = {.status = peer ? Status::kFault : Status::kBadPublicKey};

@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 
+#include "absl/container/inlined_vector.h"
 #include "crypto/backends/kernels.h"
+#include "crypto/backends/self_test.h"
 #include "crypto/huge_pages.h"
 #include "crypto/secret/secret_memory.h"
 
@@ -41,6 +45,30 @@ struct VerifyWorkspace::Memory {
 VerifyWorkspace::VerifyWorkspace() : memory_(std::make_unique<Memory>()) {}
 VerifyWorkspace::~VerifyWorkspace() = default;
 
+struct Backend::SelfTests {
+  struct Verdict {
+    std::once_flag tested;
+    absl::Status status;
+  };
+  std::mutex mutex;
+  std::map<const Curve*, Verdict> by_curve;
+};
+
+Backend::Backend(std::string_view name, std::vector<CurveKernels> kernels)
+    : name_(name),
+      kernels_(std::move(kernels)),
+      self_tests_(std::make_shared<SelfTests>()) {}
+
+absl::Status Backend::SelfTestOnce(const Curve& curve) const {
+  // Not held during a test, so that one curve's does not keep another waiting.
+  std::unique_lock lock(self_tests_->mutex);
+  SelfTests::Verdict& verdict = self_tests_->by_curve[&curve];
+  lock.unlock();
+  std::call_once(verdict.tested,
+                 [&] { verdict.status = SelfTest(*this, curve); });
+  return verdict.status;
+}
+
 std::vector<const Curve*> Backend::curves() const {
   std::vector<const Curve*> all;
   all.reserve(kernels_.size());
@@ -50,14 +78,18 @@ std::vector<const Curve*> Backend::curves() const {
 
 size_t Backend::lanes() const { return kernels_.front().wide->lanes; }
 
-const Kernels& Backend::KernelsFor(const Curve& curve, size_t items,
-                                   size_t scratch) const {
-  for (const auto& [wide, narrow, least_group] : kernels_) {
-    if (*wide->curve != curve) continue;
-    return items >= least_group && scratch >= wide->least_scratch ? *wide
-                                                                  : *narrow;
+Backend::CurveKernels Backend::KernelsOf(const Curve& curve) const {
+  for (const CurveKernels& kernels : kernels_) {
+    if (*kernels.wide->curve == curve) return kernels;
   }
   std::abort();
+}
+
+const Kernels& Backend::KernelsFor(const Curve& curve, size_t items,
+                                   size_t scratch) const {
+  const auto [wide, narrow, least_group] = KernelsOf(curve);
+  return items >= least_group && scratch >= wide->least_scratch ? *wide
+                                                                : *narrow;
 }
 
 void Backend::CompleteNonces(Slots nonces, absl::Span<uint8_t> scratch) const {
@@ -89,7 +121,7 @@ size_t Backend::Sign(const PrivateKey& key, absl::Span<const Digest> digests,
 
 std::optional<PublicKey> Backend::MultiplyGenerator(
     const Curve& curve, const uint64_t* scalar) const {
-  alignas(ec::Arena::kAlignment) uint8_t scratch[20 << 10];
+  alignas(ec::Arena::kAlignment) uint8_t scratch[24 << 10];
   ec::PointJob job = {.scalar = scalar};
   Wipe(scratch,
        KernelsFor(curve, 1).multiply_generator({&job, 1}, ec::Arena(scratch)));
@@ -118,8 +150,9 @@ void Backend::BuildTablesVartime(absl::Span<const PublicKey* const> keys,
   std::vector<ec::TableJob>& jobs = workspace.memory_->table_jobs;
   size_t built = 0;
   for (const auto& [wide, narrow, least_group] : kernels_) {
+    if (built == keys.size()) break;
     const Curve& curve = *wide->curve;
-    if (!curve.signs()) continue;
+    if (!curve.has_tables()) continue;
     for (int width = KeyTable::kSmall; width <= kMaxTableWidth; ++width) {
       jobs.clear();
       for (size_t i = 0; i < keys.size(); ++i) {
@@ -180,13 +213,20 @@ void Backend::VerifyVartime(absl::Span<const VerifyItem> items,
   Require(items.size() == valid.size() &&
           (tables.empty() || items.size() == tables.size()));
   VerifyWorkspace::Memory& memory = *workspace.memory_;
-  size_t judged = 0;
-  for (const CurveKernels& kernels : kernels_) {
-    const Curve& curve = *kernels.wide->curve;
-    for (size_t i = 0; curve.signs() && i < items.size(); ++i) {
+  if (items.empty()) return;
+  // A pass for each curve. The first finds the others.
+  absl::InlinedVector<const Curve*, 4> curves = {&items[0].key->curve()};
+  for (size_t pass = 0; pass < curves.size(); ++pass) {
+    const Curve& curve = *curves[pass];
+    Require(curve.signs());
+    const CurveKernels kernels = KernelsOf(curve);
+    for (size_t i = 0; i < items.size(); ++i) {
       const auto& [key, digest, signature] = items[i];
-      if (key->curve() != curve) continue;
-      ++judged;
+      if (key->curve() != curve) {
+        if (std::ranges::count(curves, &key->curve()) == 0)
+          curves.push_back(&key->curve());
+        continue;
+      }
       valid[i] = false;
       // An s of zero would spoil the inversion that the others share.
       if (!signature.InRange(curve)) continue;
@@ -201,7 +241,6 @@ void Backend::VerifyVartime(absl::Span<const VerifyItem> items,
     }
     if (!memory.jobs.empty()) memory.VerifyJobsVartime(kernels);
   }
-  Require(judged == items.size());
 }
 
 }  // namespace siglane

@@ -1,4 +1,4 @@
-// ECDSA in batches, on one of the arithmetic back ends.
+// Signatures in batches, on one of the arithmetic back ends.
 
 #pragma once
 
@@ -50,8 +50,9 @@ class VerifyWorkspace {
 class Backend {
  public:
   // A name in backends/table.h, or "auto" for the fastest that this CPU runs.
-  // The back end has passed its self-test, and lives as long as the process.
-  // FAILED_PRECONDITION if the CPU lacks it; INVALID_ARGUMENT for other names.
+  // The back end has passed its self-test on P-256 and X25519, and lives as
+  // long as the process. FAILED_PRECONDITION if the CPU lacks it;
+  // INVALID_ARGUMENT for other names.
   static absl::StatusOr<const Backend*> Select(std::string_view name = "auto");
 
   // The names of the back ends that this CPU runs, slowest first.
@@ -67,10 +68,14 @@ class Backend {
     const Kernels* narrow;
     size_t least_group = 2;  // The fewest that do pay.
   };
-  Backend(std::string_view name, std::vector<CurveKernels> kernels)
-      : name_(name), kernels_(std::move(kernels)) {}
+  Backend(std::string_view name, std::vector<CurveKernels> kernels);
+
+  // The verdict of the curve's self-test, which runs at the first call. That
+  // also builds the generator's tables, which may take a tenth of a second.
+  absl::Status SelfTestOnce(const Curve& curve) const;
 
   std::string_view name() const { return name_; }
+  // Those that it was given kernels for. It has the binary curves too.
   std::vector<const Curve*> curves() const;
   size_t lanes() const;
   // The batch size beyond which an item gets no cheaper. Longer work is best
@@ -122,8 +127,13 @@ class Backend {
                             size_t scratch = kMaxNonceScratch) const;
 
  private:
+  struct SelfTests;
+
+  CurveKernels KernelsOf(const Curve& curve) const;
+
   std::string_view name_;
   std::vector<CurveKernels> kernels_;
+  std::shared_ptr<SelfTests> self_tests_;
 };
 
 }  // namespace siglane

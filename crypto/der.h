@@ -34,15 +34,18 @@ enum Tag : uint8_t { kInteger = 0x02, kBits = 0x03, kSequence = 0x30 };
   return content;
 }
 
-// Of an element whose content has this length, which is below 256.
+// Of an element whose content has this length, which is below 65,536.
 constexpr size_t SizeOf(size_t length) {
-  return length + (length < 0x80 ? 2 : 3);
+  return length + (length < 0x80 ? 2 : length < 0x100 ? 3 : 4);
 }
 
 // Returns where the content goes.
 inline uint8_t* PutHeader(Tag tag, size_t length, uint8_t* out) {
   *out++ = tag;
-  if (length >= 0x80) *out++ = 0x81;
+  if (length >= 0x80) {
+    *out++ = length < 0x100 ? 0x81 : 0x82;
+    if (length >= 0x100) *out++ = static_cast<uint8_t>(length >> 8);
+  }
   *out++ = static_cast<uint8_t>(length);
   return out;
 }

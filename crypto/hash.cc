@@ -4,9 +4,12 @@
 
 #include "crypto/hash.h"
 
+#include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
 
 #include "crypto/secret/secret_memory.h"
 
@@ -20,7 +23,20 @@ bool IsWide(Hash hash) {
 SHA256_CTX* Narrow(void* state) { return static_cast<SHA256_CTX*>(state); }
 SHA512_CTX* Wide(void* state) { return static_cast<SHA512_CTX*>(state); }
 
+// A wrong digest would give a wrong verdict, so no failure is let pass. Where
+// OpenSSL lacks SM3, SM2's self-test fails before anything gets here.
+void RequireSm3(int result) {
+  if (result != 1) std::abort();
+}
+
+const EVP_MD* Sm3() {
+  static const EVP_MD* const kSm3 = EVP_MD_fetch(nullptr, "SM3", nullptr);
+  return kSm3;
+}
+
 }  // namespace
+
+bool HasSm3() { return Sm3() != nullptr; }
 
 Digest Digest::OfMessage(const Curve& curve, Hash hash, ByteView message) {
   uint8_t digest[kMaxDigestSize];
@@ -44,14 +60,36 @@ Hasher::Hasher(Hash hash) : hash_(hash) {
     case Hash::kSha512:
       SHA512_Init(Wide(state_));
       break;
+    case Hash::kSm3:
+      sm3_ = EVP_MD_CTX_new();
+      RequireSm3(sm3_ == nullptr ? 0
+                                 : EVP_DigestInit_ex2(sm3_, Sm3(), nullptr));
+      break;
   }
 }
 
-Hasher::~Hasher() { Wipe(state_, sizeof(state_)); }
+Hasher& Hasher::operator=(const Hasher& other) {
+  if (this == &other) return *this;
+  hash_ = other.hash_;
+  if (hash_ == Hash::kSm3) {
+    if (sm3_ == nullptr) sm3_ = EVP_MD_CTX_new();
+    RequireSm3(sm3_ == nullptr ? 0 : EVP_MD_CTX_copy_ex(sm3_, other.sm3_));
+  } else {
+    std::memcpy(state_, other.state_, sizeof(state_));
+  }
+  return *this;
+}
+
+Hasher::~Hasher() {
+  if (sm3_ != nullptr) EVP_MD_CTX_free(sm3_);
+  Wipe(state_, sizeof(state_));
+}
 
 // Within each pair of hashes, only the initial state differs.
 Hasher& Hasher::Update(ByteView bytes) {
-  if (IsWide(hash_)) {
+  if (hash_ == Hash::kSm3) {
+    RequireSm3(EVP_DigestUpdate(sm3_, bytes.data(), bytes.size()));
+  } else if (IsWide(hash_)) {
     SHA512_Update(Wide(state_), bytes.data(), bytes.size());
   } else {
     SHA256_Update(Narrow(state_), bytes.data(), bytes.size());
@@ -60,7 +98,9 @@ Hasher& Hasher::Update(ByteView bytes) {
 }
 
 void Hasher::Finish(uint8_t* digest) {
-  if (IsWide(hash_)) {
+  if (hash_ == Hash::kSm3) {
+    RequireSm3(EVP_DigestFinal_ex(sm3_, digest, nullptr));
+  } else if (IsWide(hash_)) {
     SHA512_Final(digest, Wide(state_));
   } else {
     SHA256_Final(digest, Narrow(state_));

@@ -17,7 +17,7 @@ namespace {
   if (first >= 0x80 || padded) return false;
   // Half of all integers have a leading zero, so this avoids branching on it.
   all->remove_prefix(first == 0 ? 1 : 0);
-  if (all->size() <= curve.bytes()) digits = *all;
+  if (all->size() <= curve.scalar_bytes()) digits = *all;
   return true;
 }
 
@@ -36,7 +36,7 @@ namespace {
   out = der::PutHeader(der::kInteger, length, out);
   *out = 0;
   // As in TakeInteger, with no branch on the leading zero.
-  const size_t size = std::min(length, curve.bytes());
+  const size_t size = std::min(length, curve.scalar_bytes());
   value.ToBigEndian({out + length - size, size});
   return out + length;
 }
@@ -65,9 +65,9 @@ std::optional<Signature> Signature::Parse(const Curve& curve, Encoding encoding,
   ByteView r;
   ByteView s;
   if (encoding == Encoding::kRaw) {
-    if (bytes.size() != 2 * curve.bytes()) return std::nullopt;
-    r = bytes.first(curve.bytes());
-    s = bytes.last(curve.bytes());
+    if (bytes.size() != 2 * curve.scalar_bytes()) return std::nullopt;
+    r = bytes.first(curve.scalar_bytes());
+    s = bytes.last(curve.scalar_bytes());
   } else if (std::optional<ByteView> content = der::Take(der::kSequence, bytes);
              !content || !bytes.empty() || !TakeInteger(curve, *content, r) ||
              !TakeInteger(curve, *content, s) || !content->empty()) {
@@ -79,9 +79,9 @@ std::optional<Signature> Signature::Parse(const Curve& curve, Encoding encoding,
 size_t Signature::Encode(const Curve& curve, Encoding encoding,
                          uint8_t* out) const {
   if (encoding == Encoding::kRaw) {
-    curve.Write(r, out);
-    curve.Write(s, out + curve.bytes());
-    return 2 * curve.bytes();
+    curve.WriteScalar(r, out);
+    curve.WriteScalar(s, out + curve.scalar_bytes());
+    return 2 * curve.scalar_bytes();
   }
   const size_t r_length = IntegerLength(curve, r);
   const size_t s_length = IntegerLength(curve, s);
@@ -91,7 +91,8 @@ size_t Signature::Encode(const Curve& curve, Encoding encoding,
 }
 
 bool Signature::InRange(const Curve& curve) const {
-  return IsInRangeVartime(curve, r) && IsInRangeVartime(curve, s);
+  return IsInRangeVartime(curve, r) && IsInRangeVartime(curve, s) &&
+         !(curve.sm2 && r == Negated(curve, s));
 }
 
 bool Signature::HasLowS(const Curve& curve) const {

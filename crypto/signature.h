@@ -1,4 +1,4 @@
-// ECDSA signatures and their two encodings. A signature is public.
+// Signatures and their two encodings. A signature is public.
 
 #pragma once
 
@@ -15,7 +15,7 @@ namespace siglane {
 enum class Encoding { kDer, kRaw };
 
 constexpr size_t MaxSignatureSize(const Curve& curve) {
-  return der::SizeOf(2 * der::SizeOf(curve.bits / 8 + 1));
+  return der::SizeOf(2 * der::SizeOf(curve.order_bits / 8 + 1));
 }
 
 // r and s may be out of range; verification then finds the signature invalid.
@@ -30,10 +30,10 @@ struct Signature {
   // length.
   size_t Encode(const Curve& curve, Encoding encoding, uint8_t* out) const;
 
-  // Whether r and s are both in [1, n - 1].
+  // Whether r and s are both in [1, n - 1], and on SM2 do not add up to n.
   bool InRange(const Curve& curve) const;
   bool HasLowS(const Curve& curve) const;
-  // The equivalent signature with s <= n/2. Needs s < n.
+  // The equivalent ECDSA signature with s <= n/2. Needs s < n. SM2 has none.
   Signature WithLowS(const Curve& curve) const;
 
   bool operator==(const Signature&) const = default;

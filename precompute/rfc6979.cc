@@ -30,7 +30,7 @@ class HmacGenerator {
 
   Number Next(const Curve& curve) {
     uint8_t bytes[sizeof(Number) + kMaxDigestSize];
-    for (size_t have = 0; have < curve.bytes(); have += size_) {
+    for (size_t have = 0; have < curve.scalar_bytes(); have += size_) {
       Mac({{v_, size_}}, v_);
       std::copy_n(v_, size_, bytes + have);
     }
@@ -69,9 +69,10 @@ class HmacGenerator {
                                    int skip, absl::Span<uint64_t> k) {
   const Curve& curve = key.curve();
   uint8_t both[2 * sizeof(Number)];
-  curve.Write(Number::FromWords(key.ExposeSecret()), both);
-  curve.Write(ReduceOnce(digest.value, curve.n), both + curve.bytes());
-  const ByteView seed(both, 2 * curve.bytes());
+  curve.WriteScalar(Number::FromWords(key.ExposeSecret()), both);
+  curve.WriteScalar(ReduceOnce(digest.value, curve.n),
+                    both + curve.scalar_bytes());
+  const ByteView seed(both, 2 * curve.scalar_bytes());
 
   HmacGenerator generator(hash);
   generator.Mix(0, seed, extra);
@@ -89,6 +90,9 @@ class HmacGenerator {
                                     absl::Span<const Digest> digests,
                                     bool hedged, int skip, Slots nonces) {
   const Curve& curve = key.curve();
+  // No standard derives nonces with SM3, whose state OpenSSL would keep in
+  // memory that is not locked.
+  if (hash == Hash::kSm3) hash = Hash::kSha256;
   // Fewer would leave too many of a vector's lanes empty.
   constexpr size_t kLeastTogether = 6;
   const auto together =
@@ -103,7 +107,7 @@ class HmacGenerator {
       continue;
     }
     const ByteView extra(reinterpret_cast<const uint8_t*>(k.data()),
-                         hedged ? curve.bytes() : 0);
+                         hedged ? curve.scalar_bytes() : 0);
     DeriveNonce(hash, key, digests[i], extra, skip, k);
   }
 }

@@ -14,7 +14,7 @@ void DeriveNonce(Hash hash, const PrivateKey& key, const Digest& digest,
                  ByteView extra, int skip, absl::Span<uint64_t> k);
 
 // The same for the scalar of each slot. If `hedged`, that first holds the
-// additional data.
+// additional data. SHA-256 stands in for SM3.
 void DeriveNonces(const Backend& backend, Hash hash, const PrivateKey& key,
                   absl::Span<const Digest> digests, bool hedged, int skip,
                   Slots nonces);

@@ -74,7 +74,7 @@ struct SigningEngine::Parts {
 SigningEngine::SigningEngine(const Backend& backend, SigningOptions options,
                              std::unique_ptr<CloneGuard> guard)
     : backend_(backend),
-      materials_(backend),
+
       options_(std::move(options)),
       guard_(std::move(guard)),
       choice_(options_.mode ? NonceChoice{*options_.mode, ""}
@@ -96,10 +96,14 @@ absl::StatusOr<std::unique_ptr<SigningEngine>> SigningEngine::Create(
       new SigningEngine(backend, options, std::move(guard)));
   if (options.on_demand) return engine;
   RETURN_IF_ERROR(engine->Start(keys));
-  if (Pool* pool = engine->parts_->pool.get()) {
-    pool->Want(engine->materials_.Of(kDefaultCurve, Material::kNonces));
-  }
+  if (keys.empty()) engine->WantNonces(kDefaultCurve);
+  for (const PrivateKey* key : keys) engine->WantNonces(key->curve());
   return engine;
+}
+
+void SigningEngine::WantNonces(const Curve& curve) {
+  if (parts_->pool == nullptr || !curve.signs()) return;
+  parts_->pool->Want(materials_.Of(curve, Material::kNonces));
 }
 
 absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
@@ -127,7 +131,7 @@ absl::Status SigningEngine::Start(absl::Span<const PrivateKey* const> keys) {
     makers.emplace_back(backend_, materials_, *guard_, parts->key_secret,
                         std::move(scratch));
     if (choice_.mode == NonceMode::kDeterministic) continue;
-    RETURN_IF_ERROR(makers.back().StartGenerators());
+    RETURN_IF_ERROR(makers.back().StartGenerator());
   }
 
   std::vector<std::pair<Maker, SecretPages>> for_workers;
@@ -171,7 +175,9 @@ absl::StatusOr<Agreer*> SigningEngine::agreer(size_t worker) {
 }
 
 void SigningEngine::MixKeys(absl::Span<const PrivateKey* const> keys) {
-  if (started_) parts_->key_secret.Mix(keys);
+  if (!started_) return;
+  parts_->key_secret.Mix(keys);
+  for (const PrivateKey* key : keys) WantNonces(key->curve());
 }
 
 bool SigningEngine::scratch_locked() const {

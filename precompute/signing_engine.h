@@ -58,9 +58,9 @@ struct SigningStats {
 // Destruction stops the fillers and wipes every secret; no worker may be busy.
 class SigningEngine {
  public:
-  // Starts the fillers on the default curve's nonces, after MixKeys(keys).
-  // Other materials join at their first use. RESOURCE_EXHAUSTED if memory
-  // cannot be locked.
+  // As after MixKeys(keys); without keys, the fillers start on the default
+  // curve's nonces. Other materials join at their first use. Generic curves are
+  // defined before this. RESOURCE_EXHAUSTED if memory cannot be locked.
   static absl::StatusOr<std::unique_ptr<SigningEngine>> Create(
       const Backend& backend, const SigningOptions& options,
       absl::Span<const PrivateKey* const> keys = {});
@@ -74,8 +74,9 @@ class SigningEngine {
 
   // The rest may be called from any thread.
 
-  // Mixes a secret derived from `keys` into the random nonces from now on. Any
-  // key can sign without it, and no pointer is kept.
+  // Mixes a secret derived from `keys` into the random nonces from now on, and
+  // gives their curves a share of the pool. Any key can sign without it, and no
+  // pointer is kept.
   void MixKeys(absl::Span<const PrivateKey* const> keys);
 
   const NonceChoice& choice() const { return choice_; }
@@ -98,6 +99,7 @@ class SigningEngine {
                 std::unique_ptr<CloneGuard> guard);
 
   absl::Status Start(absl::Span<const PrivateKey* const> keys);
+  void WantNonces(const Curve& curve);
   SigningStats StatsOf(const Material& material) const;
 
   const Backend& backend_;

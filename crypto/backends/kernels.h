@@ -66,11 +66,13 @@ struct Kernels {
   size_t (*compute_s)(const uint64_t* key, absl::Span<const Digest>, Slots,
                       absl::Span<Signature>);
 
-  // Coordinates are below p. The y is meaningless if no point has that x.
+  // Coordinates are in the field. The point must also be a multiple of G. `odd`
+  // is a compressed point's bit, and y is meaningless if no point has that x.
   bool (*is_on_curve_vartime)(const Number& x, const Number& y);
-  Number (*solve_for_y)(const Number& x);
+  Number (*solve_for_y)(const Number& x, bool odd);
 
   // At most `lanes` jobs of one width, or kMaxSmallTableJobs of small tables.
+  // Null unless the curve has_tables().
   void (*build_tables_vartime)(absl::Span<const ec::TableJob>, ec::Arena);
   void (*compute_scalars_vartime)(absl::Span<ec::VerifyJob>, ec::Arena);
   // The jobs' tables have one width, or are all null.

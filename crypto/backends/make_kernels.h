@@ -24,7 +24,7 @@ namespace {
 template <class C>
 struct WeierstrassKernels {
   using F = typename C::Field;
-  using S = typename C::Scalars;
+
   using Int = typename C::Int;
 
   static const Table& VerifyingTable() {
@@ -51,8 +51,8 @@ struct WeierstrassKernels {
 
   static size_t Sign(const uint64_t* key, absl::Span<const Digest> digests,
                      Slots nonces, absl::Span<Signature> signatures) {
-    return ComputeS<S, Int>(*reinterpret_cast<const Int*>(key), digests,
-                            AsNonces(nonces), signatures);
+    return ComputeS<C>(*reinterpret_cast<const Int*>(key), digests,
+                       AsNonces(nonces), signatures);
   }
 
   static size_t MultiplyGenerator(absl::Span<PointJob> jobs, Arena arena) {
@@ -77,13 +77,13 @@ struct WeierstrassKernels {
       // One group, beside the points and jobs that wait for an inversion.
       .least_scratch = kBytesPerGroup<C> * 4 / 3 + (16 << 10),
       .multiply_generator = MultiplyGenerator,
-      .multiply_points = MultiplyPoints<C>,
+
       .complete_nonces = Complete,
       .compute_s = Sign,
       .is_on_curve_vartime = IsOnCurveVartime<C>,
       .solve_for_y = SolveForY<C>,
       .build_tables_vartime = BuildTablesVartime<C>,
-      .compute_scalars_vartime = ComputeScalarsVartime<S>,
+
       .verify_vartime = Verify,
       .radix_bits = F::kRadixBits,
       .field_op = ProbeField<C>,
@@ -100,8 +100,17 @@ struct WeierstrassKernels {
 template <const Curve& kCurve, class Isa>
 consteval Kernels MakeKernels() {
   if constexpr (kCurve.signs()) {
-    Kernels kernels = WeierstrassKernels<CurveOver<kCurve, Isa>>::kAll;
+    using C = CurveOver<kCurve, Isa>;
+    Kernels kernels = WeierstrassKernels<C>::kAll;
     kernels.least_to_sign = Isa::kLeastToSign;
+    if constexpr (kCurve.sm2) {
+      kernels.compute_scalars_vartime =
+          ComputeSm2ScalarsVartime<typename C::Scalars>;
+    } else {
+      kernels.compute_scalars_vartime =
+          ComputeScalarsVartime<typename C::Scalars>;
+    }
+    if constexpr (kCurve.agrees()) kernels.multiply_points = MultiplyPoints<C>;
     if constexpr (!std::is_void_v<typename Isa::HashWord> &&
                   kCurve.bits % 64 == 0) {
       kernels.first_candidates =

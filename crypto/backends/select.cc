@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <deque>
-#include <mutex>
 #include <string>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "crypto/backend.h"
-#include "crypto/backends/self_test.h"
 #include "crypto/backends/table.h"
 #include "crypto/curves/served.h"
 
@@ -25,8 +24,6 @@ struct Candidate {
 
   const BackendRow row;
   const Backend backend;
-  std::once_flag tested;
-  absl::Status self_test;
 };
 
 // Whether a 256-bit instruction runs as two, as on the first Zen and on Intel's
@@ -106,9 +103,8 @@ absl::StatusOr<const Backend*> Backend::Select(std::string_view name) {
           "this CPU cannot run the ", row.name, " back end, which needs ",
           row.needs, "; the fastest that it runs is ", std::string(fastest)));
     }
-    std::call_once(candidate.tested,
-                   [&] { candidate.self_test = SelfTest(candidate.backend); });
-    if (!candidate.self_test.ok()) return candidate.self_test;
+    RETURN_IF_ERROR(candidate.backend.SelfTestOnce(kP256));
+    RETURN_IF_ERROR(candidate.backend.SelfTestOnce(kX25519));
     return &candidate.backend;
   }
   return absl::InvalidArgumentError(absl::StrCat(

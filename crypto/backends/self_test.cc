@@ -32,7 +32,7 @@ class CurveTest {
     }
     for (const size_t size : kSizes) {
       if (curve_.signs() && !Signs(size)) return "signing";
-      if (!Agrees(*key, size)) return "key agreement";
+      if (curve_.agrees() && !Agrees(*key, size)) return "key agreement";
     }
     if (!curve_.signs()) return nullptr;
 
@@ -42,6 +42,7 @@ class CurveTest {
     blocks.reserve(memory.size());
     for (TableBlock& block : memory) blocks.push_back(&block);
     for (const int width : {0, Backend::kMinTableWidth, KeyTable::kSmall}) {
+      if (width != 0 && !curve_.has_tables()) break;
       const KeyTable table = {width, blocks.data()};
       if (width != 0) backend_.BuildTablesVartime({&*key}, {table}, workspace_);
       for (const size_t size : kSizes) {
@@ -113,15 +114,16 @@ class CurveTest {
 
 }  // namespace
 
-absl::Status SelfTest(const Backend& backend) {
-  for (const Curve* curve : backend.curves()) {
-    if (const char* step = CurveTest(backend, *curve).Failure()) {
-      return absl::InternalError(absl::StrCat(
-          "on ", curve->name, ", the ", std::string(backend.name()),
-          " back end failed its self-test of ", step));
-    }
+absl::Status SelfTest(const Backend& backend, const Curve& curve) {
+  if (curve.sm2 && !HasSm3()) {
+    return absl::FailedPreconditionError(
+        "SM2 needs SM3, which this system's OpenSSL lacks");
   }
-  return absl::OkStatus();
+  const char* step = CurveTest(backend, curve).Failure();
+  if (step == nullptr) return absl::OkStatus();
+  return absl::InternalError(
+      absl::StrCat("on ", curve.name, ", the ", std::string(backend.name()),
+                   " back end failed its self-test of ", step));
 }
 
 }  // namespace siglane

@@ -1,4 +1,4 @@
-// P-384, from SP 800-186, section 3.2.1.4. It is tested, but not served.
+// P-384, from SP 800-186, section 3.2.1.4.
 
 #pragma once
 
@@ -24,7 +24,7 @@ inline constexpr Curve kP384 = {
                     "59f741e082542a385502f25dbf55296c3a545e3872760ab7"),
     .gy = HexNumber("3617de4a96262c6f5d9e98bf9292dc29f8f41dbd289a147c"
                     "e9da3113b5f0b8c00a60b1ce1d7e819d7a431d7c90ea0e5f"),
-    .generator_width = 10,  // 39 terms, from 2.4 MiB.
+    .generator_width = 12,  // 32 terms, from 8 MiB.
     // The published key and signature of RFC 6979, appendix A.2.6.
     .example = {
         .secret = HexNumber("6b9d3dad2e1b8c1c05b19875b6659f4de23c3b667bf297ba"

@@ -20,14 +20,18 @@ struct Pair {
   const Affine<F>* addend;
 };
 
-// Draws addresses into the cache a few at a time, so that the waits for memory
-// pass during arithmetic. More at once would stall it.
+// Draws table entries into the cache a few at a time, so that the waits for
+// memory pass during arithmetic. More at once would stall it.
+template <class F>
 struct Prefetcher {
   template <size_t kCount>
   [[gnu::always_inline]] void Step() {
     if (static_cast<size_t>(end - next) < kCount) return;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < kCount; ++i) __builtin_prefetch(next[i], 0, 2);
+    constexpr size_t kLines = sizeof(PackedPoint<typename F::Int>) / 64;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kCount * kLines; ++i) {
+      __builtin_prefetch(next[i / kLines] + i % kLines * 64, 0, 2);
+    }
     next += kCount;
   }
 
@@ -41,10 +45,10 @@ struct Prefetcher {
 
 // Returns what is left of `prefetcher`.
 template <class F>
-[[gnu::noinline]] Prefetcher AddPairs(const Pair<F>* pairs, size_t count,
-                                      F* prefix,
-                                      Inverter<F> invert = kInvert<F>,
-                                      Prefetcher prefetcher = {}) {
+[[gnu::noinline]] Prefetcher<F> AddPairs(const Pair<F>* pairs, size_t count,
+                                         F* prefix,
+                                         Inverter<F> invert = kInvert<F>,
+                                         Prefetcher<F> prefetcher = {}) {
   // Three steps fetch at least a term for each lane.
   constexpr size_t kPace = (F::kLanes + 2) / 3;
   InvertEach(
@@ -55,16 +59,16 @@ template <class F>
         // together, a product at a time.
         const Pair<F>* run = pairs + first;
         for (size_t j = 0; j < size; ++j) {
-          prefetcher.Step<kPace>();
+          prefetcher.template Step<kPace>();
           slope[j] = Reduce(slope[j] * (run[j].addend->y - run[j].sum->y));
         }
         for (size_t j = 0; j < size; ++j) {
-          prefetcher.Step<kPace>();
+          prefetcher.template Step<kPace>();
           F& x = run[j].sum->x;
           x = Reduce(Square(slope[j]) - x - run[j].addend->x);
         }
         for (size_t j = 0; j < size; ++j) {
-          prefetcher.Step<kPace>();
+          prefetcher.template Step<kPace>();
           const Affine<F>& q = *run[j].addend;
           run[j].sum->y = Reduce(slope[j] * (q.x - run[j].sum->x) - q.y);
         }
@@ -103,7 +107,8 @@ inline constexpr size_t kBytesPerTerm = (sizeof(Pair<F>) + sizeof(F)) / 2;
 // decide what it does.
 template <class F>
 void ShortenSums(absl::Span<Sum<F>> sums, Arena& arena,
-                 Inverter<F> invert = kInvert<F>, Prefetcher prefetcher = {}) {
+                 Inverter<F> invert = kInvert<F>,
+                 Prefetcher<F> prefetcher = {}) {
   size_t most = 0;
   for (const Sum<F>& sum : sums) most += sum.count / 2;
   Pair<F>* pairs = arena.Take<Pair<F>>(most);

@@ -42,10 +42,10 @@ template <class F>
   return a;
 }
 
-// A y for the plain x, if there is one. As p = 3 mod 4, a root is the power
-// (p + 1)/4, which is taken a run of ones at a time.
+// The odd or even y for the plain x, if there is one. As p = 3 mod 4, a root is
+// the power (p + 1)/4, which is taken a run of ones at a time.
 template <class C, class F = typename C::Field>
-Number SolveForY(const Number& x) {
+Number SolveForY(const Number& x, bool odd) {
   constexpr Number kExponent = Successor(ShiftRight(C::kCurve.p, 2));
   const auto ones_below = [&](size_t top) {
     size_t count = 0;
@@ -76,7 +76,9 @@ Number SolveForY(const Number& x) {
     top -= size_t{1} << j;
     zeros = 0;
   }
-  return NumberOf(FromMontgomery(SquareTimes(root, zeros)));
+  Number y = NumberOf(FromMontgomery(SquareTimes(root, zeros)));
+  if (BitOf(y, 0) != odd) SubBorrow(C::kCurve.p, y, y);
+  return y;
 }
 
 }  // namespace

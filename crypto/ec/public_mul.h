@@ -142,7 +142,9 @@ class TermList {
   }
 
   // Of the first `count` terms.
-  Prefetcher Prefetch(size_t count) const { return {terms_, terms_ + count}; }
+  Prefetcher<F> Prefetch(size_t count) const {
+    return {terms_, terms_ + count};
+  }
 
  private:
   const uint8_t** terms_;

@@ -1,5 +1,5 @@
-// ECDSA signing in two halves: what needs only the nonce, and the rest. Both
-// are constant time.
+// ECDSA and SM2 signing in two halves: what needs only the nonce, and the rest.
+// Both are constant time.
 
 #pragma once
 
@@ -74,16 +74,59 @@ size_t CompleteNonces(const SecretTable<C>& table,
   return taken;
 }
 
-// s = (e + r d)/k. The signature is all zeros if that is 0, or if the nonce is
-// spent or fails k * 1/k = 1; it returns how many are. Each product divides by
-// R, so factors of R are put in where they cost least.
-template <class S, class Int = typename S::Int>
-size_t ComputeS(const Int& key, absl::Span<const Digest> digests,
-                absl::Span<const Nonce<Int>> nonces,
+// Each of these takes a group's plain numbers, where x is that of k*G, mod n.
+// It gives s and, unless that is x, r; s is 0 where the nonce must not serve.
+// Each product divides by R, so factors of R are put in where they cost least.
+template <class S>
+struct EcdsaEquation {
+  static constexpr bool kSetsR = false;
+
+  explicit EcdsaEquation(const S& key) : d(ToMontgomery(key)) {}
+
+  // s = (e + r d)/k.
+  [[gnu::always_inline]] S Solve(const S& e, const S& /*k*/, const S& k_inverse,
+                                 const S& x, S& /*r*/) const {
+    const auto sum = x * d + e;
+    const auto scaled_inverse = k_inverse * RadixPower<S, 2>();
+    return Reduce(sum * scaled_inverse);
+  }
+
+  const S d;
+};
+
+template <class S>
+struct Sm2Equation {
+  static constexpr bool kSetsR = true;
+
+  explicit Sm2Equation(const S& key)
+      : inverse(Inverse<S, 0>(Reduce(ToMontgomery(key) + One<S>()))) {}
+
+  // r = e + x, and s = (k - r d)/(1 + d), which is (k + r)/(1 + d) - r. Neither
+  // r nor k + r may be 0.
+  S Solve(const S& e, const S& k, const S& /*k_inverse*/, const S& x,
+          S& r) const {
+    r = Reduce(e + x);
+    const S quotient = Reduce((k + r) * inverse);
+    return Select(IsZero(r) | IsZero(quotient), S{}, Reduce(quotient - r));
+  }
+
+  const S inverse;
+};
+
+// The signature is all zeros if its s is 0, or if the nonce is spent or fails
+// k * 1/k = 1. Returns how many are.
+template <class C>
+size_t ComputeS(const typename C::Int& key, absl::Span<const Digest> digests,
+                absl::Span<const Nonce<typename C::Int>> nonces,
                 absl::Span<Signature> signatures) {
+  using S = typename C::Scalars;
+  using Int = typename C::Int;
+  using Equation =
+      std::conditional_t<C::kCurve.sm2, Sm2Equation<S>, EcdsaEquation<S>>;
   const size_t count = digests.size();
-  const S d = ToMontgomery(S::Broadcast(key));
+  const Equation equation(S::Broadcast(key));
   const S unit = FromMontgomery(RadixPower<S, 0>());
+
   for (size_t g = 0; g < Groups<S>(count); ++g) {
     const auto item = [&](size_t lane) { return ItemAt<S>(g, lane, count); };
     Int reduced[S::kLanes];
@@ -94,27 +137,31 @@ size_t ComputeS(const Int& key, absl::Span<const Digest> digests,
     const S e = S::Load([&](size_t lane) -> auto& { return reduced[lane]; });
     const S k =
         S::Load([&](size_t lane) -> auto& { return nonces[item(lane)].k; });
-    const S r =
+    const S x =
         S::Load([&](size_t lane) -> auto& { return nonces[item(lane)].r; });
     const S k_inverse = S::Load(
         [&](size_t lane) -> auto& { return nonces[item(lane)].k_inverse; });
 
-    const auto sum = r * d + e;
-    const auto scaled_inverse = k_inverse * RadixPower<S, 2>();
-    const typename S::Mask sound = IsZero(k * k_inverse - unit) & ~IsZero(r);
-    Store(Select(sound, Reduce(sum * scaled_inverse), S{}),
+    S r;
+    const S s = equation.Solve(e, k, k_inverse, x, r);
+    const typename S::Mask sound = IsZero(k * k_inverse - unit) & ~IsZero(x);
+    Store(Select(sound, s, S{}),
           [&](size_t lane) -> auto& { return signatures[item(lane)].s; });
+    if constexpr (Equation::kSetsR) {
+      Store(r, [&](size_t lane) -> auto& { return signatures[item(lane)].r; });
+    }
   }
 
-  // With a key that fork has wiped, s = e/k would give away k.
+  // With a key that fork has wiped, s would give away k.
   const uint64_t key_lost = MaskIfZero(key);
   size_t failures = 0;
   for (size_t i = 0; i < count; ++i) {
     Signature& signature = signatures[i];
+    const Int r = Equation::kSetsR ? Resize<Int>(signature.r) : nonces[i].r;
     const Int s = Resize<Int>(signature.s);
     const uint64_t failed = MaskIfZero(s) | key_lost;
     failures -= failed;
-    signature.r = Resize<Number>(Choose(failed, {}, nonces[i].r));
+    signature.r = Resize<Number>(Choose(failed, {}, r));
     signature.s = Resize<Number>(Choose(failed, {}, s));
   }
   // The digests are fixed now, so r and s become public.

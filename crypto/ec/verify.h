@@ -1,4 +1,5 @@
-// ECDSA verification: is r the x of u1*G + u2*Q, mod n? All of it is public.
+// Verification: is the x of u1*G + u2*Q, mod n, ECDSA's r or SM2's r - e? All
+// of it is public.
 
 #pragma once
 
@@ -56,6 +57,30 @@ void ComputeScalarsVartime(absl::Span<VerifyJob> jobs, Arena arena) {
   }
 }
 
+// SM2 has u1 = s and u2 = r + s, which Signature::InRange keeps from 0.
+template <class S, class Int = typename S::Int>
+void ComputeSm2ScalarsVartime(absl::Span<VerifyJob> jobs, Arena /*arena*/) {
+  for (const VerifyJob& job : jobs) {
+    const Int s = Resize<Int>(job.signature->s);
+    Int negated;
+    SubBorrow(S::kModulus, s, negated);
+    Int* u = PairAt<Int>(job.scalars);
+    u[0] = MakeOdd(s, S::kModulus);
+    u[1] = MakeOdd(
+        SubtractModulo(Resize<Int>(job.signature->r), negated, S::kModulus),
+        S::kModulus);
+  }
+}
+
+// What the sum's x has to be, mod n.
+template <class C, class Int = typename C::Int>
+Int WantedX(const VerifyJob& job) {
+  const Int r = Resize<Int>(job.signature->r);
+  if constexpr (!C::kCurve.sm2) return r;
+  const Int& n = C::Scalars::kModulus;
+  return SubtractModulo(r, ReduceOnce(Resize<Int>(*job.digest), n), n);
+}
+
 // Gives each lane's job its verdict. r is compared as r * Z^2 = X, which saves
 // an inversion. x may exceed n, so r + n is tried as well when it is below p.
 template <class C, class JobAt, class F = typename C::Field>
@@ -68,14 +93,15 @@ void JudgeVartime(const Jacobian<F>& point, const JobAt& job) {
   }();
 
   const F zz = Reduce(Square(point.z));
-  const F r = ToMontgomery(
-      F::Load([&](size_t lane) -> auto& { return job(lane).signature->r; }));
-  unsigned matches = F::Lanes(IsZero(r * zz - point.x));
+  Int wanted[F::kLanes];
   unsigned small = 0;
   for (size_t lane = 0; lane < F::kLanes; ++lane) {
-    small |= (MaskIfLess(Resize<Int>(job(lane).signature->r), kRoom) & 1)
-             << lane;
+    wanted[lane] = WantedX<C>(job(lane));
+    small |= (MaskIfLess(wanted[lane], kRoom) & 1) << lane;
   }
+  const F r =
+      ToMontgomery(F::Load([&](size_t lane) -> auto& { return wanted[lane]; }));
+  unsigned matches = F::Lanes(IsZero(r * zz - point.x));
   if (small != 0) {
     const F n = ToMontgomery(F::Broadcast(C::Scalars::kModulus));
     matches |= small & F::Lanes(IsZero(Product(Reduce(r + n), zz) - point.x));
@@ -135,7 +161,7 @@ class BatchVerifier {
     Locate(jobs_.subspan(0, step), current).Finish();
     for (size_t first = 0; first < jobs_.size(); first += step) {
       const size_t rest = std::min(first + step, jobs_.size());
-      const Prefetcher prefetcher = Locate(jobs_.subspan(rest, step), next);
+      const Prefetcher<F> prefetcher = Locate(jobs_.subspan(rest, step), next);
       Chunk(jobs_.subspan(first, step), current, prefetcher, arena);
       std::swap(current, next);
     }
@@ -152,8 +178,8 @@ class BatchVerifier {
 
   static constexpr size_t kAffineLadders = 256;
 
-  Prefetcher Locate(absl::Span<VerifyJob* const> jobs,
-                    TermList<C>& list) const {
+  Prefetcher<F> Locate(absl::Span<VerifyJob* const> jobs,
+                       TermList<C>& list) const {
     const size_t groups = Groups<F>(jobs.size());
     for (size_t g = 0; g < groups; ++g) {
       LocateTermsVartime(
@@ -167,7 +193,7 @@ class BatchVerifier {
   }
 
   void Chunk(absl::Span<VerifyJob* const> jobs, const TermList<C>& list,
-             const Prefetcher& prefetcher, Arena arena) const {
+             const Prefetcher<F>& prefetcher, Arena arena) const {
     const size_t groups = Groups<F>(jobs.size());
     const auto job = [&](size_t g, size_t lane) -> VerifyJob& {
       return *jobs[ItemAt<F>(g, lane, jobs.size())];

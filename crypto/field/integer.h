@@ -194,6 +194,15 @@ Integer<N> ReduceOnce(const Integer<N>& a, const Integer<N>& m) {
   return Choose(MaskFromBit(borrow), a, reduced);
 }
 
+// a - b mod m, for a and b below m.
+template <size_t N>
+Integer<N> SubtractModulo(Integer<N> a, const Integer<N>& b,
+                          const Integer<N>& m) {
+  const uint64_t borrow = SubBorrow(a, b, a);
+  AddCarry(a, Choose(MaskFromBit(borrow), m, {}), a);
+  return a;
+}
+
 // a * 2^exponent mod m, for constants. a < m.
 template <size_t N>
 consteval Integer<N> TimesPowerOfTwo(Integer<N> a, int exponent,

@@ -1,5 +1,5 @@
-// A residue in each lane of `L`, in K signed limbs of 29 bits, R = 2^(29 K). It
-// needs only a multiplier for 32 bits: crypto/isa/avx2.h or avx512.h.
+// A residue in each lane of `L`, in K signed limbs of 29 or 28 bits, which span
+// R. It needs only a multiplier for 32 bits: crypto/isa/avx2.h or avx512.h.
 //
 // Sums are lazy and the bounds are types. An operand that could overflow is
 // reduced first, and what cannot be is a compile error.
@@ -19,7 +19,7 @@ namespace siglane::field {
 namespace {
 
 // In magnitude, each value is at most kValue * 2^kBits, and each limb is below
-// kLimb * 2^29.
+// kLimb times its radix.
 template <class L, class Modulus, int kValue = 2, int kLimb = 1>
 struct Fe29 {
   static_assert(kValue <= 30 && kLimb <= 4, "limbs would overflow");
@@ -29,12 +29,12 @@ struct Fe29 {
   using Word = typename L::Word;
   using Mask = typename L::Mask;
   static constexpr size_t kLanes = L::kLanes;
-  static constexpr int kRadixBits = Ops::K * kShortBits;
+  static constexpr int kRadixBits = Ops::K * Ops::kBits;
   static constexpr Int kModulus = Modulus::kValue;
 
   [[gnu::always_inline]] static Fe29 Broadcast(const Int& a) {
     uint64_t pairs[Ops::kPairs];
-    SplitWords<2 * kShortBits>(a.word, pairs);
+    SplitWords<2 * Ops::kBits>(a.word, pairs);
     Fe29 r;
 #pragma GCC unroll 16
     for (int i = 0; i < Ops::kPairs; ++i) r.Set(i, Word{} + Spread(pairs[i]));
@@ -46,7 +46,7 @@ struct Fe29 {
     Word words[Int::kWords];
     LoadWords(at, words);
     Word pairs[Ops::kPairs];
-    SplitWords<2 * kShortBits>(words, pairs);
+    SplitWords<2 * Ops::kBits>(words, pairs);
     Fe29 r;
 #pragma GCC unroll 16
     for (int i = 0; i < Ops::kPairs; ++i) {
@@ -77,10 +77,10 @@ struct Fe29 {
   [[gnu::always_inline]] void Set(int pair, Word value) {
     limbs.pair[pair] = reinterpret_cast<typename L::Halves>(value);
   }
-  // From 58 bits.
+  // From two limbs' bits.
   template <class T>
   [[gnu::always_inline]] static T Spread(T bits) {
-    return (bits & kShortMask) | (bits << 3 & kShortMask << 32);
+    return (bits & Ops::kMask) | (bits << (32 - Ops::kBits) & Ops::kMask << 32);
   }
 
   typename Ops::Packed limbs;
@@ -94,8 +94,8 @@ template <class L, class M>
     int64_t top = 0;  // The value, in units of the top limb.
     for (int i = 0; i < Ops::K; ++i) {
       const int64_t limb = a.pair[i / 2][2 * lane + i % 2];
-      CheckBound(std::abs(limb) < int64_t{limb_bound} << kShortBits);
-      top = limb + (top >> kShortBits);
+      CheckBound(std::abs(limb) < int64_t{limb_bound} << Ops::kBits);
+      top = limb + (top >> Ops::kBits);
     }
     CheckBound(std::abs(top) <= int64_t{value_bound} << Ops::kTopBits);
   }
@@ -174,17 +174,19 @@ template <class L, class M, int A, int LA>
   for (int i = 0; i < kPairs; ++i) {
     Word above = even.Get(i) >> 32;
     if (i + 1 < kPairs) above |= even.Get(i + 1) << 32;
-    half.Set(i, (above & kOnes) << (kShortBits - 1));
+    half.Set(i, (above & kOnes) << (F::Ops::kBits - 1));
     half.limbs.pair[i] += even.limbs.pair[i] >> 1;
   }
   return half;
 }
 
 // Whether a column has room for products whose limbs' bounds multiply, and add
-// up, to `weight`. The reduction adds at most K halves of 2^58, and a carry.
+// up, to `weight`. The reduction adds at most K halves of the radix squared,
+// and a carry.
 template <class L, class M>
 constexpr bool ColumnsHold(int weight) {
-  return Limbs29<L, M>::K * (2 * weight + 1) < 64;
+  using Ops = Limbs29<L, M>;
+  return Ops::K * (2 * weight + 1) < 1 << (64 - 2 * Ops::kBits);
 }
 
 // Of a sum of products whose values' bounds multiply, and add up, to `weight`.
@@ -209,7 +211,8 @@ template <class L, class M, int A, int LA, int B, int LB>
 
 template <class L, class M, int A, int LA>
 [[gnu::always_inline]] inline auto Square(const Fe29<L, M, A, LA>& a) {
-  if constexpr (LA == 1) {
+  // The limbs are doubled, and must still fit in half a lane.
+  if constexpr (LA <= 2 && ColumnsHold<L, M>(LA * LA)) {
     CheckBounds(a);
     return Product29<L, M, A * A>{Limbs29<L, M>::Square(a.limbs)};
   } else {
@@ -218,8 +221,12 @@ template <class L, class M, int A, int LA>
 }
 
 template <class L, class M, int A, int LA>
-[[gnu::always_inline]] inline Fe29<L, M> Factor(const Fe29<L, M, A, LA>& a) {
-  return Reduce(a);
+[[gnu::always_inline]] inline auto Factor(const Fe29<L, M, A, LA>& a) {
+  if constexpr (ColumnsHold<L, M>(LA * LA + 1)) {
+    return a;
+  } else {
+    return Reduce(a);
+  }
 }
 
 template <class L, class M, int A, int LA, int B, int LB>
@@ -262,10 +269,11 @@ template <class L, class M, int A, int LA>
   using Ops = Limbs29<L, M>;
   using Word = typename L::Word;
   CheckBounds(a);
+  constexpr int kSpare = 32 - Ops::kBits;
   const auto multiple = reinterpret_cast<typename L::Halves>(
-      L::MultiplyUnsigned(a.Get(0), Ops::Everywhere(Ops::kFactor)) << 3);
+      L::MultiplyUnsigned(a.Get(0), Ops::Everywhere(Ops::kFactor)) << kSpare);
   Word t[Ops::K];
-  Ops::AddMultiple(a.limbs, reinterpret_cast<Word>(multiple >> 3), t);
+  Ops::AddMultiple(a.limbs, reinterpret_cast<Word>(multiple >> kSpare), t);
   Ops::Carry(t);
   Word any = {};
 #pragma GCC unroll 32
@@ -279,7 +287,7 @@ template <class L, class M, size_t N>
                                     typename L::Word (&words)[N]) {
   using Ops = Limbs29<L, M>;
   using Word = typename L::Word;
-  constexpr auto kM = Balanced<kShortBits, Ops::K>(M::kValue);
+  constexpr auto kM = Balanced<Ops::kBits, Ops::K>(M::kValue);
   CheckBounds(a);
   Word t[Ops::K];
   Word less[Ops::K];
@@ -291,7 +299,7 @@ template <class L, class M, size_t N>
   const typename L::Mask fits = L::Equal(less[Ops::K - 1] >> 63, Word{});
 #pragma GCC unroll 32
   for (int i = 0; i < Ops::K; ++i) t[i] = L::Blend(fits, less[i], t[i]);
-  JoinLimbs<kShortBits>(t, words);
+  JoinLimbs<Ops::kBits>(t, words);
 }
 
 template <class L, class M, class At>

@@ -133,10 +133,23 @@ template <class L, class M, int A, bool CA>
   constexpr auto kShortfall = Balanced<kLimbBits, kTop + 1>(
       TimesPowerOfTwo({{1}}, M::kBits, M::kValue));
   CheckBounds(a);
-  // What is added has to outweigh any negative limbs below the top.
-  auto r = CA || kShortfall.at[kTop] >> 11 != 0 ? a.limbs : Carry(a.limbs);
+  auto r = a.limbs;
+  // The limbs below the top may be negative, by less than 2^11 of its units, or
+  // by a trifle once the last is carried. Unless the shortfall outweighs them,
+  // that much stays in the top limb.
+  constexpr bool kCarriesLast = !CA && kTopBits < 13;
+  constexpr uint64_t kKept = CA || kShortfall.at[kTop] >> 11 != 0 ? 0
+                             : kCarriesLast                       ? 1
+                                                                  : 1 << 11;
+  static_assert(kKept == 0 ||
+                (kShortfall.at[kTop] == 0 && kShortfall.at[kTop - 1] == 0));
+  if constexpr (kCarriesLast) {
+    r.at[kTop] += ShiftSigned(r.at[kTop - 1], kLimbBits);
+    r.at[kTop - 1] &= kLimbMask;
+  }
+  r.at[kTop] -= kKept;
   const Lanes8 q = ShiftSigned(r.at[kTop], kTopBits);
-  r.at[kTop] &= (uint64_t{1} << kTopBits) - 1;
+  r.at[kTop] = (r.at[kTop] & ((uint64_t{1} << kTopBits) - 1)) + kKept;
 #pragma GCC unroll 16
   for (int i = 0; i <= kTop; ++i) {
     const uint64_t limb = kShortfall.at[i];
@@ -158,11 +171,12 @@ template <class L, class M, int A, bool CA>
 
 // What the multiplier must see: the right low 52 bits in each limb.
 template <class L, class M, int A, bool CA>
-[[gnu::always_inline]] inline auto Operand(const Fe52<L, M, A, CA>& a) {
+[[gnu::always_inline]] inline decltype(auto) Operand(
+    const Fe52<L, M, A, CA>& a) {
   static_assert(A <= 16, "IFMA would drop the top bits: reduce the operand");
   CheckBounds(a);
   if constexpr (CA) {
-    return a.limbs;
+    return (a.limbs);
   } else {
     return CarryUnmasked(a.limbs);
   }

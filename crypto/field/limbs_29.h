@@ -1,8 +1,8 @@
 // The limb arithmetic under lanes_29.h, which keeps track of its bounds.
 //
-// A limb has 29 bits and a sign, and rests in half a lane: two to a vector, so
-// that residues take no more memory than in 52-bit limbs. The multiplier reads
-// a lane's low half, and its sums fill the lane.
+// A limb has 29 bits, or 28, and a sign, and rests in half a lane: two to a
+// vector, so that residues take no more memory than in 52-bit limbs. The
+// multiplier reads a lane's low half, and its sums fill the lane.
 
 #pragma once
 
@@ -15,19 +15,18 @@
 namespace siglane::field {
 namespace {
 
-inline constexpr int kShortBits = 29;
-inline constexpr uint64_t kShortMask = (uint64_t{1} << kShortBits) - 1;
-
 template <class L, class M>
 struct Limbs29 {
   using Word = typename L::Word;
   using Halves = typename L::Halves;
   // Enough for R to exceed 32m.
-  static constexpr int K = (M::kBits + 5 + kShortBits - 1) / kShortBits;
+  static constexpr int K = (M::kBits + 5 + 28) / 29;
+  // Long products need the room that a narrower limb leaves in their columns.
+  static constexpr int kBits = 28 * K >= M::kBits + 5 ? 28 : 29;
+  static constexpr uint64_t kMask = (uint64_t{1} << kBits) - 1;
   static constexpr int kPairs = (K + 1) / 2;
-  static constexpr int kTopBits = M::kBits - (K - 1) * kShortBits;
-  static constexpr uint64_t kFactor =
-      NegatedInverse(M::kValue.word[0]) & kShortMask;
+  static constexpr int kTopBits = M::kBits - (K - 1) * kBits;
+  static constexpr uint64_t kFactor = NegatedInverse(M::kValue.word[0]) & kMask;
 
   struct alignas(sizeof(Word)) Packed {
     Halves pair[kPairs];
@@ -63,22 +62,21 @@ struct Limbs29 {
     }
   }
 
-  // Moves the part of `column` above 29 bits to `next`.
+  // Moves the part of `column` above a limb to `next`.
   [[gnu::always_inline]] static void CarryOne(Word& column, Word& next,
                                               bool first, bool last) {
     if constexpr (L::kShiftsSigned) {
       using Signed [[gnu::vector_size(sizeof(Word))]] = int64_t;
-      next += reinterpret_cast<Word>(reinterpret_cast<Signed>(column) >>
-                                     kShortBits);
+      next += reinterpret_cast<Word>(reinterpret_cast<Signed>(column) >> kBits);
     } else {
-      // Each column is made positive with 2^63, which passes 2^34 to the next.
+      // Each column is made positive with 2^63, which also passes to the next.
       constexpr uint64_t kBias = uint64_t{1} << 63;
       Word biased = column + (first ? Stored<kBias>()
-                                    : Stored<kBias - (kBias >> kShortBits)>());
-      next += biased >> kShortBits;
-      if (last) next -= Stored<(kBias >> kShortBits)>();
+                                    : Stored<kBias - (kBias >> kBits)>());
+      next += biased >> kBits;
+      if (last) next -= Stored<(kBias >> kBits)>();
     }
-    column &= Stored<kShortMask>();
+    column &= Stored<kMask>();
   }
 
   // The top column keeps the sign. `first` unless CarryOne has led up to them.
@@ -98,13 +96,13 @@ struct Limbs29 {
 
   // Adds the multiple of m that clears t[0], and carries from there.
   [[gnu::always_inline]] static void ClearColumn(Word* t, bool first) {
-    // If m = -1 mod 2^29, the multiple is u = t[0] itself. Of
+    // If m = -1 mod 2^kBits, the multiple is u = t[0] itself. Of
     // u m = u (m + 1) - u, the last term only clears t[0].
-    constexpr auto kM = Balanced<kShortBits, K>(
-        kFactor == 1 ? Successor(M::kValue) : M::kValue);
+    constexpr auto kM =
+        Balanced<kBits, K>(kFactor == 1 ? Successor(M::kValue) : M::kValue);
     Word u = t[0];
     if (kFactor != 1) u = L::MultiplyUnsigned(u, Everywhere(kFactor));
-    u &= Stored<kShortMask>();
+    u &= Stored<kMask>();
 #pragma GCC unroll 32
     for (int j = 0; j < K; ++j) {
       const int64_t size = kM.at[j] < 0 ? -kM.at[j] : kM.at[j];
@@ -183,7 +181,7 @@ struct Limbs29 {
   // t = a + q m, where the low halves of q are signed.
   [[gnu::always_inline]] static void AddMultiple(const Packed& a, Word q,
                                                  Word (&t)[K]) {
-    constexpr auto kM = Balanced<kShortBits, K>(M::kValue);
+    constexpr auto kM = Balanced<kBits, K>(M::kValue);
     Word one = Everywhere(1);
     asm("" : "+v"(one));  // Compilers would extend the sign in three steps.
 #pragma GCC unroll 32
@@ -195,9 +193,10 @@ struct Limbs29 {
 
   // t = a - q m, in (0, 2m) and not yet carried. The limbs below the top are
   // worth less than 4.01 of its units, so with q = (top - 5)/2^kTopBits,
-  // a - q 2^kBits is at least 0.99 units. q (2^kBits - m) is less than that.
+  // a - q 2^M::kBits is at least 0.99 units. q (2^M::kBits - m) is less than
+  // that.
   [[gnu::always_inline]] static void Fold(const Packed& a, Word (&t)[K]) {
-    constexpr auto kM = Balanced<kShortBits, K>(M::kValue);
+    constexpr auto kM = Balanced<kBits, K>(M::kValue);
     static_assert(kTopBits >= 5 && kM.at[K - 1] == 1 << kTopBits &&
                   kM.at[K - 2] > -(1 << 23));
     const auto top = reinterpret_cast<Halves>(Limb(a, K - 1));

@@ -114,25 +114,66 @@ template <class L>
   t[1] = L::AddHighProduct(t[1], a, b);
 }
 
+// What Montgomery reduction multiplies by, in as few limbs as will do.
+template <class M, int K = kLimbsOf<M>>
+struct Reducer {
+  static constexpr uint64_t kFactor =
+      NegatedInverse(M::kValue.word[0]) & kLimbMask;
+  // If m = -1 mod 2^52, the multiple to add is u = t[i] itself. Of
+  // u m = u (m + 1) - u, the last term only clears t[i], and m + 1 has few
+  // limbs that are not zero. A run of ones is zeros too, above a negative limb.
+  static constexpr SignedLimbs<K> kLimbs = [] {
+    const auto m = kFactor == 1 ? Successor(M::kValue) : M::kValue;
+    const SignedLimbs<K> balanced = Balanced<kLimbBits, K>(m);
+    SignedLimbs<K> plain = {};
+    std::copy_n(Split<M>(m).at, K, plain.at);
+    const bool sparser =
+        balanced.at[0] >= 0 &&
+        std::ranges::count(balanced.at, 0) > std::ranges::count(plain.at, 0);
+    return sparser ? balanced : plain;
+  }();
+  // The multiplier only adds, so for a negative limb -c it takes the complement
+  // of u: -u c = ~u c + c - c 2^52. These are the sums of the last two terms.
+  static constexpr SignedLimbs<2 * K> kOffsets = [] {
+    SignedLimbs<2 * K> offsets = {};
+    for (int i = 0; i < K; ++i) {
+      for (int j = 0; j < K; ++j) {
+        offsets.at[i + j] -= std::min<int64_t>(kLimbs.at[j], 0);
+        offsets.at[i + j + 1] += std::min<int64_t>(kLimbs.at[j], 0);
+      }
+    }
+    return offsets;
+  }();
+};
+
 // t/R mod m, where t may be negative. No column gains or loses more than 4K
 // 52-bit terms, so each limb of the result is below 2^58 in magnitude.
 template <class L, class M, int K>
 [[gnu::always_inline]] inline Limbs<K> MontgomeryReduce(Columns<K>& t) {
   static_assert(K < 16);
-  constexpr uint64_t kFactor = NegatedInverse(M::kValue.word[0]) & kLimbMask;
-  // If m = -1 mod 2^52, the multiple to add is u = t[i] itself. Of
-  // u m = u (m + 1) - u, the last term only clears t[i], and m + 1 has few
-  // limbs that are not zero.
-  constexpr auto kM = Split<M>(kFactor == 1 ? Successor(M::kValue) : M::kValue);
+  constexpr uint64_t kFactor = Reducer<M>::kFactor;
+  constexpr auto kM = Reducer<M>::kLimbs;
+  constexpr auto kOffsets = Reducer<M>::kOffsets;
   const Lanes8 zero = {};
+#pragma GCC unroll 32
+  for (int i = 0; i < 2 * K; ++i)
+    t.at[i] += static_cast<uint64_t>(kOffsets.at[i]);
 #pragma GCC unroll 16
   for (int i = 0; i < K; ++i) {
-    const Lanes8 u = kFactor == 1
-                         ? t.at[i]
+    const Lanes8 u = std::popcount(kFactor) <= 2
+                         ? t.at[i] * kFactor
                          : L::AddLowProduct(zero, t.at[i], zero + kFactor);
+    if (kFactor != 1) {
+      // The low half only rounds t[i] up to a multiple of 2^52.
+      t.at[i] += kLimbMask;
+      t.at[i + 1] = L::AddHighProduct(t.at[i + 1], u,
+                                      zero + static_cast<uint64_t>(kM.at[0]));
+    }
 #pragma GCC unroll 16
-    for (int j = 0; j < K; ++j) {
-      if (kM.at[j] != 0) Accumulate<L>(t.at + i + j, u, zero + kM.at[j]);
+    for (int j = 1; j < K; ++j) {
+      const uint64_t limb = kM.at[j];
+      if (kM.at[j] > 0) Accumulate<L>(t.at + i + j, u, zero + limb);
+      if (kM.at[j] < 0) Accumulate<L>(t.at + i + j, ~u, zero - limb);
     }
     t.at[i + 1] += ShiftSigned(t.at[i], kLimbBits);
   }

@@ -1,5 +1,5 @@
-// One residue in K signed limbs of 52 bits, R = 2^(52 K), in plain C++. Sums
-// need no carry flag, which C++ cannot name and compilers imitate slowly.
+// One residue in K signed limbs of 52 to 56 bits, which span R, in plain C++.
+// Sums need no carry flag, which C++ cannot name and compilers imitate slowly.
 //
 // Sums are lazy and the bounds are types, so an overflow is a compile error.
 
@@ -21,10 +21,11 @@ namespace {
 
 template <class M>
 struct Signed52 {
-  static constexpr int kBits = 52;
+  // The fewest and narrowest limbs with which R exceeds 16m. Wider ones could
+  // overflow a column.
+  static constexpr int K = (M::kBits + 4 + 55) / 56;
+  static constexpr int kBits = (M::kBits + 4 + K - 1) / K;
   static constexpr int64_t kMask = (int64_t{1} << kBits) - 1;
-  // Enough for R to exceed 16m.
-  static constexpr int K = (M::kBits + 4 + kBits - 1) / kBits;
   static constexpr int kTopBits = M::kBits - (K - 1) * kBits;
   using Limbs = SignedLimbs<K>;
 
@@ -51,15 +52,15 @@ struct Signed52 {
   // that multiple of 2^kBits - m, are each worth less than m/4, so the result
   // is carried and in (-m/2, 3m/2).
   [[gnu::always_inline]] static Limbs Fold(const Limbs& a) {
-    const Limbs b = kTopBits < 8 ? Carry(a) : a;
-    return Carry(AddMultiple(b, -(b.at[K - 1] >> kTopBits)));
+    static_assert(kTopBits >= 8);
+    return Carry(AddMultiple(a, -(a.at[K - 1] >> kTopBits)));
   }
 
   // t/R mod m, carried, where add_column(k, sum) adds t's k-th column.
   template <class AddColumn>
   [[gnu::always_inline]] static Limbs Montgomery(const AddColumn& add_column) {
     constexpr uint64_t kFactor = NegatedInverse(M::kValue.word[0]) & kMask;
-    // As in limbs_52.h, m = -1 mod 2^52 saves most of the products.
+    // As in limbs_52.h, m = -1 mod 2^kBits saves most of the products.
     constexpr Limbs kM =
         Balanced<kBits, K>(kFactor == 1 ? Successor(M::kValue) : M::kValue);
     int64_t u[K];
@@ -126,7 +127,7 @@ struct Signed52 {
 };
 
 // In magnitude, the value is at most kBound * 2^kBits, and each limb at most
-// kBound * 2^52.
+// kBound times its radix.
 template <class Modulus, int kBound = 2>
 struct FeSigned {
   static_assert(kBound <= 32, "limbs would overflow: reduce an operand");

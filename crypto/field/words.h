@@ -103,6 +103,26 @@ template <class W, class M>
   return half;
 }
 
+// As Words::ClearLowestWord. Where m + 1 = 2^256 - 2^224 - 2^96 + 2^64, as on
+// SM2, the multiple is u = t[0] itself and takes no product.
+template <class W, class M>
+[[gnu::always_inline]] inline uint64_t ClearLowestWord(uint64_t* t) {
+  constexpr const uint64_t* kM = M::kValue.word;
+  if constexpr (kM[0] == ~0UL && kM[1] == ~0UL << 32 && kM[2] == ~0UL &&
+                kM[3] == ~(1UL << 32)) {
+    const uint64_t u = t[0];
+    Integer<4> rest = {{t[1], t[2], t[3], u}};
+    Integer<4> taken = {{u << 32, u >> 32, u << 32, u >> 32}};
+    // A carry out of one is a borrow out of the other.
+    W::Add(rest, {{u}});
+    W::Subtract(rest, taken);
+    t[1] = rest.word[0], t[2] = rest.word[1], t[3] = rest.word[2];
+    return rest.word[3];
+  } else {
+    return W::template ClearLowestWord<M>(t);
+  }
+}
+
 // t/R mod m, for t < m R. N rounds divide the low half by R, which leaves it at
 // most m; the high half is below m.
 template <class W, class M, size_t N = M::Int::kWords>
@@ -113,7 +133,7 @@ template <class W, class M, size_t N = M::Int::kWords>
 #pragma GCC unroll 16
   for (size_t i = 0; i < N; ++i) {
     uint64_t* w = low.value.word;
-    const uint64_t top = W::template ClearLowestWord<M>(w);
+    const uint64_t top = ClearLowestWord<W, M>(w);
 #pragma GCC unroll 16
     for (size_t j = 0; j < N; ++j) w[j] = j + 1 < N ? w[j + 1] : top;
     high.value.word[i] = t.word[N + i];

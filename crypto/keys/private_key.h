@@ -16,8 +16,9 @@ class Backend;
 // Its scalar lies in locked memory.
 class PrivateKey {
  public:
-  // `scalar` is as Curve::Read takes it, and the caller wipes it.
-  // INVALID_ARGUMENT if it has another size or fails Curve::IsScalar;
+  // `scalar` is as Curve::ReadScalar takes it, and the caller wipes it.
+  // INVALID_ARGUMENT if it has another size, fails Curve::IsScalar, or on SM2
+  // is n - 1;
   // RESOURCE_EXHAUSTED if it cannot be locked.
   static absl::StatusOr<PrivateKey> FromBytes(const Curve& curve,
                                               ByteView scalar,

@@ -26,6 +26,12 @@ ByteView PointInSpki(const Curve& curve, ByteView spki) {
   return bits->subspan(1);
 }
 
+bool InField(const Curve& curve, const Number& a) {
+  if (curve.form != Curve::Form::kBinary) return MaskIfLess(a, curve.p) != 0;
+  // It was read from whole bytes, and as the degree is prime the last has room.
+  return a.word[curve.bits / 64] >> curve.bits % 64 == 0;
+}
+
 }  // namespace
 
 PublicKey::PublicKey(const Curve& curve, const Number& x, const Number& y)
@@ -55,11 +61,10 @@ std::optional<PublicKey> PublicKey::Parse(const Curve& curve, ByteView bytes,
 
   const Kernels& kernels = backend.KernelsFor(curve, 1);
   const Number x = curve.Read(&bytes[1]);
-  if (MaskIfLess(x, curve.p) == 0) return std::nullopt;
-  Number y = compressed ? kernels.solve_for_y(x)
-                        : curve.Read(&bytes[1 + curve.bytes()]);
-  if (compressed && ((y.word[0] ^ bytes[0]) & 1) != 0) SubBorrow(curve.p, y, y);
-  if (MaskIfLess(y, curve.p) == 0 || !kernels.is_on_curve_vartime(x, y)) {
+  if (!InField(curve, x)) return std::nullopt;
+  const Number y = compressed ? kernels.solve_for_y(x, (bytes[0] & 1) != 0)
+                              : curve.Read(&bytes[1 + curve.bytes()]);
+  if (!InField(curve, y) || !kernels.is_on_curve_vartime(x, y)) {
     return std::nullopt;
   }
   return PublicKey(curve, x, y);

@@ -17,8 +17,8 @@ class Backend;
 // SHA-1 of the uncompressed point (RFC 6487, section 4.8.2).
 using Ski = std::array<uint8_t, 20>;
 
-// A point of its curve other than infinity, or on a Montgomery curve any number
-// of the right size. Parsing is the only way to get one.
+// A multiple of its curve's generator other than infinity, or on a Montgomery
+// curve any number of the right size. Parsing is the only way to get one.
 class PublicKey {
  public:
   // Reads a DER SubjectPublicKeyInfo that names the curve, or a bare point.
@@ -50,7 +50,7 @@ class PublicKey {
 
   template <class H>
   friend H AbslHashValue(H state, const PublicKey& key) {
-    // x and the parity of y determine the point.
+    // x has two points at most, which the low word of y all but always parts.
     const size_t size = key.curve_->words();
     return H::combine(
         H::combine_contiguous(std::move(state), key.words(), size),

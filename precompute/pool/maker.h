@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -19,9 +18,9 @@ class Maker {
   Maker(const Backend& backend, const Materials& materials, CloneGuard& guard,
         const KeySecret& secret, SecretPages scratch);
 
-  // Starting a generator takes OpenSSL's global locks, which is better done
+  // Starting the generator takes OpenSSL's global locks, which is better done
   // before a thread of idle priority could hold them.
-  absl::Status StartGenerators();
+  absl::Status StartGenerator() { return generator_.Start(); }
 
   // Both return the generation that they began in. After an error, all of
   // `slots` are spent. After Draw, which makes only the scalars, the caller
@@ -38,7 +37,7 @@ class Maker {
   const Backend& backend_;
   const Materials& materials_;
   CloneGuard& guard_;
-  std::vector<ScalarGenerator> generators_;  // One for each material.
+  ScalarGenerator generator_;
   SecretPages scratch_;
 };
 

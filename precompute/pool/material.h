@@ -22,17 +22,17 @@ struct Material {
   const size_t index;  // In Materials.
 };
 
-// Those of a back end's curves.
+// Those of the curves that are known when it is made.
 class Materials {
  public:
-  explicit Materials(const Backend& backend) {
-    for (const Curve* curve : backend.curves()) {
+  Materials() {
+    for (const Curve* curve : KnownCurves()) {
       if (curve->signs()) all_.push_back({*curve, Material::kNonces, size()});
       all_.push_back({*curve, Material::kKeyPairs, size()});
     }
   }
 
-  // Throws if the back end has no such thing.
+  // Throws if there is no such thing.
   const Material& Of(const Curve& curve, Material::Kind kind) const {
     const auto found = std::ranges::find_if(all_, [&](const Material& one) {
       return one.curve == curve && one.kind == kind;

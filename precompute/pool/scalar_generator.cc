@@ -6,9 +6,9 @@
 #include <openssl/params.h>
 
 #include <chrono>
+#include <cstring>
 #include <string>
 
-#include "absl/strings/str_cat.h"
 #include "crypto/secret/secret_memory.h"
 #include "precompute/guards/platform.h"
 
@@ -20,6 +20,12 @@ constexpr unsigned kStrength = 256;
 absl::Status SourceFailed() {
   ERR_clear_error();
   return absl::UnavailableError("the random source has failed");
+}
+
+// Up to half of all draws are, on a binary curve. On the others it is at most
+// one in 2^32.
+bool OftenOutOfRange(const Curve& curve) {
+  return curve.form == Curve::Form::kBinary;
 }
 
 const bool kCpuHasGenerator = CpuHasGenerator();
@@ -53,21 +59,18 @@ absl::Status ScalarGenerator::Start() {
   const OSSL_PARAM parameters[] = {
       OSSL_PARAM_construct_utf8_string(OSSL_DRBG_PARAM_CIPHER, cipher, 0),
       OSSL_PARAM_construct_end()};
-  // So that no two materials share a scalar.
-  const std::string purpose = absl::StrCat(
-      "siglane ", material_.curve.name,
-      material_.kind == Material::kNonces ? " ECDSA nonce" : " ephemeral key");
+  const ByteView purpose = AsBytes("siglane scalars");
   if (context_ == nullptr ||
-      EVP_RAND_instantiate(context_.get(), kStrength, 0,
-                           AsBytes(purpose).data(), purpose.size(),
-                           parameters) != 1) {
+      EVP_RAND_instantiate(context_.get(), kStrength, 0, purpose.data(),
+                           purpose.size(), parameters) != 1) {
     context_.reset();
     return SourceFailed();
   }
   return absl::OkStatus();
 }
 
-absl::Status ScalarGenerator::Generate(absl::Span<uint8_t> bytes) {
+absl::Status ScalarGenerator::Generate(const Material& material,
+                                       absl::Span<uint8_t> bytes) {
   if (context_ == nullptr) {
     if (absl::Status status = Start(); !status.ok()) return status;
   }
@@ -76,7 +79,12 @@ absl::Status ScalarGenerator::Generate(absl::Span<uint8_t> bytes) {
     KeySecret::Value secret;
     std::array<uint64_t, 5> salt;
     Generation generation;
-  } input = {{}, salt_, *generation_};
+    // So that not even two copies of this state give two materials one scalar.
+    std::array<uint64_t, 2> material;
+  } input = {{},
+             salt_,
+             *generation_,
+             {material.curve.gx.word[0], static_cast<uint64_t>(material.kind)}};
   secret_.CopyTo(input.secret);
 
   constexpr int kPredictionResistance = 1;
@@ -90,26 +98,33 @@ absl::Status ScalarGenerator::Generate(absl::Span<uint8_t> bytes) {
   return SourceFailed();
 }
 
-absl::Status ScalarGenerator::Draw(const Generation& generation, Slots slots) {
+absl::Status ScalarGenerator::Draw(const Material& material,
+                                   const Generation& generation, Slots slots) {
   if (generation_ != generation) {
     generation_ = generation;
     salt_ = Salt();
   }
+  const Curve& curve = slots.curve();
+  const size_t words = curve.words();
   // One request fills the front of the slots' own memory. Spreading it from
-  // the back overwrites only what has been moved already.
-  const size_t words = slots.curve().words();
-  const auto drawn = slots.bytes().first(slots.size() * words * 8);
-  absl::Status status = Generate(drawn);
+  // the back overwrites only what has been moved already. Where draws often
+  // fail, it fills all three parts of each slot, and two are spares.
+  const size_t each = OftenOutOfRange(curve) ? 3 * words : words;
+  absl::Status status =
+      Generate(material, slots.bytes().first(slots.size() * each * 8));
   const uint64_t* from = slots.At(0).data();
   for (size_t i = slots.size(); status.ok() && i-- > 0;) {
     uint64_t* to = slots.At(i).data();
-    for (size_t j = 0; j < words; ++j) {
-      to[j] = from[i * words + j];
-      to[words + j] = to[2 * words + j] = 0;
-    }
-    status = RejectOutOfRange(
-        slots.curve(), {to, words},
-        [this](absl::Span<uint8_t> bytes) { return Generate(bytes); });
+    for (size_t j = 0; j < words; ++j) to[j] = from[i * each + j];
+    size_t used = words;
+    const auto redraw = [&](absl::Span<uint8_t> bytes) {
+      if (used == each) return Generate(material, bytes);
+      std::memcpy(bytes.data(), to + used, bytes.size());
+      used += words;
+      return absl::OkStatus();
+    };
+    status = RejectOutOfRange(curve, {to, words}, redraw);
+    for (size_t j = words; j < 3 * words; ++j) to[j] = 0;
   }
   if (!status.ok()) slots.Wipe();
   return status;
@@ -118,13 +133,13 @@ absl::Status ScalarGenerator::Draw(const Generation& generation, Slots slots) {
 absl::Status RejectOutOfRange(
     const Curve& curve, absl::Span<uint64_t> scalar,
     absl::FunctionRef<absl::Status(absl::Span<uint8_t>)> redraw) {
-  // On P-256, which is the worst, one draw in 2^32 is out of range.
-  constexpr int kMostRedraws = 4;
+  // A sound source fails either with a chance below 2^-128.
+  const int most_redraws = OftenOutOfRange(curve) ? 128 : 4;
   for (int redraws = 0;; ++redraws) {
-    scalar.back() &= ~uint64_t{0} >> (64 * scalar.size() - curve.bits);
+    curve.CutToOrder(scalar.data());
     // A rejected draw is not used, so rejecting it reveals nothing.
     if (Declassify(curve.IsScalar(scalar.data()))) return absl::OkStatus();
-    if (redraws == kMostRedraws) return SourceFailed();
+    if (redraws == most_redraws) return SourceFailed();
     absl::Status status =
         redraw({reinterpret_cast<uint8_t*>(scalar.data()), 8 * scalar.size()});
     if (!status.ok()) return status;

@@ -16,14 +16,13 @@
 
 namespace siglane {
 
-// One thread's random source for one material: OpenSSL's SP 800-90A CTR_DRBG,
+// One thread's random source: OpenSSL's SP 800-90A CTR_DRBG,
 // with AES-256. It takes a new seed from the kernel for every request, so the
 // state that rests in OpenSSL's unlocked heap predicts nothing. It has no
 // parent generator, and so no lock in common with another thread.
 class ScalarGenerator {
  public:
-  ScalarGenerator(const Material& material, const KeySecret& secret)
-      : material_(material), secret_(secret) {}
+  explicit ScalarGenerator(const KeySecret& secret) : secret_(secret) {}
 
   // UNAVAILABLE if the source has failed. Draw calls it when it must.
   absl::Status Start();
@@ -34,16 +33,16 @@ class ScalarGenerator {
   // Gives each slot a uniform scalar, and zeroes the rest of it. `generation`
   // is the current one. After an error all are spent. The caller wipes the
   // stack.
-  absl::Status Draw(const Generation& generation, Slots slots);
+  absl::Status Draw(const Material& material, const Generation& generation,
+                    Slots slots);
 
  private:
   struct Free {
     void operator()(EVP_RAND_CTX* context) const;
   };
 
-  absl::Status Generate(absl::Span<uint8_t> bytes);
+  absl::Status Generate(const Material& material, absl::Span<uint8_t> bytes);
 
-  const Material& material_;
   const KeySecret& secret_;
   std::unique_ptr<EVP_RAND_CTX, Free> context_;
   std::optional<Generation> generation_;
@@ -52,7 +51,7 @@ class ScalarGenerator {
   std::array<uint64_t, 5> salt_ = {};
 };
 
-// Rejection sampling: cuts a random scalar to the curve's bits, and replaces it
+// Rejection sampling: cuts a random scalar to the bits of n, and replaces it
 // from `redraw` until the curve takes it. UNAVAILABLE if that takes implausibly
 // long.
 absl::Status RejectOutOfRange(

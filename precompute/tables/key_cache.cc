@@ -24,7 +24,8 @@ constexpr size_t kLeastScale = 256;
 constexpr size_t kMostSightings = size_t{1} << 21;
 constexpr int kVictimsDrawn = 8;
 
-constexpr size_t kSmallBytes = ServedCurves::Largest(KeyTable::SmallBytes);
+// Keys of larger curves go without, so that these slots waste nothing.
+constexpr size_t kSmallBytes = KeyTable::SmallBytes(kDefaultCurve);
 
 // Small tables get a quarter of the blocks, unless there are only a few.
 size_t SmallSlotsIn(size_t bytes) {

@@ -14,7 +14,7 @@ void Verifier::VerifyVartime(absl::Span<const VerifyItem> items,
 void Verifier::VerifySliceVartime(absl::Span<const VerifyItem> items,
                                   absl::Span<bool> valid) {
   // Use 0 is for items that are refused at a glance. They cost nothing to
-  // verify, so they must earn nothing.
+  // verify, so they must earn nothing. Nor do those that cannot have a table.
   uses_.resize(1);
   use_of_item_.assign(items.size(), 0);
   use_of_key_.reserve(items.size());
@@ -25,7 +25,8 @@ void Verifier::VerifySliceVartime(absl::Span<const VerifyItem> items,
       __builtin_prefetch(reinterpret_cast<const char*>(ahead + 1) - 1);
       use_of_key_.prefetch(ahead);
     }
-    if (!items[i].signature.InRange(items[i].key->curve())) continue;
+    const Curve& curve = items[i].key->curve();
+    if (!curve.has_tables() || !items[i].signature.InRange(curve)) continue;
     const auto [place, is_new] =
         use_of_key_.try_emplace(items[i].key, uses_.size());
     if (is_new) uses_.push_back({items[i].key, 0});
