@@ -201,7 +201,7 @@ int Main(std::string_view name) {
 #endif
   if (!runs) return kSkipped;
   const Backend backend =
-      InspectingAll(Backend(name, row->kernels), test::TestedCurves());
+      InspectingAll(Backend(name, row->kernels), ServedCurves());
   for (const Curve* curve : backend.curves()) UseEverySecret(backend, *curve);
   return 0;
 }

@@ -160,7 +160,7 @@ class Agreement : public BackendTest {
   size_t faults_ = 0;
   std::string share_;
 };
-SIGLANE_ON_EVERY_BACKEND(Agreement);
+SIGLANE_ON_ECDSA_CURVES(Agreement);
 
 class Montgomery : public Agreement {};
 SIGLANE_ON_CURVE(P256, Montgomery);

@@ -179,7 +179,8 @@ TEST(ModularInverse, AgreesWithBigNumbers) {
   ExpectInverses<4>(kModN);
   ExpectInverses<6>({kP384.p, 384});
   ExpectInverses<6>({kP384.n, 384});
-  ExpectInverses<9>({HexNumber("1" + std::string(130, 'f')), 521});
+  ExpectInverses<9>({kP521.p, 521});
+  ExpectInverses<9>({kP521.n, 521});
 }
 
 // The batch size decides how many additions are affine, so every mix is tried.

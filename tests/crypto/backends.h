@@ -19,7 +19,7 @@ struct Target {
 std::ostream& operator<<(std::ostream& out, const Target& target);
 std::vector<Target> EveryBackendOn(const Curve& curve);
 
-// One suite over every back end and every curve that signs. One that the CPU
+// One suite over every back end and every prime curve. One that the CPU
 // lacks is reported as skipped.
 class BackendTest : public testing::TestWithParam<Target>, public Oracle {
  protected:
@@ -39,12 +39,12 @@ class BackendTest : public testing::TestWithParam<Target>, public Oracle {
       On##name, suite, testing::ValuesIn(EveryBackendOn(k##name)), \
       [](const auto& named) { return named.param.backend; })
 
-#if defined(SIGLANE_TEST_UNSERVED_CURVES)
+#define SIGLANE_ON_ECDSA_CURVES(suite) \
+  SIGLANE_ON_CURVE(P256, suite);       \
+  SIGLANE_ON_CURVE(P384, suite);       \
+  SIGLANE_ON_CURVE(P521, suite)
 #define SIGLANE_ON_EVERY_BACKEND(suite) \
-  SIGLANE_ON_CURVE(P256, suite);        \
-  SIGLANE_ON_CURVE(P384, suite)
-#else
-#define SIGLANE_ON_EVERY_BACKEND(suite) SIGLANE_ON_CURVE(P256, suite)
-#endif
+  SIGLANE_ON_ECDSA_CURVES(suite);       \
+  SIGLANE_ON_CURVE(Sm2, suite)
 
 }  // namespace siglane::test

@@ -18,19 +18,6 @@
 namespace siglane::test {
 namespace {
 
-// For an encoding, a curve is only its size and its order.
-constexpr Curve kLikeP521 = {
-    .form = Curve::Form::kWeierstrass,
-    .bits = 521,
-    .p = HexNumber(
-        "1ff"
-        "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"
-        "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"),
-    .n = HexNumber(
-        "1ff"
-        "fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffa"
-        "51868783bf2f966b7fcc0148f709a5d03bb5c9b8899c47aebb6fb71e91386409")};
-
 class Encodings : public testing::TestWithParam<const Curve*>, public Oracle {
  protected:
   Encodings() : Oracle(*GetParam()) {}
@@ -41,7 +28,7 @@ class Encodings : public testing::TestWithParam<const Curve*>, public Oracle {
     };
     ECDSA_SIG* converted = ECDSA_SIG_new();
     ECDSA_SIG_set0(converted, big(signature.r), big(signature.s));
-    uint8_t der[MaxSignatureSize(kLikeP521)];
+    uint8_t der[MaxSignatureSize(kP521)];
     uint8_t* end = der;
     const size_t size = i2d_ECDSA_SIG(converted, &end);
     ECDSA_SIG_free(converted);
@@ -53,8 +40,7 @@ class Encodings : public testing::TestWithParam<const Curve*>, public Oracle {
                             AsBytes(absl::HexStringToBytes(hex)));
   }
 };
-INSTANTIATE_TEST_SUITE_P(Of, Encodings,
-                         testing::Values(&kP256, &kP384, &kLikeP521),
+INSTANTIATE_TEST_SUITE_P(Of, Encodings, testing::Values(&kP256, &kP384, &kP521),
                          [](const auto& named) {
                            return std::to_string(named.param->bits) + "Bits";
                          });
@@ -152,9 +138,12 @@ class PublicKeyEncoding : public BackendTest {};
 SIGLANE_ON_EVERY_BACKEND(PublicKeyEncoding);
 
 TEST_P(PublicKeyEncoding, ReadsEveryForm) {
-  const std::string compressed_head = absl::HexStringToBytes(
-      curve_ == kP256 ? "3039301306072a8648ce3d020106082a8648ce3d030107032200"
-                      : "3046301006072a8648ce3d020106052b81040022033200");
+  const auto header = [](char tag, size_t size) {
+    return std::string{tag, static_cast<char>(size)};
+  };
+  const std::string compressed_head =
+      header(0x30, curve_.algorithm.size() + 4 + curve_.bytes()) +
+      std::string(curve_.algorithm) + header(3, 2 + curve_.bytes()) + '\0';
   for (int i = 0; i < 20; ++i) {
     const std::string spki = OpenSslKey::On(curve_).Spki();
     const std::string point = spki.substr(spki.size() - curve_.point_bytes());
@@ -225,7 +214,7 @@ TEST_P(Hashing, MessagesOfEveryLengthAreHashedTogether) {
   }
   std::ranges::shuffle(messages, random);
   for (const size_t part : {1, 7, 17, 40, 1101}) {
-    std::vector<Digest> got(messages.size(), {kLikeP521.p});
+    std::vector<Digest> got(messages.size(), {kP521.p});
     std::vector<HashJob> jobs;
     for (size_t i = 0; i < messages.size(); ++i) {
       jobs.push_back({AsBytes(messages[i]), &got[i]});

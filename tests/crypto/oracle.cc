@@ -143,6 +143,10 @@ std::string Oracle::BytesOf(const Number& a) const {
   return std::string(AsChars(bytes));
 }
 
+std::string Oracle::ScalarBytesOf(const Number& a) const {
+  return BytesOf(a).substr(curve_.bytes() - curve_.scalar_bytes());
+}
+
 Number Oracle::AllOnes() const {
   Number ones = {};
   for (size_t i = 0; i < curve_.bits; ++i) ones.word[i / 64] |= 1UL << i % 64;
@@ -191,8 +195,20 @@ std::optional<PublicKey> Oracle::Combine(const Number& a, const Number& b,
 
 Signature Oracle::SignatureOf(const Number& d, const Number& k,
                               const Digest& digest) const {
-  const Number r = n_.Add(TimesG(k).x(), {});
-  return {r, n_.Divide(n_.Add(digest.value, n_.Multiply(r, d)), k)};
+  const Number r = n_.Add(TimesG(k).x(), curve_.sm2 ? digest.value : Number{});
+  const Number rd = n_.Multiply(r, d);
+  return {r, curve_.sm2 ? n_.Divide(n_.Subtract(k, rd), n_.Add(d, {{1}}))
+                        : n_.Divide(n_.Add(digest.value, rd), k)};
+}
+
+VerifyItem Oracle::ItemWith(const PublicKey& key, const Number& u1,
+                            const Number& u2, const Number& x) const {
+  if (curve_.sm2) {
+    const Number r = n_.Subtract(u2, u1);
+    return {&key, {n_.Subtract(r, x)}, {r, n_.Add(u1, {})}};
+  }
+  const Number s = n_.Divide(x, u2);
+  return {&key, {n_.Multiply(u1, s)}, {n_.Add(x, {}), s}};
 }
 
 std::optional<std::string> OpenSslX25519(const Number& scalar,
@@ -222,9 +238,11 @@ bool OpenSslAccepts(const VerifyItem& item) {
   const Oracle oracle(curve);
   // OpenSSL will drop the bits of the last byte that the curve lacks.
   Number digest = item.digest.value;
-  for (size_t i = curve.bits; i % 8 != 0; ++i) AddCarry(digest, digest, digest);
+  for (size_t i = curve.order_bits; i % 8 != 0; ++i)
+    AddCarry(digest, digest, digest);
   return OpenSslKey::FromSpki(AsChars(item.key->Spki()))
-      .VerifyDigest(oracle.BytesOf(digest), oracle.Encoded(item.signature));
+      .VerifyDigest(oracle.ScalarBytesOf(digest),
+                    oracle.Encoded(item.signature));
 }
 
 OwnedTable::OwnedTable(const Curve& curve, int width)

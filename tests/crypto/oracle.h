@@ -48,9 +48,10 @@ class Oracle {
   constexpr explicit Oracle(const Curve& curve)
       : curve_(curve),
         p_{curve.p, static_cast<int>(curve.bits)},
-        n_{curve.n, p_.bits} {}
+        n_{curve.n, static_cast<int>(curve.order_bits)} {}
 
-  std::string BytesOf(const Number& a) const;
+  std::string BytesOf(const Number& a) const;  // As a coordinate.
+  std::string ScalarBytesOf(const Number& a) const;
   Number AllOnes() const;       // As many as the curve has bits.
   Number XOffTheCurve() const;  // The least.
   // Our own parser's verdict, on the portable back end.
@@ -67,6 +68,10 @@ class Oracle {
   // The signature that the key d and the nonce k give.
   Signature SignatureOf(const Number& d, const Number& k,
                         const Digest& digest) const;
+  // An item that is verified with u1 and u2, and holds if their sum's x is
+  // `x`, mod n. On SM2 its r or s is 0 if u1 is u2 or 0.
+  VerifyItem ItemWith(const PublicKey& key, const Number& u1, const Number& u2,
+                      const Number& x) const;
 
  protected:
   const Curve& curve_;

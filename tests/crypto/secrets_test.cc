@@ -160,6 +160,7 @@ TEST_P(Secrets, NothingOfAnAgreementStaysOnTheStackOrInScratch) {
   const HugePages stack = HugePages::Require(size_t{1} << 20);
   std::mt19937_64 random(9);
   for (const Curve& curve : {std::cref(curve_), std::cref(kX25519)}) {
+    if (!curve.agrees() || (curve == kX25519 && curve_ != kP256)) continue;
     const Bytes peer =
         PrivateKey::Generate(curve, backend())->public_key().Point();
     for (const size_t size : {1, 9}) {

@@ -42,6 +42,15 @@ class Signing : public BackendTest {
     return signatures;
   }
 
+  // Those that give s = 0 with d_ and k, or on SM2 also r = 0 or r + k = 0.
+  std::vector<Digest> DigestsThatFail(const Number& k) const {
+    const Number x = TimesG(k).x();
+    if (!curve_.sm2) return {{n_.Subtract({}, n_.Multiply(x, d_))}};
+    return {{n_.Subtract(n_.Divide(k, d_), x)},
+            {n_.Subtract({}, x)},
+            {n_.Subtract({}, n_.Add(k, x))}};
+  }
+
   // Fills ks_, digests_ and want_.
   void Prepare(size_t size) {
     while (ks_.size() < size) {
@@ -84,7 +93,8 @@ TEST_P(Signing, LongBatchesFitAnyScratchAndLeaveItWiped) {
 TEST_P(Signing, TakesExtremeKeysNoncesAndDigests) {
   const std::vector<Number> values = {n_.Of(1), n_.Of(2), n_.Of(-1), n_.Of(-34),
                                       n_.Of(1, 128)};
-  for (const Number& d : values) {
+  for (Number d : values) {
+    if (curve_.sm2 && d == n_.Of(-1)) d = n_.Of(-2);  // Its largest key.
     std::vector<Number> ks;
     std::vector<Digest> digests;
     std::vector<Signature> want;
@@ -113,15 +123,14 @@ TEST_P(Signing, OneBadNonceFailsAlone) {
     Prepare(size);
     const OwnedSlots sound = Nonces(ks_);
     for (size_t bad = 0; bad < size; ++bad) {
-      for (int fault = 0; fault < 4; ++fault) {
+      const std::vector<Digest> hopeless = DigestsThatFail(ks_[bad]);
+      for (size_t fault = 0; fault < 3 + hopeless.size(); ++fault) {
         OwnedSlots nonces = sound;
         std::vector<Digest> digests = digests_;
         if (fault == 0) nonces.all().At(bad, 0)[1] ^= 4;
         if (fault == 1) nonces.all().At(bad, 1).back() ^= 4;
         if (fault == 2) Number{}.ToWords(nonces.all().At(bad, 2));
-        if (fault == 3) {  // s = 0.
-          digests[bad] = {n_.Subtract({}, n_.Multiply(want_[bad].r, d_))};
-        }
+        if (fault >= 3) digests[bad] = hopeless[fault - 3];
         std::vector<Signature> want = want_;
         want[bad] = {};
         ASSERT_EQ(Sign(d_, digests, nonces), want)
@@ -131,10 +140,11 @@ TEST_P(Signing, OneBadNonceFailsAlone) {
   }
 }
 
-TEST_P(Signing, ReproducesTheNistAnswers) {
-  const auto tests = PublicCases(curve_, "ecdsa-sign.json", "curves-sign.json");
+TEST_P(Signing, ReproducesThePublishedAnswers) {
+  const auto tests = PublicCases(curve_, "ecdsa-sign.json",
+                                 curve_.sm2 ? "sm2.json" : "curves-sign.json");
   if (!tests) GTEST_SKIP() << "the public test data is absent";
-  ASSERT_EQ(tests->size(), curve_ == kP256 ? 62U : 10U);
+  ASSERT_EQ(tests->size(), curve_ == kP256 ? 62U : curve_.sm2 ? 1U : 10U);
   for (const nlohmann::json& test : *tests) {
     const auto field = [&](const char* name) {
       return HexNumber(test.at(name).get<std::string>());
@@ -155,11 +165,11 @@ TEST_P(Signing, SelfTestPassesAndCatchesFaultsInTheLastLane) {
   const Kernels& narrow = backend().KernelsFor(curve_, 1);
   const auto verdict = [&](const Kernels& wide) {
     return std::string(
-        SelfTest(Backend("planted", {{&wide, &narrow}})).message());
+        SelfTest(Backend("planted", {{&wide, &narrow}}), curve_).message());
   };
   static const Kernels* real;
   real = &kernels();
-  EXPECT_EQ(SelfTest(backend()), absl::OkStatus());
+  EXPECT_EQ(SelfTest(backend(), curve_), absl::OkStatus());
 
   Kernels faulty = *real;
   faulty.complete_nonces = [](Slots nonces, ec::Arena arena) {
@@ -175,7 +185,7 @@ TEST_P(Signing, SelfTestPassesAndCatchesFaultsInTheLastLane) {
     jobs[7].x.word[0] ^= 1;
     return used;
   };
-  EXPECT_TRUE(verdict(faulty).ends_with("key agreement"));
+  EXPECT_EQ(verdict(faulty).ends_with("key agreement"), curve_.agrees());
 
   faulty = *real;
   faulty.verify_vartime = [](absl::Span<ec::VerifyJob* const> jobs,

@@ -29,7 +29,7 @@ std::vector<BackendRow> RowsFor(CurveList<kC...> curves) {
 }  // namespace
 
 const std::vector<BackendRow>& TestedBackendRows() {
-  static const std::vector<BackendRow> kRows = RowsFor(TestedCurves());
+  static const std::vector<BackendRow> kRows = RowsFor(ServedCurves());
   return kRows;
 }
 

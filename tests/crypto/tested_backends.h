@@ -1,4 +1,4 @@
-// The back ends with every curve, served or not, and one more that runs the
+// The back ends, and one more that runs the
 // IFMA back end's logic on any CPU.
 
 #pragma once
@@ -9,7 +9,6 @@
 #include "crypto/backend.h"
 #include "crypto/backends/kernels.h"
 #include "crypto/backends/table.h"
-#include "crypto/curves/p384.h"
 
 namespace siglane {
 
@@ -17,12 +16,6 @@ template <const Curve& kCurve>
 const Kernels& EmulatedKernels();
 
 namespace test {
-
-#if defined(SIGLANE_TEST_UNSERVED_CURVES)
-using TestedCurves = CurveList<kP256, kX25519, kP384>;
-#else
-using TestedCurves = ServedCurves;
-#endif
 
 // Slowest first, and then "emulated_lanes".
 const std::vector<BackendRow>& TestedBackendRows();

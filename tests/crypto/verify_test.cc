@@ -58,14 +58,14 @@ class Verifying : public BackendTest {
   }
 
   // A signature under d*G whose verification computes with u1 and u2. It is
-  // valid unless the sum is infinity.
+  // valid unless the sum is infinity, or SM2 has no such signature.
   Case Forcing(const Number& u1, const Number& u2, const Number& d, int width) {
     const PublicKey key = TimesG(d);
     const std::optional<PublicKey> sum = Combine(u1, u2, &key);
-    const Number r = sum ? n_.Add(sum->x(), {}) : n_.Random(random_);
-    const Number s = n_.Divide(r, u2);
-    const Case made = Make(key, {n_.Multiply(u1, s)}, {r, s}, width);
-    EXPECT_EQ(made.want, sum.has_value());
+    const VerifyItem item =
+        ItemWith(key, u1, u2, sum ? sum->x() : n_.Random(random_));
+    const Case made = Make(key, item.digest, item.signature, width);
+    EXPECT_EQ(made.want, sum && !(curve_.sm2 && (u1 == Number{} || u1 == u2)));
     return made;
   }
 
@@ -131,8 +131,9 @@ TEST_P(Verifying, OneBadItemLeavesItsNeighboursValid) {
         Expect(cases);
       }
       const OpenSslKey& signer = signers[size % 2];
-      const Digest digest = {p_.Random(random_)};
-      const std::string der = signer.SignDigest(BytesOf(digest.value));
+      const std::string bytes = BytesOf(p_.Random(random_));
+      const Digest digest = Digest::Leftmost(curve_, AsBytes(bytes));
+      const std::string der = signer.SignDigest(bytes);
       good.push_back(
           Make(ParsePoint(signer.Spki()).value(), digest,
                Signature::Parse(curve_, Encoding::kDer, AsBytes(der)).value(),
@@ -187,10 +188,20 @@ TEST_P(Verifying, ScalarsOutOfRangeAreInvalid) {
     // With s = 1, s + n still fits in the curve's bits and is the same mod n.
     const Number d = {{5}};
     const Number r = SignatureOf(d, {{7}}, {}).r;
-    const Digest e = {n_.Subtract({{7}}, n_.Multiply(r, d))};
-    cases.push_back(Make(TimesG(d), e, {r, {{1}}}, width));
-    ASSERT_TRUE(cases.back().want);
-    cases.push_back(Make(TimesG(d), e, {r, p_.Add(n_.modulus, {{1}})}, width));
+    const Number u2 = curve_.sm2 ? n_.Of(9) : r;
+    const Number u1 =
+        curve_.sm2 ? n_.Of(1) : n_.Subtract({{7}}, n_.Multiply(r, d));
+    cases.push_back(Forcing(u1, u2, d, width));
+    const VerifyItem one = cases.back().item;
+    ASSERT_EQ(one.signature.s, Number{{1}});
+    cases.push_back(Make(*one.key, one.digest,
+                         {one.signature.r, p_.Add(n_.modulus, {{1}})}, width));
+    ASSERT_FALSE(cases.back().want);
+    // On SM2, r + s = n would leave the key out of the equation.
+    const Number x = TimesG(signature.s).x();
+    const Number negated = n_.Subtract({}, signature.s);
+    cases.push_back(
+        Make(*key, {n_.Subtract(negated, x)}, {negated, signature.s}, width));
     ASSERT_FALSE(cases.back().want);
     // The kernels would not see a word beyond the curve's.
     cases.push_back(good);
@@ -353,12 +364,13 @@ TEST_P(Verifying, XAboveNIsReducedButNeverWrapped) {
   };
   for (const int width : kWidths) {
     const auto claiming = [&](const PublicKey& point, const Number& r) {
-      const Number e = n_.Random(random_);
-      const Number s = n_.Random(random_);
-      const PublicKey key =
-          Combine(n_.Divide(n_.Subtract({}, e), r), n_.Divide(s, r), &point)
-              .value();
-      return Make(key, {e}, {r, s}, width);
+      const Number u1 = n_.Random(random_);
+      const Number u2 = n_.Random(random_);
+      const PublicKey key = Combine(n_.Divide(n_.Subtract({}, u1), u2),
+                                    n_.Divide({{1}}, u2), &point)
+                                .value();
+      const VerifyItem item = ItemWith(key, u1, u2, r);
+      return Make(key, item.digest, item.signature, width);
     };
     const PublicKey above = point_from(p_.Add(n_.modulus, {{1}}));
     const PublicKey top = point_from(p_.Of(-20));

@@ -95,13 +95,13 @@ TEST(RandomSource, ItsFailureStopsSigningInEveryModeThatNeedsIt) {
 
 // Children stand for clones of a machine whose kernel has not reseeded: they
 // start from one state, and get the same seeds.
-TEST(RandomSource, ClonesWithTheSameSeedsDifferByGenerationSaltOrKey) {
+TEST(RandomSource, ClonesWithTheSameSeedsDifferByCurveGenerationSaltOrKey) {
   KeySecret secret(SecretPages::Allocate(sizeof(KeySecret::Value)).value());
   const Material nonces = {kP256, Material::kNonces};
-  ScalarGenerator generator(nonces, secret);
+  ScalarGenerator generator(secret);
   const auto draw = [&](uint64_t generation) {
     OwnedSlots slot(kP256, {Number{}});
-    generator.Draw({.vm = {.generation = generation}}, slot.all())
+    generator.Draw(nonces, {.vm = {.generation = generation}}, slot.all())
         .IgnoreError();
     return slot.Get(0, 0);
   };
@@ -109,6 +109,13 @@ TEST(RandomSource, ClonesWithTheSameSeedsDifferByGenerationSaltOrKey) {
   const KernelSource stuck(Kernel::kStuck);
   const auto unnoticed = [&] { return draw(0); };
   ASSERT_EQ(InChild(unnoticed), InChild(unnoticed));
+
+  EXPECT_NE(
+      InChild(unnoticed), InChild([&] {
+        OwnedSlots slot(kSm2, {Number{}});
+        generator.Draw({kSm2, Material::kNonces}, {}, slot.all()).IgnoreError();
+        return slot.Get(0, 0);
+      }));
 
   const auto noticed = [&] { return draw(1); };
   EXPECT_NE(InChild(noticed), InChild(noticed));
