@@ -75,7 +75,7 @@ absl::Status AuditDown() {
 absl::StatusOr<SharedKey> KeyFor(const KeyRequest& request,
                                  const KeyStore& keys) {
   if (!request.key_id) return nullptr;
-  absl::StatusOr<SharedKey> key = keys.Find(*request.key_id);
+  absl::StatusOr<SharedKey> key = keys.Find(*request.key_id, request.key_ski);
   if (!key.ok()) return key;
   const bool deriving = request.use == KeyUse::kDeriveBatch;
   if ((*key)->for_agreement() == deriving) return key;
@@ -132,23 +132,30 @@ absl::Status Access::Reject(const Caller& caller, const char* method,
   return cause;
 }
 
-absl::StatusOr<std::vector<SharedKey>> Access::ListKeys(
-    const Caller& caller) const {
+absl::StatusOr<std::vector<ListedKey>> Access::ListKeys(
+    const Caller& caller, bool all_versions, std::string_view key_id) const {
   const std::shared_ptr<const Keyring::State> state = keyring_.Current();
   const Policy& policy = state->policy;
   if (!state->keys.keys().empty() && !policy.HasGrants(caller)) {
     return Reject(caller, "ListKeys",
                   Denial(policy, caller, "use or list any key"));
   }
-  std::vector<SharedKey> keys;
-  for (const auto& entry : state->keys.keys()) {
+  const KeyStore::Keys& all = state->keys.keys();
+  const auto [first, last] = key_id.empty() ? std::pair(all.begin(), all.end())
+                                            : all.equal_range(key_id);
+  std::vector<ListedKey> keys;
+  for (auto entry = first; entry != last; ++entry) {
     const auto may = [&](KeyUse use) {
-      return policy.Grantee(caller, use, entry.first) != nullptr;
+      return policy.Grantee(caller, use, entry->first) != nullptr;
     };
-    if (entry.second->for_agreement()
+    const bool may_use =
+        entry->second->for_agreement()
             ? may(KeyUse::kDeriveBatch)
-            : may(KeyUse::kSignBatch) || may(KeyUse::kSignPaths)) {
-      keys.push_back(entry.second);
+            : may(KeyUse::kSignBatch) || may(KeyUse::kSignPaths);
+    if (!may_use && !may(KeyUse::kListKeys)) continue;
+    for (const SharedKey& key : state->keys.VersionsOf(entry->first)) {
+      keys.push_back({key, may_use && key->usable()});
+      if (!all_versions) break;
     }
   }
   return keys;

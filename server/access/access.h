@@ -22,7 +22,13 @@ struct KeyRequest {
   const Caller& caller;
   KeyUse use;
   std::optional<std::string_view> key_id;  // None for ephemeral keys.
+  std::string_view key_ski;                // Empty for the current version.
   size_t count = 0;                        // Of items.
+};
+
+struct ListedKey {
+  SharedKey key;
+  bool usable;  // By the caller.
 };
 
 // Applies the policy, and keeps the audit log. For any thread.
@@ -42,15 +48,26 @@ class Access {
                      std::string_view bytes) -> absl::StatusOr<Plan> {
       absl::StatusOr<View> view = View::Parse(bytes);
       if (!view.ok()) return Reject(caller, NameOf(use), view.status());
-      return UseKey({caller, use, view->key_id, ((*view).*items).size()},
-                    [&](SharedKey key) {
-                      return plan(*std::move(view), std::move(key));
-                    });
+      return UseKey(
+          {caller, use, view->key_id, view->key_ski, ((*view).*items).size()},
+          [&](SharedKey key) {
+            return plan(*std::move(view), std::move(key));
+          });
     };
   }
 
-  // Those that the caller may use, in order of id.
-  absl::StatusOr<std::vector<SharedKey>> ListKeys(const Caller& caller) const;
+  // Those that the caller may use or list, in order of id and then as
+  // KeyStore::VersionsOf. A `key_id` that is not empty leaves only that one.
+  absl::StatusOr<std::vector<ListedKey>> ListKeys(
+      const Caller& caller, bool all_versions, std::string_view key_id) const;
+
+  absl::StatusOr<std::vector<SharedKey>> ListKeys(const Caller& caller) const {
+    const auto listed = ListKeys(caller, false, {});
+    if (!listed.ok()) return listed.status();
+    std::vector<SharedKey> keys;
+    for (const ListedKey& entry : *listed) keys.push_back(entry.key);
+    return keys;
+  }
 
  private:
   using Planner = absl::FunctionRef<absl::StatusOr<Plan>(SharedKey)>;

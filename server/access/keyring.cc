@@ -12,16 +12,13 @@
 namespace siglane::server {
 namespace {
 
-// The keys of `store` that `other` does not share.
+// The versions of `store` that `other` does not share.
 std::vector<SharedKey> KeysOnlyIn(const KeyStore& store,
                                   const KeyStore& other) {
-  std::vector<SharedKey> keys;
-  for (const auto& [id, key] : store.keys()) {
-    const auto found = other.keys().find(id);
-    if (found == other.keys().end() || found->second != key) {
-      keys.push_back(key);
-    }
-  }
+  std::vector<SharedKey> keys = store.AllVersions();
+  std::erase_if(keys, [&](const SharedKey& key) {
+    return other.FindVersion(key->id, key->ski) == key;
+  });
   return keys;
 }
 
@@ -69,11 +66,11 @@ absl::Status Keyring::Load(uint64_t request, const std::stop_token& stop) {
 }
 
 void Keyring::WithdrawKeys(uint64_t request) {
-  std::set<std::string> ids = KeyStore::IdsIn(options_.keys);
+  KeyFolder names = ListKeyNames(options_.keys);
   std::unique_lock lock(change_mutex_);
   // An empty folder is more likely a lost mount, and Load refuses it too.
-  if (ids.empty() || answered_ >= request) return;
-  listed_ids_ = {request, std::move(ids)};
+  if (CountVersions(names) == 0 || answered_ >= request) return;
+  listed_names_ = {request, std::move(names)};
   Commit(*Current(), lock);
 }
 
@@ -93,12 +90,12 @@ bool Keyring::HasAnswered(uint64_t request) const {
 
 bool Keyring::partly_reloaded() const {
   const std::lock_guard lock(change_mutex_);
-  return std::max(listed_ids_.request, newer_policy_.request) > loaded_;
+  return std::max(listed_names_.request, newer_policy_.request) > loaded_;
 }
 
 void Keyring::Commit(State state, std::unique_lock<std::mutex>& lock) {
-  if (listed_ids_.request > loaded_) {
-    state.keys = state.keys.LimitedTo(listed_ids_.contents);
+  if (listed_names_.request > loaded_) {
+    state.keys = state.keys.LimitedTo(listed_names_.contents);
   }
   if (newer_policy_.request > loaded_) {
     state.policy = state.policy.LimitedBy(newer_policy_.contents);
@@ -106,16 +103,26 @@ void Keyring::Commit(State state, std::unique_lock<std::mutex>& lock) {
 
   const std::shared_ptr<const State> before = Current();
   const auto now = std::make_shared<const State>(std::move(state));
-  const std::vector<SharedKey> retired = KeysOnlyIn(before->keys, now->keys);
+  const std::vector<SharedKey> gone = KeysOnlyIn(before->keys, now->keys);
+  const auto successor = [&](const SharedKey& key) {
+    return now->keys.FindVersion(key->id, key->ski);
+  };
   {
     const std::lock_guard state_lock(mutex_);
     state_ = now;
-    std::erase_if(retired_, [](const auto& key) { return key.expired(); });
-    retired_.insert(retired_.end(), retired.begin(), retired.end());
+    std::erase_if(withdrawn_, [](const auto& key) { return key.expired(); });
+    for (const SharedKey& key : gone) {
+      const SharedKey changed = successor(key);
+      if (changed == nullptr || !changed->has_private_half()) {
+        withdrawn_.push_back(key->secret());
+      }
+    }
   }
   lock.unlock();
 
-  for (const SharedKey& key : retired) LogInfo("retired " + key->Describe());
+  for (const SharedKey& key : gone) {
+    if (successor(key) == nullptr) LogInfo("withdrew " + key->Describe());
+  }
   for (const SharedKey& key : KeysOnlyIn(now->keys, before->keys)) {
     LogInfo(key->Describe());
   }
@@ -162,7 +169,7 @@ void Keyring::Export(Metrics& metrics) const {
                    "Keys that a reload removed and calls still hold.", [this] {
                      const std::lock_guard lock(mutex_);
                      return std::ranges::count_if(
-                         retired_,
+                         withdrawn_,
                          [](const auto& key) { return !key.expired(); });
                    });
 }

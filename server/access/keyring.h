@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -80,13 +79,13 @@ class Keyring {
   mutable std::mutex change_mutex_;
   uint64_t loaded_ = 0;    // The request of the last good Load,
   uint64_t answered_ = 0;  // and of the last one, good or bad.
-  Reading<std::set<std::string>> listed_ids_;
+  Reading<KeyFolder> listed_names_;
   Reading<Policy> newer_policy_;
 
   // Apart, since every call takes it.
   mutable std::mutex mutex_;
   std::shared_ptr<const State> state_ = std::make_shared<State>();
-  std::vector<std::weak_ptr<const StoredKey>> retired_;
+  std::vector<std::weak_ptr<const PrivateKey>> withdrawn_;
 };
 
 }  // namespace siglane::server

@@ -17,10 +17,10 @@
 namespace siglane::server {
 
 // The methods that need a grant. All others use no secret, and are open to
-// whoever can connect.
-enum class KeyUse { kSignBatch, kSignPaths, kDeriveBatch };
-inline constexpr std::array<const char*, 3> kKeyUseNames = {
-    "SignBatch", "SignPaths", "DeriveBatch"};
+// whoever can connect. A grant to use a key also lists it.
+enum class KeyUse { kSignBatch, kSignPaths, kDeriveBatch, kListKeys };
+inline constexpr std::array<const char*, 4> kKeyUseNames = {
+    "SignBatch", "SignPaths", "DeriveBatch", "ListKeys"};
 inline const char* NameOf(KeyUse use) {
   return kKeyUseNames[static_cast<size_t>(use)];
 }

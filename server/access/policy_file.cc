@@ -61,8 +61,8 @@ std::string AddKey(const std::string& pattern, Policy::Rule& rule) {
 std::string AddMethod(const std::string& name, Policy::Rule& rule) {
   const auto* const found = std::ranges::find(kKeyUseNames, name);
   if (found == kKeyUseNames.end()) {
-    return "is not SignBatch, SignPaths or DeriveBatch; no other method needs "
-           "a grant";
+    return "is not SignBatch, SignPaths, DeriveBatch or ListKeys; no other "
+           "method needs a grant";
   }
   rule.uses[found - kKeyUseNames.begin()] = true;
   return "";

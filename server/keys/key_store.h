@@ -4,46 +4,24 @@
 #include <filesystem>
 #include <functional>
 #include <map>
-#include <memory>
 #include <set>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "base/file_stamp.h"
-#include "crypto/keys/private_key.h"
+#include "server/keys/certificate.h"
+#include "server/keys/file_cache.h"
 #include "server/keys/key_binding.h"
+#include "server/keys/key_folder.h"
+#include "server/keys/stored_key.h"
 
 namespace siglane::server {
 
-class StoredKey {
- public:
-  StoredKey(std::string name, PrivateKey key, bool for_agreement);
-
-  bool for_agreement() const { return !signs_; }
-  // Each ends the process if the key has the other purpose.
-  const PrivateKey& signing_key() const { return KeyIf(signs_); }
-  const PrivateKey& agreement_key() const { return KeyIf(!signs_); }
-
-  const Curve& curve() const { return key_.curve(); }
-  std::string Describe() const;  // For the log.
-
-  std::string id;
-  std::string spki;
-  Ski ski;
-  KeyBinding binding;
-
- private:
-  const PrivateKey& KeyIf(bool has_purpose) const;
-
-  PrivateKey key_;
-  bool signs_;
-};
-
-using SharedKey = std::shared_ptr<const StoredKey>;
-
-// What the options say of keys, by id.
+// What the options say of keys, by id and so for every version.
 struct KeyRoles {
   KeyBindings bindings;
   std::set<std::string> for_agreement;
@@ -54,11 +32,8 @@ class KeyStore {
  public:
   using Keys = std::map<std::string, SharedKey, std::less<>>;
 
-  // Keeps the response of ListKeys under 4 MiB, even with the longest ids.
-  static constexpr size_t kMaxKeys = 8192;
-
   // Every key in `folder`, or an error if one fails, there are none, or one key
-  // would have two purposes.
+  // would have two purposes. A rotation meanwhile loses it no version.
   //
   // `before` is the store that this one replaces; keys that have not changed
   // are shared with it, and their files are not read again. None of its keys
@@ -71,20 +46,33 @@ class KeyStore {
       const KeyRoles& roles = {}, const KeyStore& before = KeyStore(),
       const std::stop_token& stop = {});
 
-  // The ids that the names in `folder` stand for. It touches no other file.
-  // Empty if the folder cannot be read.
-  static std::set<std::string> IdsIn(const std::filesystem::path& folder);
-  KeyStore LimitedTo(const std::set<std::string>& ids) const;
+  // Less the keys, retired versions and private halves whose files have gone.
+  KeyStore LimitedTo(const KeyFolder& names) const;
 
-  // NOT_FOUND for an unknown id.
-  absl::StatusOr<SharedKey> Find(std::string_view id) const;
+  // The version with that SKI, or without one the current version. NOT_FOUND
+  // if there is none, or it is not usable.
+  absl::StatusOr<SharedKey> Find(std::string_view id,
+                                 std::string_view ski = {}) const;
+  // The same whatever its state, or else null.
+  SharedKey FindVersion(std::string_view id, ByteView ski) const;
 
+  // The current versions. A key's others have the same curve and purpose.
   const Keys& keys() const { return keys_; }
+  // The current one, the next, and the retired ones from the newest.
+  absl::Span<const SharedKey> VersionsOf(std::string_view id) const;
+  std::vector<SharedKey> AllVersions() const;
 
  private:
+  class Loader;
+
+  void Add(std::vector<SharedKey> versions);
+  // Or the cache of files would keep them from being wiped.
+  void ForgetUnusedSecrets();
+
   Keys keys_;
-  // Of the files that the keys came from, where a change is sure to show.
-  std::map<std::string, FileStamp> stamps_;
+  std::map<std::string, std::vector<SharedKey>, std::less<>> versions_;
+  FileCache<KeyHalves> key_files_;
+  FileCache<KeyCertificate> certificate_files_;
   FileStamp passphrase_stamp_;
 };
 
