@@ -34,7 +34,7 @@ if(CMAKE_UNITY_BUILD AND NOT SIGLANE_FAST_BUILD)
   target_compile_options(siglane_test_support PUBLIC -pthread -Wno-error=invalid-pch PRIVATE -fPIE)
 endif()
 
-set(folders crypto precompute constant_time key_files)
+set(folders binary crypto precompute constant_time key_files)
 if(NOT SIGLANE_CORE_ONLY)
   file(GLOB lists CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */CMakeLists.txt)
   list(TRANSFORM lists REPLACE "/.*" "" OUTPUT_VARIABLE folders)
