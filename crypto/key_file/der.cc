@@ -4,148 +4,31 @@
 // parameters), takes explicit parameters whatever their cofactor, names no
 // cause, and copies the key to memory that is not locked.
 
-#include <openssl/asn1.h>
-#include <openssl/ec.h>
 #include <openssl/objects.h>
 
-#include <algorithm>
-#include <initializer_list>
 #include <optional>
 #include <utility>
 
+#include "crypto/key_file/curve_names.h"
+#include "crypto/key_file/elements.h"
 #include "crypto/key_file/entry.h"
 #include "crypto/key_file/openssl.h"
-#include "crypto/key_file/text.h"
+#include "crypto/key_file/parameters.h"
 
 namespace siglane::key_file {
 namespace {
 
 using Kind = Entry::Kind;
 
-enum Tag : uint8_t {
-  kInteger = 0x02,
-  kBits = 0x03,
-  kOctets = 0x04,
-  kNull = 0x05,
-  kOid = 0x06,
-  kSequence = 0x30,
-  kImplicit1 = 0x81,
-  kExplicit0 = 0xA0,
-  kExplicit1 = 0xA1,
-};
-
-struct Element {
-  uint8_t tag() const { return whole[0]; }
-
-  std::string_view whole;
-  std::string_view body;
-};
-using Elements = std::vector<Element>;
-
-// Takes an element off the front of `der`, if there is one.
-std::optional<Element> TakeElement(std::string_view& der) {
-  if (der.empty() || der[0] == 0) return std::nullopt;
-  const uint8_t* body = AsBytes(der).data();
-  long size = 0;
-  int tag = 0;
-  int tag_class = 0;
-  constexpr int kErrorOrIndefinite = 0x81;
-  if ((ASN1_get_object(&body, &size, &tag, &tag_class,
-                       static_cast<long>(der.size())) &
-       kErrorOrIndefinite) != 0) {
-    return std::nullopt;
-  }
-  const size_t header = body - AsBytes(der).data();
-  const Element element{der.substr(0, header + size), der.substr(header, size)};
-  der.remove_prefix(header + size);
-  return element;
-}
-
-// Empty unless the whole body is well formed.
-Elements Children(const Element& parent) {
-  if ((parent.tag() & V_ASN1_CONSTRUCTED) == 0) return {};
-  std::string_view body = parent.body;
-  Elements children;
-  while (const auto child = TakeElement(body)) children.push_back(*child);
-  return body.empty() ? children : Elements();
-}
-
-bool Begins(const Elements& elements, std::initializer_list<uint8_t> tags) {
-  return elements.size() >= tags.size() &&
-         std::equal(tags.begin(), tags.end(), elements.begin(),
-                    [](uint8_t tag, const Element& element) {
-                      return element.tag() == tag;
-                    });
-}
-
-int Nid(const Element& oid) {
-  const uint8_t* next = AsBytes(oid.whole).data();
-  const Owned<ASN1_OBJECT, ASN1_OBJECT_free> object(
-      d2i_ASN1_OBJECT(nullptr, &next, static_cast<long>(oid.whole.size())));
-  return OBJ_obj2nid(object.get());
-}
-
-std::string Name(int nid) {
-  if (nid == NID_undef) return "(unknown)";
-  if (nid == NID_rsaEncryption) return "RSA";
-  const char* nist = EC_curve_nid2nist(nid);
-  return nist != nullptr ? nist : OBJ_nid2sn(nid);
-}
-
-bool SameNumber(const Curve& curve, const Element& a, const Element& b) {
-  return a.tag() == b.tag() &&
-         FitToSize(a.body, curve.bytes()) == FitToSize(b.body, curve.bytes());
-}
-
-// ECParameters of SEC 1, C.2: version, field, {a, b, seed}, G, n, cofactor. The
-// seed and the cofactor may be absent, and G compressed.
-bool SpellsOut(const Curve& known, const Element& parameters) {
-  const Owned<EC_GROUP, EC_GROUP_free> group(
-      EC_GROUP_new_by_curve_name(NidOf(known)));
-  if (group == nullptr) return false;
-  EC_GROUP_set_asn1_flag(group.get(), OPENSSL_EC_EXPLICIT_CURVE);
-  const SecretBytes der = ToDer(group.get(), i2d_ECPKParameters);
-  std::string_view rest = View(der);
-  const Elements want = Children(TakeElement(rest).value());
-  const Elements got = Children(parameters);
-  if (got.size() > want.size() ||
-      !Begins(got, {kInteger, kSequence, kSequence, kOctets, kInteger})) {
-    return false;
-  }
-  for (const size_t i : {0, 1, 4, 5}) {
-    if (i < got.size() && got[i].whole != want[i].whole) return false;
-  }
-  const Elements curve = Children(got[2]);
-  const Elements ours = Children(want[2]);
-  Entry generators{.curve = &known};
-  generators.AddPoint(got[3].body);
-  generators.AddPoint(want[3].body);
-  return curve.size() >= 2 && curve.size() <= ours.size() &&
-         SameNumber(known, curve[0], ours[0]) &&
-         SameNumber(known, curve[1], ours[1]) &&
-         (curve.size() == 2 || curve[2].whole == ours[2].whole) &&
-         generators.points.size() == 2 &&
-         generators.points[0] == generators.points[1];
-}
-
-// These two set `curve`, or say what is wrong, in words that follow a noun.
-std::optional<std::string> ReadCurve(const Elements& parameters,
-                                     const Curve*& curve) {
-  const bool named = Begins(parameters, {kOid});
-  if (!named && !Begins(parameters, {kSequence})) return "that names no curve";
-  for (const Curve* known : ServedCurves::kAll) {
-    if (known->signs() && (named ? Nid(parameters[0]) == NidOf(*known)
-                                 : SpellsOut(*known, parameters[0]))) {
-      curve = known;
-      return std::nullopt;
-    }
-  }
-  if (named) {
-    return "for the curve " + Name(Nid(parameters[0])) + ", not " +
-           CurveNames();
-  }
-  return "whose explicit curve parameters are not those of " +
-         CurveNames(/*signing=*/true);
+// These two set the entry's curve, or say what is wrong, in words that follow a
+// noun.
+std::optional<std::string> ReadCurve(const Elements& parameters, Entry& entry) {
+  if (parameters.empty()) return "that names no curve";
+  entry.parameters = parameters[0].whole;
+  const absl::StatusOr<const Curve*> curve = CurveOfParameters(parameters[0]);
+  if (!curve.ok()) return std::string(curve.status().message());
+  entry.curve = *curve;
+  return std::nullopt;
 }
 
 std::string OtherAlgorithm(const std::string& name) {
@@ -153,18 +36,23 @@ std::string OtherAlgorithm(const std::string& name) {
 }
 
 std::optional<std::string> ReadAlgorithm(const Element& identifier,
-                                         const Curve*& curve) {
+                                         Entry& entry) {
   const Elements fields = Children(identifier);
   if (!Begins(fields, {kOid})) return "that is damaged";
   const int nid = Nid(fields[0]);
   if (nid == NID_X25519) {
-    curve = &kX25519;
+    entry.curve = &kX25519;
     // RFC 8410 forbids parameters, but notes that some writers put a NULL.
     if (fields.size() == 1 || fields[1].tag() == kNull) return std::nullopt;
     return "that is damaged";
   }
-  if (nid != NID_X9_62_id_ecPublicKey) return OtherAlgorithm(Name(nid));
-  return ReadCurve({fields.begin() + 1, fields.end()}, curve);
+  // Some writers give SM2's identifier as the algorithm too.
+  if (nid == NID_sm2 && fields.size() == 2 &&
+      fields[1].whole == fields[0].whole) {
+    return ReadCurve(fields, entry);
+  }
+  if (nid != NID_X9_62_id_ecPublicKey) return OtherAlgorithm(NameOfNid(nid));
+  return ReadCurve({fields.begin() + 1, fields.end()}, entry);
 }
 
 // A BIT STRING's body begins with its count of unused bits.
@@ -181,7 +69,7 @@ Entry ReadSec1(const Elements& fields, const Curve* curve) {
   for (size_t i = 2; i < fields.size(); ++i) {
     const Elements inner = Children(fields[i]);
     if (fields[i].tag() == kExplicit0) {
-      if (const auto problem = ReadCurve(inner, entry.curve)) {
+      if (const auto problem = ReadCurve(inner, entry)) {
         return std::move(entry).Refuse(*problem);
       }
       if (curve != nullptr && curve != entry.curve) {
@@ -202,13 +90,15 @@ Entry ReadSec1(const Elements& fields, const Curve* curve) {
 // OneAsymmetricKey of RFC 5958, which extends PKCS#8.
 Entry ReadPkcs8(const Elements& fields) {
   Entry entry{.kind = Kind::kPrivate};
-  if (const auto problem = ReadAlgorithm(fields[1], entry.curve)) {
+  if (const auto problem = ReadAlgorithm(fields[1], entry)) {
     return std::move(entry).Refuse(*problem);
   }
   std::string_view wrapped = fields[2].body;
   const std::optional<Element> inner = TakeElement(wrapped);
   if (entry.curve->signs()) {
+    std::string parameters = std::move(entry.parameters);
     entry = ReadSec1(inner ? Children(*inner) : Elements(), entry.curve);
+    entry.parameters = std::move(parameters);
   } else if (fields[2].body.size() == entry.curve->bytes()) {
     return std::move(entry).Refuse(
         "for X25519 that lacks the inner OCTET STRING of RFC 8410, as Java 11 "
@@ -224,7 +114,7 @@ Entry ReadPkcs8(const Elements& fields) {
 
 Entry ReadSpki(const Elements& fields, Kind kind) {
   Entry entry{.kind = kind};
-  if (const auto problem = ReadAlgorithm(fields[0], entry.curve)) {
+  if (const auto problem = ReadAlgorithm(fields[0], entry)) {
     return std::move(entry).Refuse(*problem);
   }
   AddBits(entry, fields[1]);
@@ -244,8 +134,11 @@ std::optional<Entry> ReadSigned(const Element& signed_part) {
 }
 
 std::optional<Entry> ReadObject(const Element& object) {
-  Entry parameters{.problem = "curve parameters, but no key"};
-  if (object.tag() == kOid && Nid(object) != NID_undef) return parameters;
+  const auto parameters = [&object] {
+    return Entry{.problem = "curve parameters, but no key",
+                 .parameters = std::string(object.whole)};
+  };
+  if (object.tag() == kOid && Nid(object) != NID_undef) return parameters();
   if (object.tag() != kSequence) return std::nullopt;
 
   const Elements fields = Children(object);
@@ -260,7 +153,7 @@ std::optional<Entry> ReadObject(const Element& object) {
                  .ciphertext = {object.whole.begin(), object.whole.end()}};
   }
   if (Begins(fields, {kInteger, kSequence, kSequence, kOctets})) {
-    return parameters;
+    return parameters();
   }
   if (Begins(fields, {kInteger, kSequence}) && fields[0].body == "\x03") {
     return Entry{.problem =

@@ -24,25 +24,49 @@ std::vector<Entry> Only(Entry entry) {
 
 std::vector<Entry> Other(const char* what) { return Only({.problem = what}); }
 
-std::vector<Entry> ReadBinary(std::string_view bytes) {
+// The curves that a bare point may be on, the likeliest first.
+std::vector<const Curve*> CurvesOfAPoint(const Curve* stated) {
+  std::vector<const Curve*> curves = KnownCurves();
+  if (stated != nullptr) curves.insert(curves.begin(), stated);
+  std::erase_if(curves, [](const Curve* curve) { return !curve->signs(); });
+  return curves;
+}
+
+// A whole point shows its curve by lying on it. Half of all compressed points
+// lie on any curve of their size, so there the size has to do.
+std::vector<Entry> ReadPoint(std::string_view bytes, const Curve* stated) {
+  if (bytes.empty() || bytes[0] < 2 || bytes[0] > 4) return {};
+  const bool whole = bytes[0] == 4;
+  std::vector<Entry> refused;
+  for (const Curve* curve : CurvesOfAPoint(stated)) {
+    if (bytes.size() != (whole ? curve->point_bytes() : 1 + curve->bytes())) {
+      continue;
+    }
+    Entry entry{.kind = Entry::Kind::kPublic, .curve = curve};
+    if (!whole && curve != stated && curve->form == Curve::Form::kBinary) {
+      return Only(std::move(entry).Refuse(
+          "as a compressed point, which does not say its curve; give --curve"));
+    }
+    entry.AddPoint(bytes);
+    if (!whole || entry.problem.empty()) return Only(std::move(entry));
+    if (refused.empty()) refused = Only(std::move(entry));
+  }
+  return refused;
+}
+
+std::vector<Entry> ReadBinary(std::string_view bytes, const Curve* stated) {
   for (const Curve* curve : ServedCurves::kAll) {
-    if (!curve->signs()) continue;
     const size_t whole = curve->point_bytes();
     // The point and then the scalar. A larger curve's point may be as long.
-    if (bytes.size() == whole + curve->bytes() &&
+    if (curve->signs() && bytes.size() == whole + curve->bytes() &&
         PublicKey::Parse(*curve, AsBytes(bytes.substr(0, whole)))) {
       return Other(
           "a private key in the raw form of X9.63, which is not read; export "
           "it as PEM or DER");
     }
-    if ((bytes.size() == whole && bytes[0] == 4) ||
-        (bytes.size() == 1 + curve->bytes() && (bytes[0] & ~1) == 2)) {
-      Entry entry{.kind = Entry::Kind::kPublic, .curve = curve};
-      entry.AddPoint(bytes);
-      return Only(std::move(entry));
-    }
   }
-  return ReadDer(bytes);
+  std::vector<Entry> entries = ReadPoint(bytes, stated);
+  return entries.empty() ? ReadDer(bytes) : std::move(entries);
 }
 
 bool MentionsAJwk(const SecretBytes& text) {
@@ -90,17 +114,21 @@ void Entry::SetScalar(std::string_view bytes) {
     if (bytes.size() != curve->bytes()) problem = Noun() + WrongSize(*curve);
   } else {
     // One that is too long is refused as 0 is.
-    scalar =
-        FitToSize(bytes, curve->bytes()).value_or(SecretBytes(curve->bytes()));
+    const size_t size = curve->scalar_bytes();
+    scalar = FitToSize(bytes, size).value_or(SecretBytes(size));
   }
 }
 
 void Entry::AddPoint(std::string_view bytes) {
   std::string point(bytes);
-  // X9.62's hybrid form gives y, and its parity again in the first byte.
+  // X9.62's hybrid form gives y, and again the bit that compresses it.
   if (curve->signs() && point.size() == curve->point_bytes() &&
-      point[0] == (6 | (point.back() & 1))) {
+      (point[0] | 1) == 7) {
+    point[0] -= 4;
+    const std::optional<PublicKey> compressed =
+        PublicKey::Parse(*curve, AsBytes(point).first(1 + curve->bytes()));
     point[0] = 4;
+    if (compressed != PublicKey::Parse(*curve, AsBytes(point))) point.clear();
   }
   std::optional<PublicKey> key = PublicKey::Parse(*curve, AsBytes(point));
   // Parse would also take a whole SubjectPublicKeyInfo.
@@ -112,41 +140,37 @@ void Entry::AddPoint(std::string_view bytes) {
   } else if (kind == Kind::kPrivate) {
     problem = kHalvesDiffer;
   } else {
-    problem = Noun() + " whose point is not on " + curve->name;
+    problem = Noun() + " whose point is not on " + curve->name +
+              (curve->cofactor == 1 ? "" : ", or not in its subgroup");
   }
 }
 
-std::string CurveNames(bool signing) {
-  std::string names;
-  for (const Curve* curve : ServedCurves::kAll) {
-    if (signing && !curve->signs()) continue;
-    absl::StrAppend(&names, names.empty() ? "" : " or ", curve->name);
-  }
-  return names;
-}
-
-std::vector<Entry> ReadBareKey(std::string_view squeezed) {
+std::vector<Entry> ReadBareKey(std::string_view squeezed, const Curve* stated) {
   std::optional<SecretBytes> bytes = DecodeHex(squeezed);
-  const bool marked = bytes || squeezed.ends_with('=');
-  // x and y without the leading 04. Other data is not on the curve.
-  for (const Curve* curve : ServedCurves::kAll) {
-    if (bytes && curve->signs() && bytes->size() == 2 * curve->bytes()) {
-      bytes->insert(bytes->begin(), 4);
-    }
-  }
-  if (!bytes) bytes = DecodeBase64(squeezed);
+  const bool hex = bytes.has_value();
+  if (!hex) bytes = DecodeBase64(squeezed);
   if (!bytes) return {};
   // Without the padding, any 43 letters would pass for a key.
-  if (bytes->size() == kX25519.bytes() && marked) {
+  if (bytes->size() == kX25519.bytes() && (hex || squeezed.ends_with('=')) &&
+      (stated == nullptr || 1 + stated->bytes() != bytes->size())) {
     return Only({.kind = Entry::Kind::kBare,
                  .curve = &kX25519,
                  .scalar = *std::move(bytes)});
   }
-  return ReadBinary(View(*bytes));
+  std::vector<Entry> entries = ReadBinary(View(*bytes), stated);
+  if (!entries.empty() || !hex) return entries;
+  // x and y without the leading 04. Other data is not on the curve.
+  bytes->insert(bytes->begin(), 4);
+  entries = ReadPoint(View(*bytes), stated);
+  // As there are many, a binary curve's size says too little.
+  std::erase_if(entries, [](const Entry& entry) {
+    return entry.points.empty() && entry.curve->form == Curve::Form::kBinary;
+  });
+  return entries;
 }
 
-std::vector<Entry> ReadEntries(std::string_view content) {
-  std::vector<Entry> entries = ReadBinary(content);
+std::vector<Entry> ReadEntries(std::string_view content, const Curve* stated) {
+  std::vector<Entry> entries = ReadBinary(content, stated);
   if (!entries.empty()) return entries;
 
   const SecretBytes text = ToUtf8<SecretBytes>(content);
@@ -154,7 +178,7 @@ std::vector<Entry> ReadEntries(std::string_view content) {
   if (!entries.empty()) return entries;
 
   const SecretBytes squeezed = Squeeze(View(text));
-  entries = ReadBareKey(View(squeezed));
+  entries = ReadBareKey(View(squeezed), stated);
   if (entries.empty()) entries = ReadWrappedInBase64(View(squeezed));
   if (!entries.empty()) return entries;
 

@@ -31,6 +31,8 @@ struct Entry {
   const Curve* curve = &kDefaultCurve;
   // If not empty, what the file holds instead of a usable key.
   std::string problem;
+  // The ECParameters that it states, even if they are of no known curve.
+  std::string parameters;
   // The key; for a private key, the public halves that the file states.
   std::vector<PublicKey> points;
   SecretBytes scalar;  // A bare number lies here, as it may be one.
@@ -46,15 +48,14 @@ struct Entry {
 inline constexpr char kHalvesDiffer[] =
     "a private key whose public half does not match it";
 
-// The served curves, or those of them that sign: "P-256 or X25519".
-std::string CurveNames(bool signing = false);
-
 inline absl::Status Holds(const std::string& what) {
   return absl::InvalidArgumentError("holds " + what);
 }
 
-// Never empty: what cannot be recognised is an entry of Kind::kOther.
-std::vector<Entry> ReadEntries(std::string_view content);
+// Never empty: what cannot be recognised is an entry of Kind::kOther. A bare
+// point is on `stated`, if that is given and the point has its size.
+std::vector<Entry> ReadEntries(std::string_view content,
+                               const Curve* stated = nullptr);
 
 // The one private key, or else the one public key, or else the first
 // certificate, as a chain begins with its subject. A set's unusable public keys
@@ -66,7 +67,8 @@ absl::StatusOr<Entry> ChooseEntry(std::vector<Entry> entries);
 std::vector<PublicKey> VerifiersInSet(const std::vector<Entry>& entries);
 
 // A point or DER, in hex or in base64 with no PEM lines around it.
-std::vector<Entry> ReadBareKey(std::string_view squeezed);
+std::vector<Entry> ReadBareKey(std::string_view squeezed,
+                               const Curve* stated = nullptr);
 
 // The readers of each format. They give nothing for another format.
 std::vector<Entry> ReadDer(std::string_view der);

@@ -62,8 +62,8 @@ Entry ReadKey(const json& key, const std::vector<SecretBytes>& scalars) {
   const auto* known = std::ranges::find_if(
       ServedCurves::kAll, [&](const Curve* one) { return one->name == curve; });
   if (known == std::end(ServedCurves::kAll)) {
-    return std::move(entry).Refuse("for the curve " + Shown(curve) + ", not " +
-                                   CurveNames());
+    return std::move(entry).Refuse("for the curve " + Shown(curve) +
+                                   ", not P-256, P-384, P-521, SM2 or X25519");
   }
   entry.curve = *known;
   if (entry.kind == Kind::kPublic || key.contains("x") || key.contains("y")) {

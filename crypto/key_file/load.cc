@@ -3,9 +3,14 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
+#include "base/errors.h"
+#include "base/escape.h"
 #include "base/status_macros.h"
 #include "crypto/key_file.h"
+#include "crypto/key_file/curve_names.h"
 #include "crypto/key_file/entry.h"
+#include "crypto/key_file/parameters.h"
 #include "crypto/key_file/passphrase.h"
 #include "crypto/secret/secret_memory.h"
 
@@ -15,7 +20,12 @@ namespace {
 using key_file::Entry;
 using key_file::Holds;
 
-enum class Need { kAnyCurve, kSigning };
+struct Need {
+  bool signing;
+  // That of a bare point. A key that signs may be on no other.
+  const Curve* curve = nullptr;
+};
+constexpr Need kAnyCurve = {.signing = false};
 
 absl::Status RefuseBare(const Entry& entry) {
   return Holds(entry.Noun() + ", which does not say what key it is");
@@ -28,11 +38,17 @@ absl::StatusOr<Entry> OpenEntry(std::vector<Entry> entries, Need need,
   if (!entry.ciphertext.empty()) {
     ASSIGN_OR_RETURN(entry, key_file::Decrypt(entry, passphrase_file));
   }
-  if (need == Need::kAnyCurve || entry.curve->signs()) return entry;
+  if (!need.signing) return entry;
+  if (entry.curve->signs()) {
+    if (need.curve == nullptr || need.curve == entry.curve) return entry;
+    return Holds(entry.Noun() + " for the curve " + entry.curve->name +
+                 ", not " + need.curve->name);
+  }
   if (entry.kind == Entry::Kind::kBare) return RefuseBare(entry);
   return Holds(entry.Noun() + " for " + entry.curve->name +
                ", which is only for key agreement; signatures need " +
-               key_file::CurveNames(/*signing=*/true));
+               (need.curve != nullptr ? need.curve->name
+                                      : CurveNames(/*signing=*/true)));
 }
 
 absl::StatusOr<PrivateKey> ToPrivateKey(const absl::StatusOr<Entry>& entry,
@@ -71,12 +87,14 @@ absl::StatusOr<PublicKey> ToPublicKey(const absl::StatusOr<Entry>& entry,
 
 // Gives the file's entries to `convert`, and names the file in any error.
 template <class Convert>
-auto LoadWith(const std::filesystem::path& file, const Convert& convert)
+auto LoadWith(const std::filesystem::path& file, const Curve* stated,
+              const Convert& convert)
     -> decltype(convert(std::vector<Entry>())) {
   const SecretScope scope;
   const auto content = key_file::ReadSecretFile(file);
   if (!content.ok()) return key_file::InFile(file, content.status());
-  auto result = convert(key_file::ReadEntries(key_file::View(*content)));
+  auto result =
+      convert(key_file::ReadEntries(key_file::View(*content), stated));
   if (!result.ok()) return key_file::InFile(file, result.status());
   return result;
 }
@@ -85,7 +103,7 @@ auto LoadWith(const std::filesystem::path& file, const Convert& convert)
 auto LoadOne(const auto& convert, Need need, const std::filesystem::path& file,
              const std::filesystem::path& passphrase_file,
              const Backend& backend) {
-  return LoadWith(file, [&](std::vector<Entry> entries) {
+  return LoadWith(file, need.curve, [&](std::vector<Entry> entries) {
     return convert(OpenEntry(std::move(entries), need, passphrase_file),
                    backend);
   });
@@ -93,8 +111,8 @@ auto LoadOne(const auto& convert, Need need, const std::filesystem::path& file,
 
 absl::StatusOr<PublicKey> ParseOne(ByteView content, Need need) {
   if (content.size() > key_file::kMaxFileSize) return key_file::TooLarge();
-  ASSIGN_OR_RETURN(Entry entry, key_file::ChooseEntry(
-                                    key_file::ReadEntries(AsChars(content))));
+  ASSIGN_OR_RETURN(Entry entry, key_file::ChooseEntry(key_file::ReadEntries(
+                                    AsChars(content), need.curve)));
   if (entry.kind == Entry::Kind::kPrivate) {
     return Holds("a private key, where a public key is needed");
   }
@@ -102,47 +120,118 @@ absl::StatusOr<PublicKey> ParseOne(ByteView content, Need need) {
   return StatedPublicKey(entry);
 }
 
+absl::StatusOr<std::string> ExplicitParametersIn(std::vector<Entry> entries) {
+  std::string found;
+  for (const Entry& entry : entries) {
+    std::string_view der = entry.parameters;
+    const std::optional<key_file::Element> stated = key_file::TakeElement(der);
+    if (!stated) continue;
+    std::string spelt = entry.parameters;
+    if (stated->tag() == key_file::kOid) {
+      spelt = key_file::ExplicitParameters(key_file::Nid(*stated));
+    }
+    if (spelt.empty()) continue;
+    // A certificate beside the parameters may be for any curve.
+    if (!found.empty() && entry.kind != Entry::Kind::kOther) continue;
+    if (!found.empty() && found != spelt) {
+      return Holds("the parameters of several curves; keep one in each file");
+    }
+    found = std::move(spelt);
+  }
+  if (!found.empty()) return found;
+  const Entry& first = entries.front();
+  const bool broken = first.kind == Entry::Kind::kOther &&
+                      !first.problem.starts_with("no key") &&
+                      first.parameters.empty();
+  return Holds((broken ? first.problem : "no curve parameters") +
+               "; expected what `openssl ecparam -param_enc explicit` writes");
+}
+
+absl::StatusOr<const Curve*> DefineBinaryCurve(std::string_view, ByteView) {
+  return Invalid("this build has no binary curves");
+}
+
 }  // namespace
 
 absl::StatusOr<PrivateKey> LoadPrivateKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend) {
-  return LoadOne(ToPrivateKey, Need::kSigning, file, passphrase_file, backend);
+  return LoadOne(ToPrivateKey, {.signing = true}, file, passphrase_file,
+                 backend);
 }
 
 absl::StatusOr<PrivateKey> LoadAnyPrivateKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend) {
-  return LoadOne(ToPrivateKey, Need::kAnyCurve, file, passphrase_file, backend);
+  return LoadOne(ToPrivateKey, kAnyCurve, file, passphrase_file, backend);
 }
 
 absl::StatusOr<std::vector<PublicKey>> LoadPublicKeys(
     const std::filesystem::path& file,
-    const std::filesystem::path& passphrase_file, const Backend& backend) {
+    const std::filesystem::path& passphrase_file, const Backend& backend,
+    const Curve* curve) {
   using Keys = std::vector<PublicKey>;
-  return LoadWith(file, [&](std::vector<Entry> all) -> absl::StatusOr<Keys> {
-    Keys keys = key_file::VerifiersInSet(all);
-    if (!keys.empty()) return keys;
-    ASSIGN_OR_RETURN(
-        const PublicKey key,
-        ToPublicKey(OpenEntry(std::move(all), Need::kSigning, passphrase_file),
-                    backend));
-    return Keys{key};
-  });
+  return LoadWith(
+      file, curve, [&](std::vector<Entry> all) -> absl::StatusOr<Keys> {
+        Keys keys = key_file::VerifiersInSet(all);
+        const bool is_set = keys.size() > 1;
+        std::erase_if(keys, [curve](const PublicKey& key) {
+          return curve != nullptr && key.curve() != *curve;
+        });
+        if (!keys.empty()) return keys;
+        if (is_set)
+          return Holds(std::string("no key for the curve ") + curve->name);
+        ASSIGN_OR_RETURN(const PublicKey key,
+                         ToPublicKey(OpenEntry(std::move(all), {true, curve},
+                                               passphrase_file),
+                                     backend));
+        return Keys{key};
+      });
 }
 
 absl::StatusOr<PublicKey> LoadAnyPublicKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend) {
-  return LoadOne(ToPublicKey, Need::kAnyCurve, file, passphrase_file, backend);
+  return LoadOne(ToPublicKey, kAnyCurve, file, passphrase_file, backend);
 }
 
-absl::StatusOr<PublicKey> ParsePublicKey(ByteView content) {
-  return ParseOne(content, Need::kSigning);
+absl::StatusOr<PublicKey> ParsePublicKey(ByteView content, const Curve* curve) {
+  return ParseOne(content, {.signing = true, .curve = curve});
 }
 
-absl::StatusOr<PublicKey> ParseAnyPublicKey(ByteView content) {
-  return ParseOne(content, Need::kAnyCurve);
+absl::StatusOr<PublicKey> ParseAnyPublicKey(ByteView content,
+                                            const Curve* likely) {
+  return ParseOne(content, {.signing = false, .curve = likely});
+}
+
+absl::StatusOr<const Curve*> LoadGenericCurve(std::string_view definition) {
+  const size_t equals = definition.find('=');
+  if (equals == definition.npos || equals == 0 ||
+      equals + 1 == definition.size()) {
+    return Invalid("expected NAME=FILE, not \"", EscapeControls(definition),
+                   "\"");
+  }
+  const std::string name(definition.substr(0, equals));
+  const std::filesystem::path file = definition.substr(equals + 1);
+  if (CurveCalled(name) != nullptr) {
+    return Invalid("the name \"", EscapeControls(name), "\" is taken");
+  }
+  ASSIGN_OR_RETURN(const std::string der,
+                   LoadWith(file, nullptr, ExplicitParametersIn));
+  absl::StatusOr<const Curve*> curve = DefineBinaryCurve(name, AsBytes(der));
+  return curve.ok() ? curve : key_file::InFile(file, curve.status());
+}
+
+absl::StatusOr<const Curve*> ParseGenericCurve(std::string_view name,
+                                               ByteView content) {
+  ASSIGN_OR_RETURN(
+      const std::string der,
+      ExplicitParametersIn(key_file::ReadEntries(AsChars(content))));
+  return DefineBinaryCurve(name, AsBytes(der));
+}
+
+bool IsOfAnUndefinedCurve(const absl::Status& status) {
+  return absl::EndsWith(status.message(), key_file::kUndefinedCurve);
 }
 
 }  // namespace siglane

@@ -35,7 +35,7 @@ class ErrorMark {
   ~ErrorMark() { ERR_pop_to_mark(); }
 };
 
-// For a curve that signs.
+// For a curve that signs, and is not generic.
 inline int NidOf(const Curve& curve) {
   const int nist = EC_curve_nist2nid(curve.name);
   return nist != NID_undef ? nist : OBJ_sn2nid(curve.name);

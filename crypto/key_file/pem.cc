@@ -34,7 +34,8 @@ bool IsKnownLabel(std::string_view label) {
       "PRIVATEKEY",         "ECPRIVATEKEY",       "ENCRYPTEDPRIVATEKEY",
       "RSAPRIVATEKEY",      "PUBLICKEY",          "ECPUBLICKEY",
       "RSAPUBLICKEY",       "ECPARAMETERS",       "CERTIFICATE",
-      "TRUSTEDCERTIFICATE", "CERTIFICATEREQUEST", "NEWCERTIFICATEREQUEST"};
+      "TRUSTEDCERTIFICATE", "CERTIFICATEREQUEST", "NEWCERTIFICATEREQUEST",
+      "SM2PRIVATEKEY",      "SM2PARAMETERS"};
   return std::ranges::count(kKnown, label) > 0;
 }
 

@@ -5,10 +5,14 @@
 #include <openssl/pkcs12.h>
 #include <openssl/x509v3.h>
 
+#include <algorithm>
+#include <initializer_list>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/pem_writer.h"
 #include "crypto/key_file.h"
+#include "crypto/key_file/elements.h"
 #include "crypto/key_file/new_file.h"
 #include "crypto/key_file/openssl.h"
 #include "crypto/key_file/passphrase.h"
@@ -25,16 +29,45 @@ using key_file::View;
 // Of PBKDF2 with HMAC-SHA-256. OpenSSL's default of 2048 slows no guesser down.
 constexpr int kIterations = 600'000;
 
-// Null if OpenSSL fails.
+// An element of DER with `parts` as its content.
+SecretBytes Wrapped(key_file::Tag tag,
+                    std::initializer_list<std::string_view> parts) {
+  size_t size = 0;
+  for (const std::string_view part : parts) size += part.size();
+  SecretBytes element(der::SizeOf(size));
+  uint8_t* next = der::PutHeader(static_cast<der::Tag>(tag), size,
+                                 key_file::Writable(element));
+  for (const std::string_view part : parts) {
+    next = std::ranges::copy(AsBytes(part), next).out;
+  }
+  return element;
+}
+
+// As OpenSSL would write it, which cannot hold a key of every generic curve.
+// Not inlined, so that the SecretScope's end wipes its temporaries.
+[[gnu::noinline]] SecretBytes ToPkcs8(const PrivateKey& key) {
+  using enum key_file::Tag;
+  using namespace std::string_view_literals;
+  const Curve& curve = key.curve();
+  SecretBytes scalar(curve.scalar_bytes());
+  curve.WriteScalar(Number::FromWords(key.ExposeSecret()),
+                    key_file::Writable(scalar));
+  SecretBytes inner = Wrapped(kOctets, {View(scalar)});
+  if (curve.signs()) {
+    const SecretBytes bits =
+        Wrapped(kBits, {"\0"sv, AsChars(key.public_key().Point())});
+    inner = Wrapped(kSequence, {"\x02\x01\x01", View(inner),
+                                View(Wrapped(kExplicit1, {View(bits)}))});
+  }
+  return Wrapped(kSequence, {"\x02\x01\x00"sv, curve.algorithm,
+                             View(Wrapped(kOctets, {View(inner)}))});
+}
+
+// For a key that signs, on a curve that OpenSSL knows. Null if OpenSSL fails.
 Owned<EVP_PKEY, EVP_PKEY_free> ToOpenSsl(const PrivateKey& key) {
-  // Both of these take it little-endian, as it lies.
+  // It takes it little-endian, as it lies.
   const auto* secret = reinterpret_cast<const char*>(key.ExposeSecret().data());
   SecretBytes scalar(secret, secret + key.curve().bytes());
-  if (!key.curve().signs()) {
-    return Owned<EVP_PKEY, EVP_PKEY_free>(EVP_PKEY_new_raw_private_key_ex(
-        nullptr, key.curve().name, nullptr, key_file::Writable(scalar),
-        scalar.size()));
-  }
   Bytes point = key.public_key().Point();
   std::string curve = OBJ_nid2sn(key_file::NidOf(key.curve()));
   OSSL_PARAM parameters[] = {
@@ -55,11 +88,9 @@ Owned<EVP_PKEY, EVP_PKEY_free> ToOpenSsl(const PrivateKey& key) {
 }
 
 absl::StatusOr<SecretBytes> PrivateKeyPem(
-    const EVP_PKEY* key, const std::filesystem::path& passphrase_file) {
-  const Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free> info(
-      EVP_PKEY2PKCS8(key));
-  SecretBytes der = ToDer(info.get(), i2d_PKCS8_PRIV_KEY_INFO);
-  if (!der.empty() && !passphrase_file.empty()) {
+    const PrivateKey& key, const std::filesystem::path& passphrase_file) {
+  SecretBytes der = ToPkcs8(key);
+  if (!passphrase_file.empty()) {
     const auto passphrases = key_file::ReadPassphrases(passphrase_file);
     if (!passphrases.ok()) return passphrases.status();
     const SecretBytes& passphrase = passphrases->front();
@@ -67,10 +98,15 @@ absl::StatusOr<SecretBytes> PrivateKeyPem(
       return key_file::InFile(
           passphrase_file, key_file::Holds("no passphrase on its first line"));
     }
+    const uint8_t* next = key_file::Writable(der);
+    const Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free> info(
+        d2i_PKCS8_PRIV_KEY_INFO(nullptr, &next, static_cast<long>(der.size())));
     const Owned<X509_SIG, X509_SIG_free> sealed(
-        PKCS8_encrypt(-1, EVP_aes_256_cbc(), passphrase.data(),
-                      static_cast<int>(passphrase.size()), nullptr, 16,
-                      kIterations, info.get()));
+        info == nullptr
+            ? nullptr
+            : PKCS8_encrypt(-1, EVP_aes_256_cbc(), passphrase.data(),
+                            static_cast<int>(passphrase.size()), nullptr, 16,
+                            kIterations, info.get()));
     der = ToDer(sealed.get(), i2d_X509_SIG);
   }
   if (der.empty()) return absl::InternalError("OpenSSL cannot encode the key");
@@ -107,8 +143,7 @@ absl::Status WritePrivateKey(const PrivateKey& key,
                              const std::filesystem::path& passphrase_file) {
   const SecretScope scope;
   const key_file::ErrorMark mark;
-  const absl::StatusOr<SecretBytes> pem =
-      PrivateKeyPem(ToOpenSsl(key).get(), passphrase_file);
+  const absl::StatusOr<SecretBytes> pem = PrivateKeyPem(key, passphrase_file);
   if (!pem.ok()) return pem.status();
   return key_file::WriteNewFile(file, View(*pem), 0600);
 }

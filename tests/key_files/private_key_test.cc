@@ -110,7 +110,7 @@ TEST_F(KeyFileTest, EveryBitOfExplicitParametersCounts) {
 }
 
 TEST_F(KeyFileTest, SaysWhatAnUnusableFileHolds) {
-  ExpectRefused(OpenSsl("ecparam -name secp384r1 -genkey"), "curve P-384");
+  ExpectRefused(OpenSsl("ecparam -name secp224r1 -genkey"), "curve P-224");
   ExpectRefused(OpenSsl("ecparam -name secp256k1 -genkey"), "curve secp256k1");
   ExpectRefused(OpenSsl("genpkey -algorithm ed25519"), "algorithm ED25519");
   ExpectRefused(OpenSsl("genrsa 512"), "algorithm RSA");

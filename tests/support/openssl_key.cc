@@ -26,6 +26,18 @@ auto NewContext(EVP_PKEY* key) {
       EVP_PKEY_CTX_new(key, nullptr), EVP_PKEY_CTX_free);
 }
 
+// `start` is EVP_DigestSignInit_ex or EVP_DigestVerifyInit_ex.
+auto StartSm2(EVP_PKEY* key, std::string_view id, auto start) {
+  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(
+      EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  EVP_PKEY_CTX* inner = nullptr;
+  Require(start(context.get(), &inner, "SM3", nullptr, nullptr, key, nullptr) ==
+          1);
+  // OpenSSL 3's own default is the empty identity.
+  Require(id.empty() || EVP_PKEY_CTX_set1_id(inner, id.data(), id.size()) == 1);
+  return context;
+}
+
 }  // namespace
 
 OpenSslKey::OpenSslKey(EVP_PKEY* key) : key_(key, EVP_PKEY_free) {
@@ -36,7 +48,19 @@ OpenSslKey::OpenSslKey()
     : OpenSslKey(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256")) {}
 
 OpenSslKey OpenSslKey::On(const Curve& curve) {
-  return OpenSslKey(EVP_EC_gen(curve.name));
+  if (!curve.signs()) return NewX25519();
+  if (curve.sm2) return OpenSslKey(EVP_PKEY_Q_keygen(nullptr, nullptr, "SM2"));
+  // The parameters follow the identifier of the algorithm.
+  ByteView algorithm = AsBytes(curve.algorithm);
+  const ByteView der = der::Take(der::kSequence, algorithm).value().subspan(9);
+  const uint8_t* next = der.data();
+  const OpenSslKey parameters(
+      d2i_KeyParams(EVP_PKEY_EC, nullptr, &next, der.size()));
+  const auto context = NewContext(parameters.get());
+  EVP_PKEY* key = nullptr;
+  Require(EVP_PKEY_keygen_init(context.get()) == 1 &&
+          EVP_PKEY_keygen(context.get(), &key) == 1);
+  return OpenSslKey(key);
 }
 
 OpenSslKey OpenSslKey::NewX25519() {
@@ -61,8 +85,8 @@ std::string OpenSslKey::PrivatePem() const {
 std::string OpenSslKey::Scalar() const {
   BIGNUM* scalar = nullptr;
   Require(EVP_PKEY_get_bn_param(get(), OSSL_PKEY_PARAM_PRIV_KEY, &scalar) == 1);
-  std::string bytes(32, 0);
-  BN_bn2binpad(scalar, Writable(bytes), 32);
+  std::string bytes((EVP_PKEY_get_bits(get()) + 7) / 8, 0);
+  BN_bn2binpad(scalar, Writable(bytes), static_cast<int>(bytes.size()));
   BN_free(scalar);
   return bytes;
 }
@@ -75,7 +99,12 @@ std::string OpenSslKey::Spki() const {
 }
 
 PublicKey OpenSslKey::public_key() const {
-  return PublicKey::Parse(kP256, AsBytes(Spki())).value();
+  const std::string spki = Spki();
+  for (const Curve* curve : KnownCurves()) {
+    if (spki.find(curve->algorithm) == std::string::npos) continue;
+    return PublicKey::Parse(*curve, AsBytes(spki)).value();
+  }
+  throw std::runtime_error("the key's curve is not known");
 }
 
 std::string OpenSslKey::SignDigest(std::string_view digest) const {
@@ -98,6 +127,38 @@ bool OpenSslKey::VerifyDigest(std::string_view digest,
                       signature.size(), AsBytes(digest).data(), digest.size());
   ERR_clear_error();
   return result == 1;
+}
+
+std::string OpenSslKey::SignAs(std::string_view id,
+                               std::string_view message) const {
+  std::string signature(EVP_PKEY_get_size(get()), 0);
+  size_t size = signature.size();
+  Require(EVP_DigestSign(StartSm2(get(), id, EVP_DigestSignInit_ex).get(),
+                         Writable(signature), &size, AsBytes(message).data(),
+                         message.size()) == 1);
+  signature.resize(size);
+  return signature;
+}
+
+bool OpenSslKey::VerifyAs(std::string_view id, std::string_view message,
+                          std::string_view signature) const {
+  const int result =
+      EVP_DigestVerify(StartSm2(get(), id, EVP_DigestVerifyInit_ex).get(),
+                       AsBytes(signature).data(), signature.size(),
+                       AsBytes(message).data(), message.size());
+  ERR_clear_error();
+  return result == 1;
+}
+
+std::string OpenSslKey::Derive(const OpenSslKey& peer) const {
+  const auto context = NewContext(get());
+  std::string secret(sizeof(Number), 0);
+  size_t size = secret.size();
+  Require(EVP_PKEY_derive_init(context.get()) == 1 &&
+          EVP_PKEY_derive_set_peer(context.get(), peer.get()) == 1 &&
+          EVP_PKEY_derive(context.get(), Writable(secret), &size) == 1);
+  secret.resize(size);
+  return secret;
 }
 
 std::string OpenSslHash(const char* name, std::string_view message) {
