@@ -22,6 +22,7 @@
 #include "server/access/keyring.h"
 #include "server/access/reloader.h"
 #include "server/background/background_task.h"
+#include "server/config/curves.h"
 #include "server/monitoring/log.h"
 #include "server/monitoring/metrics.h"
 #include "server/process/cpus.h"
@@ -169,6 +170,7 @@ class Server {
           "--allow-unlocked-memory: keys and nonces that cannot be locked may "
           "be written to swap");
     }
+    RETURN_IF_ERROR(DefineCurves(options_));
     // Before the nonce pool, which takes the memory that can still be locked.
     keyring_.emplace(options_, **backend, transport_->addresses());
     RETURN_IF_ERROR(keyring_->Load(0, stop));
@@ -193,8 +195,9 @@ class Server {
 
   absl::Status StartRpc() {
     const Access& access = access_.emplace(*keyring_, audit_.get());
-    std::vector<Service> services = {SignatureService(*crypto_, access),
-                                     KeyAgreementService(*crypto_, access)};
+    std::vector<Service> services = {
+        SignatureService(*crypto_, access, metrics_),
+        KeyAgreementService(*crypto_, access, metrics_)};
     for (const Service& service : services) health_.Set(service.name, true);
     health_.Set(Health::kWholeServer, true);
     services.push_back(BgpsecService(*crypto_, access, router_keys_));

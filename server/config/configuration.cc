@@ -46,6 +46,10 @@ void Anchor(Kind kind, const fs::path& folder, std::string& value) {
   constexpr std::string_view kUnix = "unix:";
   if (kind == Kind::kPath && !value.empty() && value != "-") {
     value = folder / value;
+  } else if (kind == Kind::kNamedPath) {
+    const size_t path = value.find('=') + 1;
+    if (path == 0 || path == value.size()) return;
+    value = value.substr(0, path) + (folder / value.substr(path)).string();
   } else if (kind == Kind::kAddress && value.starts_with(kUnix) &&
              value != kUnix) {
     value = std::string(kUnix) + (folder / value.substr(kUnix.size())).string();

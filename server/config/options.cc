@@ -146,7 +146,7 @@ const std::vector<OptionSpec>& AllOptions() {
       NeedsKeys(Path("passphrase-file", "FILE", &Options::passphrase_file,
                      "File with the passphrase of encrypted keys")),
       NeedsKeys(Text("agreement-key", "KEY_ID", &Options::agreement_key,
-                     "Use a P-256 key for key agreement instead of signing")),
+                     "Use a key for key agreement instead of signing")),
       NeedsKeys(Text("bind-key", "KEY_ID=AS[,AS...]", &Options::bind_key,
                      "Let a key sign only paths, and only for these AS "
                      "numbers")),
@@ -175,6 +175,13 @@ const std::vector<OptionSpec>& AllOptions() {
                           ", or as many as can be locked)")),
       Switch("allow-unlocked-memory", &Options::allow_unlocked_memory,
              "Start even if secrets cannot be locked out of swap"),
+
+      Switch("binary-curves", &Options::binary_curves,
+             "Serve the deprecated binary curves too, such as sect163k1"),
+      Text("curve", "NAME=FILE", &Options::curve,
+           "Define a generic binary curve by its parameters, as openssl "
+           "ecparam writes them",
+           Kind::kNamedPath),
 
       Text("rtr", "HOST:PORT", &Options::rtr,
            "An RTR cache to take router keys from, the preferred one first"),

@@ -34,6 +34,9 @@ struct Options : TransportOptions {
   std::filesystem::path policy;
   std::filesystem::path audit_log;
 
+  bool binary_curves = false;
+  std::vector<std::string> curve;  // Each NAME=FILE.
+
   std::vector<std::string> rtr;
   std::filesystem::path router_keys;
   std::filesystem::path slurm;
@@ -53,7 +56,7 @@ struct Options : TransportOptions {
 };
 
 struct OptionSpec {
-  enum class Kind { kSwitch, kNumber, kText, kPath, kAddress };
+  enum class Kind { kSwitch, kNumber, kText, kPath, kNamedPath, kAddress };
   enum Sources { kAnywhere, kFlagOrVariable, kFlag };
   // Takes one value, and says what is wrong with it, if anything.
   using Setter = std::function<std::string(const std::string&, Options&)>;

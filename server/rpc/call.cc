@@ -322,6 +322,11 @@ class UnaryCall : public Call, private Job {
       }
     }
     if (status.ok()) route_->metrics.RecordBatch(counts);
+    if (status.ok() && plan_.totals != nullptr) {
+      for (size_t i = 0; i < counts.size(); ++i) {
+        if (counts[i] != 0) (*plan_.totals)[i] += counts[i];
+      }
+    }
     const grpc::ByteBuffer response =
         status.ok() ? Respond() : grpc::ByteBuffer();
     DropWork();

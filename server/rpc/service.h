@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -33,6 +34,7 @@ struct Caller {
 
 // Items by result, in the order of Method::results.
 using ResultCounts = std::array<uint32_t, 8>;
+using ResultTotals = std::array<std::atomic<uint64_t>, ResultCounts().size()>;
 
 struct SliceOutput {
   std::string bytes;  // This slice's part of the response.
@@ -59,6 +61,8 @@ struct Plan {
       on_end;
   // Has the slices' output, and the response made of it, wiped after use.
   bool secret_response = false;
+  // If set, the counts of a call that is answered are added to it.
+  ResultTotals* totals = nullptr;
 };
 
 // Any number of streams send it without a copy. It is not admitted as a

@@ -2,11 +2,13 @@
 #include <utility>
 #include <vector>
 
+#include "base/errors.h"
 #include "base/status_macros.h"
 #include "crypto/agreement.h"
 #include "crypto/curves/served.h"
 #include "crypto/secret/secret_memory.h"
 #include "proto/limits.h"
+#include "proto/wire_curves.h"
 #include "server/services/requests.h"
 #include "server/services/results.h"
 #include "server/services/services.h"
@@ -16,50 +18,71 @@ namespace siglane::server {
 namespace {
 
 // Two byte strings, a status, and their tags and lengths.
-constexpr size_t kMaxDeriveResultSize =
-    11 + ServedCurves::Largest([](const Curve& curve) {
-      return curve.bytes() + curve.point_bytes();
-    });
-static_assert(kMaxBatchItems * kMaxDeriveResultSize < kMaxResponseBytes);
+constexpr size_t DeriveResultSize(const Curve& curve) {
+  return 11 + curve.bytes() + curve.point_bytes();
+}
+static_assert(kMaxBatchItems * ServedCurves::Largest(DeriveResultSize) <
+              kMaxResponseBytes);
+
+std::vector<std::string> DeriveResults() { return {"ok", "bad_public_key"}; }
 
 class AgreementMethods {
  public:
-  explicit AgreementMethods(WorkerCrypto& crypto)
+  AgreementMethods(WorkerCrypto& crypto, Metrics& metrics)
       : crypto_(crypto),
-        slice_size_(crypto.backend().slice_size()),
-        results_(crypto.workers(), std::vector<Derivation>(slice_size_)) {}
+        derived_(crypto.curves(), &Curve::agrees, "DeriveBatch",
+                 DeriveResults(), metrics),
+        results_(crypto.workers(),
+                 std::vector<Derivation>(crypto.backend().slice_size())) {}
 
   // `key` is null for ephemeral keys.
-  Plan DeriveBatch(DeriveRequestView request, SharedKey key) {
+  absl::StatusOr<Plan> DeriveBatch(DeriveRequestView request, SharedKey key) {
+    ASSIGN_OR_RETURN(const Curve* const curve, CurveOf(request, key.get()));
     const size_t items = request.peers.size();
-    Plan plan{.slices = (items + slice_size_ - 1) / slice_size_,
+    const size_t size = crypto_.curves().SliceSize(*curve);
+    Plan plan{.slices = (items + size - 1) / size,
               .memory = request.peers.capacity() * sizeof(ByteView) +
-                        items * kMaxDeriveResultSize,
-              .secret_response = true};
+                        items * DeriveResultSize(*curve),
+              .secret_response = true,
+              .totals = derived_.Of(*curve)};
     if (key != nullptr) {
       wire::Writer(plan.tail).add_bytes(
           v1::DeriveBatchResponse::kSkiFieldNumber, AsChars(key->ski));
     }
-    plan.work = [this, request = std::move(request), key = std::move(key)](
-                    size_t slice, size_t worker, SliceOutput& output) {
-      return Derive(request, key.get(), slice, worker, output);
+    plan.work = [this, curve, size, all = std::move(request.peers),
+                 key = std::move(key)](size_t slice, size_t worker,
+                                       SliceOutput& output) {
+      const auto peers = absl::MakeConstSpan(all).subspan(slice * size, size);
+      return Derive(*curve, key.get(), peers, worker, output);
     };
     return plan;
   }
 
  private:
-  absl::Status Derive(const DeriveRequestView& request, const StoredKey* key,
-                      size_t slice, size_t worker, SliceOutput& output) {
+  absl::StatusOr<const Curve*> CurveOf(const DeriveRequestView& request,
+                                       const StoredKey* key) const {
+    const std::string_view name = request.curve.binary_name;
+    if (key != nullptr && !name.empty() && name != BinaryNameOf(key->curve())) {
+      return Invalid("binary_curve is not the key's curve, ",
+                     key->curve().name);
+    }
+    ASSIGN_OR_RETURN(
+        const Curve* const curve,
+        key != nullptr ? &key->curve() : crypto_.curves().Find(request.curve));
+    if (curve->agrees()) return curve;
+    return Invalid(curve->name, " is only for signatures");
+  }
+
+  absl::Status Derive(const Curve& curve, const StoredKey* key,
+                      absl::Span<const ByteView> peers, size_t worker,
+                      SliceOutput& output) {
     ASSIGN_OR_RETURN(Agreer* const agreer, crypto_.agreer(worker));
-    const auto peers = absl::MakeConstSpan(request.peers)
-                           .subspan(slice * slice_size_, slice_size_);
     const absl::Span<Derivation> results(results_[worker].data(), peers.size());
     RETURN_IF_ERROR(key != nullptr
                         ? agreer->Derive(key->agreement_key(), peers, results)
-                        : agreer->DeriveEphemeral(*request.ephemeral_curve,
-                                                  peers, results));
+                        : agreer->DeriveEphemeral(curve, peers, results));
 
-    ResultWriter response(output.bytes, peers.size() * kMaxDeriveResultSize);
+    ResultWriter response(output.bytes, peers.size() * DeriveResultSize(curve));
     for (const Derivation& result : results) {
       const bool ok = result.status == Derivation::Status::kOk;
       response.Add(ok ? v1::ITEM_STATUS_OK : v1::ITEM_STATUS_BAD_PUBLIC_KEY,
@@ -73,23 +96,24 @@ class AgreementMethods {
   }
 
   WorkerCrypto& crypto_;
-  const size_t slice_size_;
+  const ItemsByCurve derived_;
   std::vector<std::vector<Derivation>> results_;  // By worker. Left wiped.
 };
 
 }  // namespace
 
-Service KeyAgreementService(WorkerCrypto& crypto, const Access& access) {
+Service KeyAgreementService(WorkerCrypto& crypto, const Access& access,
+                            Metrics& metrics) {
   const auto derive =
       std::bind_front(&AgreementMethods::DeriveBatch,
-                      std::make_shared<AgreementMethods>(crypto));
+                      std::make_shared<AgreementMethods>(crypto, metrics));
   // Naming it from its descriptor also links that in, for reflection.
   const auto* const file = v1::DeriveBatchRequest::descriptor()->file();
   return {std::string(file->service(0)->full_name()),
           {{"DeriveBatch",
             access.KeyedMethod(KeyUse::kDeriveBatch, &DeriveRequestView::peers,
                                derive),
-            {"ok", "bad_public_key"}}}};
+            DeriveResults()}}};
 }
 
 }  // namespace siglane::server

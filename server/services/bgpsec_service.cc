@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "bgpsec/path/slices.h"
 #include "proto/limits.h"
+#include "server/monitoring/log.h"
 #include "server/services/requests.h"
 #include "server/services/results.h"
 #include "server/services/services.h"
@@ -84,6 +85,10 @@ class PathMethods {
 
   absl::StatusOr<Plan> SignPaths(SignPathsView request, SharedKey key) {
     const bgpsec::SignOptions& options = request.options;
+    if (key->curve() != kP256) {
+      return Invalid("the key ", Quoted(key->id), " is on ", key->curve().name,
+                     ", and BGPsec signs only with P-256");
+    }
     RETURN_IF_ERROR(key->binding.CheckPaths(key->id, options.local_as));
     size_t response_size = 0;
     for (const bgpsec::Route& route : request.routes) {

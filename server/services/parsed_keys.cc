@@ -2,8 +2,10 @@
 
 namespace siglane::server {
 
-void ParsedKeys::BeginSlice(absl::Span<const std::string_view> encoded,
-                            size_t items) {
+void ParsedKeys::BeginSlice(const Curve& curve,
+                            absl::Span<const std::string_view> encoded,
+                            size_t items, std::string_view sm2_id) {
+  curve_ = &curve;
   encoded_ = encoded;
   ++slice_;
   if (by_index_.size() < encoded.size()) by_index_.resize(encoded.size());
@@ -12,20 +14,29 @@ void ParsedKeys::BeginSlice(absl::Span<const std::string_view> encoded,
     by_bytes_.reserve(kCapacity);
     entries_.clear();
     entries_.reserve(kCapacity);
+    prefixes_.clear();
+  }
+  if (curve.sm2 && sm2_id != sm2_id_) {
+    sm2_id_ = sm2_id;
+    prefixes_.clear();
   }
 }
 
+const Sm2Prefix& ParsedKeys::PrefixOf(const PublicKey& key) {
+  return prefixes_.try_emplace(&key, key, AsBytes(sm2_id_)).first->second;
+}
+
 const PublicKey* ParsedKeys::Parse(std::string_view bytes) {
-  if (bytes.size() > sizeof(Entry::bytes)) return nullptr;
-  const auto found =
-      by_bytes_.find(absl::string_view(bytes.data(), bytes.size()));
+  // Explicit parameters may be spelt at greater length than the curve's own.
+  const size_t spare = curve_->form == Curve::Form::kBinary ? 256 : 0;
+  if (bytes.size() > PublicKey::SpkiSize(*curve_) + spare) return nullptr;
+  const auto found = by_bytes_.find(Name(curve_, {bytes.data(), bytes.size()}));
   if (found != by_bytes_.end()) return found->second;
-  entries_.push_back(
-      {.key = PublicKey::Parse(kDefaultCurve, AsBytes(bytes), *backend_)});
+  entries_.push_back({PublicKey::Parse(*curve_, AsBytes(bytes), *backend_),
+                      {bytes.begin(), bytes.end()}});
   Entry& entry = entries_.back();
-  bytes.copy(entry.bytes.data(), bytes.size());
   const PublicKey* key = entry.key ? &*entry.key : nullptr;
-  by_bytes_.emplace(absl::string_view(entry.bytes.data(), bytes.size()), key);
+  by_bytes_.emplace(Name(curve_, {entry.bytes.data(), bytes.size()}), key);
   return key;
 }
 

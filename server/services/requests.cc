@@ -2,9 +2,9 @@
 
 #include "base/errors.h"
 #include "base/status_macros.h"
+#include "crypto/sm2.h"
 #include "proto/limits.h"
 #include "proto/wire.h"
-#include "server/services/wire_curves.h"
 #include "siglane/v1/agreement.pb.h"
 #include "siglane/v1/bgpsec.pb.h"
 #include "siglane/v1/signature.pb.h"
@@ -38,7 +38,6 @@ void Collect(const wire::Field& field, uint32_t number, const char* what,
 
 std::optional<Hash> HashNumbered(int32_t number) {
   switch (number) {
-    case v1::HASH_UNSPECIFIED:
     case v1::HASH_SHA256:
       return Hash::kSha256;
     case v1::HASH_SHA384:
@@ -47,9 +46,21 @@ std::optional<Hash> HashNumbered(int32_t number) {
       return Hash::kSha512;
     case v1::HASH_SHA224:
       return Hash::kSha224;
+    case v1::HASH_SM3:
+      return Hash::kSm3;
     default:
       return std::nullopt;
   }
+}
+
+absl::Status CheckStated(const StatedCurve& curve) {
+  if (!v1::Curve_IsValid(curve.number)) {
+    return Invalid("unknown curve ", curve.number);
+  }
+  if (curve.number != v1::CURVE_BINARY && !curve.binary_name.empty()) {
+    return Invalid("binary_curve goes only with CURVE_BINARY");
+  }
+  return absl::OkStatus();
 }
 
 // A request to sign or to verify. `read_own` takes the fields that only it has.
@@ -62,13 +73,15 @@ absl::Status ReadBatch(std::string_view bytes, View& request, Read read_own) {
     Collect(field, Message::kItemsFieldNumber, "items", request.items, status);
     field.Get(Message::kHashFieldNumber, hash);
     field.Get(Message::kEncodingFieldNumber, encoding);
+    if (std::string_view id; field.Get(Message::kSm2IdFieldNumber, id)) {
+      request.sm2_id = id;
+    }
     read_own(field, status);
   }));
-  const std::optional<Hash> known = HashNumbered(hash);
-  if (!known) return Invalid("unknown hash ", hash);
+  request.hash = HashNumbered(hash);
+  if (!v1::Hash_IsValid(hash)) return Invalid("unknown hash ", hash);
   if (!v1::Encoding_IsValid(encoding))
     return Invalid("unknown encoding ", encoding);
-  request.hash = *known;
   if (encoding == v1::ENCODING_RAW) request.encoding = Encoding::kRaw;
   return absl::OkStatus();
 }
@@ -145,6 +158,23 @@ absl::Status MalformedRequest() {
   return Invalid("the request is not a well-formed Protobuf message");
 }
 
+absl::StatusOr<Hash> BatchView::HashOn(const Curve& curve) const {
+  const Hash chosen = hash.value_or(curve.sm2 ? Hash::kSm3 : Hash::kSha256);
+  if (!curve.sm2) {
+    if (sm2_id) return Invalid("sm2_id is only for SM2, not for ", curve.name);
+  } else if (chosen != Hash::kSm3) {
+    return Invalid("the hash of SM2 is SM3; state that, or no hash");
+  } else if (low_s) {
+    return Invalid("SM2 has no low s: a signature with n - s is not valid");
+  } else if (sm2_id && sm2_id->size() > kMaxSm2IdBytes) {
+    return Invalid("sm2_id has at most ", kMaxSm2IdBytes, " bytes");
+  }
+  if (chosen == Hash::kSm3 && !HasSm3()) {
+    return absl::FailedPreconditionError("the server's OpenSSL has no SM3");
+  }
+  return chosen;
+}
+
 absl::StatusOr<SignRequestView> SignRequestView::Parse(std::string_view bytes) {
   using Message = v1::SignBatchRequest;
   SignRequestView request;
@@ -163,9 +193,12 @@ absl::StatusOr<VerifyRequestView> VerifyRequestView::Parse(
   const auto read_own = [&](const wire::Field& field, absl::Status& status) {
     Collect(field, Message::kPublicKeysFieldNumber, "public keys",
             request.public_keys, status);
-    field.Get(Message::kRequireLowSFieldNumber, request.require_low_s);
+    field.Get(Message::kRequireLowSFieldNumber, request.low_s);
+    field.Get(Message::kCurveFieldNumber, request.curve.number);
+    field.Get(Message::kBinaryCurveFieldNumber, request.curve.binary_name);
   };
   RETURN_IF_ERROR(ReadBatch<Message>(bytes, request, read_own));
+  RETURN_IF_ERROR(CheckStated(request.curve));
   return request;
 }
 
@@ -198,16 +231,18 @@ absl::StatusOr<DeriveRequestView> DeriveRequestView::Parse(
     if (field.Get(Message::kEphemeralFieldNumber, curve))
       request.key_id.reset();
     field.Get(Message::kKeySkiFieldNumber, request.key_ski);
+    field.Get(Message::kBinaryCurveFieldNumber, request.curve.binary_name);
     Collect(field, Message::kPeerPublicKeysFieldNumber, "peer keys",
             request.peers, status);
   }));
   if (request.key_id) return request;
-  for (const auto& [number, served] : kWireCurves) {
-    if (number == curve) request.ephemeral_curve = served;
+  if (curve == v1::CURVE_UNSPECIFIED) {
+    return Invalid("the request needs a key_id, or a curve in ephemeral");
   }
-  if (request.ephemeral_curve != nullptr) return request;
-  if (curve != v1::CURVE_UNSPECIFIED) return Invalid("unknown curve ", curve);
-  return Invalid("the request needs a key_id, or a curve in ephemeral");
+  if (!request.key_ski.empty()) return Invalid("key_ski goes only with key_id");
+  request.curve.number = curve;
+  RETURN_IF_ERROR(CheckStated(request.curve));
+  return request;
 }
 
 absl::StatusOr<ValidatePathsView> ValidatePathsView::Parse(

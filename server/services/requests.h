@@ -17,35 +17,49 @@
 
 namespace siglane::server {
 
-struct SignRequestView {
+// The number is one of the contract's, and only a binary curve has a name.
+struct StatedCurve {
+  int32_t number = 0;
+  std::string_view binary_name;
+};
+
+// What the requests to sign and to verify have in common.
+struct BatchView {
+  // The hash to use, or which option the curve does not have.
+  absl::StatusOr<Hash> HashOn(const Curve& curve) const;
+
+  std::vector<std::string_view> items;
+  std::optional<Hash> hash;
+  Encoding encoding = Encoding::kDer;
+  bool low_s = false;  // To be made, or required.
+  std::optional<std::string_view> sm2_id;
+};
+
+struct SignRequestView : BatchView {
   static absl::StatusOr<SignRequestView> Parse(std::string_view bytes);
 
   std::string_view key_id;
   std::string_view key_ski;  // Empty for the current version.
-  std::vector<std::string_view> items;
-  Hash hash = Hash::kSha256;
-  Encoding encoding = Encoding::kDer;
-  bool low_s = false;
 };
 
-struct VerifyRequestView {
+struct VerifyRequestView : BatchView {
   static absl::StatusOr<VerifyRequestView> Parse(std::string_view bytes);
 
+  StatedCurve curve;
   std::vector<std::string_view> public_keys;
-  std::vector<std::string_view> items;
-  Hash hash = Hash::kSha256;
-  Encoding encoding = Encoding::kDer;
-  bool require_low_s = false;
 };
 
 struct InputView {
   enum class Kind { kNone, kDigest, kMessage };
 
-  // Nothing for no input, or a digest of the wrong length.
-  std::optional<Digest> ToDigest(const Curve& curve, Hash hash) const {
+  // Nothing for no input, or a digest of the wrong length. `prefix` gives the
+  // key's Sm2Prefix, and is called only for a message on SM2.
+  std::optional<Digest> ToDigest(const Curve& curve, Hash hash,
+                                 const auto& prefix) const {
     if (kind == Kind::kNone) return std::nullopt;
     if (kind == Kind::kDigest)
       return Digest::FromBytes(curve, hash, AsBytes(bytes));
+    if (curve.sm2) return prefix().DigestOf(AsBytes(bytes));
     return Digest::OfMessage(curve, hash, AsBytes(bytes));
   }
 
@@ -70,7 +84,7 @@ struct DeriveRequestView {
 
   std::optional<std::string_view> key_id;  // None for ephemeral keys.
   std::string_view key_ski;
-  const Curve* ephemeral_curve = nullptr;
+  StatedCurve curve;  // Of those. With a stored key, only the name may be set.
   std::vector<ByteView> peers;
 };
 

@@ -11,8 +11,10 @@ namespace siglane::server {
 
 inline constexpr char kBgpsecServiceName[] = "siglane.v1.BgpsecService";
 
-Service SignatureService(WorkerCrypto& crypto, const Access& access);
-Service KeyAgreementService(WorkerCrypto& crypto, const Access& access);
+Service SignatureService(WorkerCrypto& crypto, const Access& access,
+                         Metrics& metrics);
+Service KeyAgreementService(WorkerCrypto& crypto, const Access& access,
+                            Metrics& metrics);
 Service BgpsecService(WorkerCrypto& crypto, const Access& access,
                       const RouterKeyStore& router_keys);
 

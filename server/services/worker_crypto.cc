@@ -21,13 +21,13 @@ const char* NonceModeName(NonceMode mode) {
   return mode == NonceMode::kHedged ? "hedged" : "deterministic";
 }
 
-void LogNonces(const SigningEngine& signing) {
+void LogNonces(const SigningEngine& signing, size_t pool_capacity) {
   const NonceChoice& choice = signing.choice();
   if (choice.mode != NonceMode::kPool) {
     LogInfo("nonces: ", NonceModeName(choice.mode));
     return;
   }
-  LogInfo("nonces: pool of ", signing.stats().pool_capacity);
+  LogInfo("nonces: pool of ", pool_capacity);
   bool guarded = true;
   for (const GuardStatus& guard : signing.guards()) {
     LogInfo("nonce guard ", std::string(guard.name),
@@ -67,8 +67,7 @@ void ExportPool(Metrics& metrics, const std::string& pool,
 absl::StatusOr<std::unique_ptr<WorkerCrypto>> WorkerCrypto::Create(
     const Options& options, const Placement& placement, const Backend& backend,
     const KeyStore& keys) {
-  std::unique_ptr<WorkerCrypto> crypto(new WorkerCrypto);
-  crypto->backend_ = &backend;
+  std::unique_ptr<WorkerCrypto> crypto(new WorkerCrypto(options, backend));
   const SigningOptions signing{
       .mode = options.nonces,
       .signers = placement.workers,
@@ -99,10 +98,24 @@ absl::StatusOr<std::unique_ptr<WorkerCrypto>> WorkerCrypto::Create(
   return crypto;
 }
 
+SigningStats WorkerCrypto::AllNonces() const {
+  SigningStats all;
+  for (const Curve* curve : curves_.all()) {
+    if (!curve->signs()) continue;
+    const SigningStats one = signing_->stats(*curve);
+    all.pool_capacity += one.pool_capacity;
+    all.pool_depth += one.pool_depth;
+    all.pooled += one.pooled;
+    all.shortfall += one.shortfall;
+    all.faults += one.faults;
+  }
+  return all;
+}
+
 // Once there are any.
 void WorkerCrypto::LogSecrets() {
   std::call_once(secrets_logged_, [this] {
-    LogNonces(*signing_);
+    LogNonces(*signing_, AllNonces().pool_capacity);
     if (signing_->scratch_locked()) return;
     LogWarning(
         "the memory lock limit leaves no room for scratch memory, which holds "
@@ -126,23 +139,31 @@ void WorkerCrypto::MixKeys(const KeyStore& keys) {
 
 void WorkerCrypto::ExportSecrets(Metrics& metrics) const {
   ExportPool(metrics, "siglane_nonce_pool", "Nonces",
-             [this] { return signing_->stats(); });
+             [this] { return AllNonces(); });
   metrics.AddCounter(
       "siglane_nonce_faults_total",
       "Nonces and key agreements that failed a check and were made again.",
       [this] {
-        uint64_t faults = 0;
-        for (const Curve* curve : ServedCurves::kAll) {
-          if (curve->signs()) faults += signing_->stats(*curve).faults;
-          faults += signing_->ephemeral_stats(*curve).faults;
+        uint64_t faults = AllNonces().faults;
+        for (const Curve* curve : curves_.all()) {
+          if (curve->agrees())
+            faults += signing_->ephemeral_stats(*curve).faults;
         }
         return faults;
       });
 
-  for (const Curve* curve : ServedCurves::kAll) {
-    ExportPool(metrics, "siglane_ephemeral_pool", "Ephemeral keys",
-               [this, curve] { return signing_->ephemeral_stats(*curve); },
-               {{"curve", curve->label}});
+  for (const Curve* curve : curves_.all()) {
+    const Metrics::Labels labels = {{"curve", curve->label}};
+    if (curve->signs()) {
+      ExportPool(
+          metrics, "siglane_curve_nonce_pool", "A curve's nonces",
+          [this, curve] { return signing_->stats(*curve); }, labels);
+    }
+    if (curve->agrees()) {
+      ExportPool(
+          metrics, "siglane_ephemeral_pool", "Ephemeral keys",
+          [this, curve] { return signing_->ephemeral_stats(*curve); }, labels);
+    }
   }
 
   for (size_t i = 0; i < signing_->guards().size(); ++i) {

@@ -14,6 +14,7 @@
 #include "server/keys/key_store.h"
 #include "server/monitoring/metrics.h"
 #include "server/process/cpus.h"
+#include "server/services/offered_curves.h"
 
 namespace siglane::server {
 
@@ -27,6 +28,7 @@ class WorkerCrypto {
       const Backend& backend, const KeyStore& keys);
 
   const Backend& backend() const { return *backend_; }
+  const OfferedCurves& curves() const { return curves_; }
   size_t workers() const { return verifiers_.size(); }
 
   // Each for that worker's thread alone. There are signers only if there are
@@ -42,12 +44,15 @@ class WorkerCrypto {
   void Export(Metrics& metrics) const;
 
  private:
-  WorkerCrypto() = default;
+  WorkerCrypto(const Options& options, const Backend& backend)
+      : backend_(&backend), curves_(options, backend) {}
 
+  SigningStats AllNonces() const;
   void LogSecrets();
   void ExportSecrets(Metrics& metrics) const;
 
-  const Backend* backend_ = nullptr;
+  const Backend* const backend_;
+  const OfferedCurves curves_;
   std::once_flag secrets_logged_;
   std::unique_ptr<SigningEngine> signing_;
   std::unique_ptr<KeyCache> cache_;

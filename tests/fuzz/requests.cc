@@ -1,6 +1,6 @@
 // The server's own readers of requests, against Protobuf's. They take and
 // refuse the same messages and find the same values, with two exceptions: ours
-// refuse groups, and do not ask that a key id be UTF-8.
+// refuse groups, and do not ask that a key's or a curve's name be UTF-8.
 
 #include "server/services/requests.h"
 
@@ -37,12 +37,11 @@ bool HasGroup(const Message& message) {
   });
 }
 
-// Every request that names a key does so in field 1.
-bool KeyIdMayNotBeUtf8(std::string_view input) {
+bool MayNotBeUtf8(std::string_view input, int number) {
   UnknownFieldSet fields;
   return fields.ParseFromArray(input.data(), static_cast<int>(input.size())) &&
-         AnyField(fields, [](const UnknownField& field) {
-           return field.number() == 1 &&
+         AnyField(fields, [number](const UnknownField& field) {
+           return field.number() == number &&
                   field.type() == UnknownField::TYPE_LENGTH_DELIMITED &&
                   std::ranges::any_of(field.length_delimited(),
                                       [](uint8_t c) { return c >= 0x80; });
@@ -66,6 +65,15 @@ void CheckInput(const InputView& ours, const Item& item) {
              (item.has_digest() ? item.digest() : item.message()));
 }
 
+bool IsWellStated(v1::Curve curve, const std::string& name) {
+  return v1::Curve_IsValid(curve) &&
+         (name.empty() || curve == v1::CURVE_BINARY);
+}
+bool CurveIsWellStated(const v1::SignBatchRequest&) { return true; }
+bool CurveIsWellStated(const v1::VerifyBatchRequest& request) {
+  return IsWellStated(request.curve(), request.binary_curve());
+}
+
 // The items, if the request and each of them can be read by both.
 template <class Item, class View, class Message>
 std::vector<Item> CheckBatch(std::string_view input,
@@ -76,12 +84,17 @@ std::vector<Item> CheckBatch(std::string_view input,
   for (size_t i = 0; i < items.size(); ++i) {
     accepted &= parse(ours->items[i], items[i]);
   }
-  FUZZ_CHECK(accepted == (Read(input, theirs, theirs.items()) &&
-                          v1::Hash_IsValid(theirs.hash()) &&
-                          v1::Encoding_IsValid(theirs.encoding())));
+  FUZZ_CHECK(accepted ==
+             (Read(input, theirs, theirs.items()) &&
+              CurveIsWellStated(theirs) && v1::Hash_IsValid(theirs.hash()) &&
+              v1::Encoding_IsValid(theirs.encoding())));
   if (!accepted) return {};
-  constexpr size_t kDigestSizes[] = {32, 32, 48, 64, 28};
-  FUZZ_CHECK(DigestSize(ours->hash) == kDigestSizes[theirs.hash()]);
+  constexpr std::optional<Hash> kHashes[] = {std::nullopt,  Hash::kSha256,
+                                             Hash::kSha384, Hash::kSha512,
+                                             Hash::kSha224, Hash::kSm3};
+  FUZZ_CHECK(ours->hash == kHashes[theirs.hash()]);
+  FUZZ_CHECK(ours->sm2_id.has_value() == theirs.has_sm2_id() &&
+             ours->sm2_id.value_or("") == theirs.sm2_id());
   FUZZ_CHECK((ours->encoding == Encoding::kRaw) ==
              (theirs.encoding() == v1::ENCODING_RAW));
   FUZZ_CHECK(static_cast<int>(items.size()) == theirs.items_size());
@@ -93,7 +106,8 @@ void CheckSign(std::string_view input) {
   v1::SignBatchRequest theirs;
   const auto items = CheckBatch(input, ours, theirs, server::ParseSignItem);
   if (items.empty()) return;
-  FUZZ_CHECK(ours->key_id == theirs.key_id() && ours->low_s == theirs.low_s());
+  FUZZ_CHECK(ours->key_id == theirs.key_id() && ours->low_s == theirs.low_s() &&
+             ours->key_ski == theirs.key_ski());
   for (size_t i = 0; i < items.size(); ++i) {
     CheckInput(items[i], theirs.items(i));
   }
@@ -104,7 +118,9 @@ void CheckVerify(std::string_view input) {
   v1::VerifyBatchRequest theirs;
   const auto items = CheckBatch(input, ours, theirs, server::ParseVerifyItem);
   if (items.empty()) return;
-  FUZZ_CHECK(ours->require_low_s == theirs.require_low_s());
+  FUZZ_CHECK(ours->low_s == theirs.require_low_s() &&
+             ours->curve.number == theirs.curve() &&
+             ours->curve.binary_name == theirs.binary_curve());
   FUZZ_CHECK(std::ranges::equal(ours->public_keys, theirs.public_keys()));
   for (size_t i = 0; i < items.size(); ++i) {
     CheckInput(items[i].input, theirs.items(i));
@@ -148,6 +164,7 @@ void CheckSignPaths(std::string_view input) {
   if (!ours.ok()) return;
   const bgpsec::SignOptions& options = ours->options;
   FUZZ_CHECK(ours->key_id == theirs.key_id() &&
+             ours->key_ski == theirs.key_ski() &&
              options.local_as == theirs.local_as() &&
              options.target_as == theirs.target_as() &&
              options.originate == theirs.originate() &&
@@ -161,13 +178,16 @@ void CheckDerive(std::string_view input) {
   v1::DeriveBatchRequest theirs;
   FUZZ_CHECK(ours.ok() ==
              (theirs.ParseFromString(std::string(input)) && !HasGroup(theirs) &&
-              (theirs.has_key_id() || theirs.ephemeral() == v1::CURVE_P256 ||
-               theirs.ephemeral() == v1::CURVE_X25519)));
+              (theirs.has_key_id() ||
+               (theirs.ephemeral() != v1::CURVE_UNSPECIFIED &&
+                theirs.key_ski().empty() &&
+                IsWellStated(theirs.ephemeral(), theirs.binary_curve())))));
   if (!ours.ok()) return;
   FUZZ_CHECK(ours->key_id.has_value() == theirs.has_key_id() &&
              ours->key_id.value_or("") == theirs.key_id());
-  FUZZ_CHECK((ours->ephemeral_curve == &kX25519) ==
-             (theirs.ephemeral() == v1::CURVE_X25519));
+  FUZZ_CHECK(ours->curve.number == theirs.ephemeral() &&
+             ours->curve.binary_name == theirs.binary_curve() &&
+             ours->key_ski == theirs.key_ski());
   FUZZ_CHECK(
       std::ranges::equal(ours->peers, theirs.peer_public_keys(), {}, AsChars));
 }
@@ -176,12 +196,17 @@ void CheckDerive(std::string_view input) {
 
 void Run(std::string_view input) {
   const google::protobuf::LogSilencer silencer;
-  CheckVerify(input);
+  if (!MayNotBeUtf8(input, v1::VerifyBatchRequest::kBinaryCurveFieldNumber)) {
+    CheckVerify(input);
+  }
   CheckValidatePaths(input);
-  if (KeyIdMayNotBeUtf8(input)) return;
+  // Every request that names a key does so in field 1.
+  if (MayNotBeUtf8(input, 1)) return;
   CheckSign(input);
   CheckSignPaths(input);
-  CheckDerive(input);
+  if (!MayNotBeUtf8(input, v1::DeriveBatchRequest::kBinaryCurveFieldNumber)) {
+    CheckDerive(input);
+  }
 }
 
 std::vector<std::string> Seeds() {
@@ -191,10 +216,14 @@ std::vector<std::string> Seeds() {
   sign.add_items()->set_message(std::string(130, 'm'));
   sign.set_hash(v1::HASH_SHA384);
   sign.set_low_s(true);
+  sign.set_sm2_id("");
+  sign.set_key_ski("ski");
 
   v1::VerifyBatchRequest verify;
   verify.add_public_keys("point");
   verify.set_encoding(v1::ENCODING_RAW);
+  verify.set_curve(v1::CURVE_BINARY);
+  verify.set_binary_curve("name");
   v1::VerifyItem& item = *verify.add_items();
   item.set_key_index(300);
   item.set_digest("digest");

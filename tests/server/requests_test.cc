@@ -47,7 +47,7 @@ class MessageMaker {
   std::string Fields(int depth) {
     std::string out;
     for (size_t count = Below(7); count > 0; --count) {
-      const uint32_t number = 1 + Below(6);
+      const uint32_t number = 1 + Below(8);
       const size_t kind = Below(10);
       if (kind < 6) {
         const std::string content =
@@ -59,7 +59,7 @@ class MessageMaker {
         out += content;
       } else if (kind < 9) {
         AppendVarint(wire::VarintTag(number), out);
-        AppendVarint(Below(6) | (Below(8) == 0 ? random_() << 31 : 0), out);
+        AppendVarint(Below(7) | (Below(8) == 0 ? random_() << 31 : 0), out);
       } else {
         const bool wide = Below(2) == 0;
         AppendVarint(number << 3 | (wide ? wire::kFixed64 : wire::kFixed32),
@@ -96,7 +96,13 @@ std::optional<std::string> Expected(const std::string& bytes) {
     return std::nullopt;
   }
   request.DiscardUnknownFields();
-  if (request.hash() == 0) request.set_hash(v1::HASH_SHA256);
+  if constexpr (requires { request.curve(); }) {
+    const bool may_be_named = request.curve() == v1::CURVE_BINARY;
+    if (!v1::Curve_IsValid(request.curve()) ||
+        (!may_be_named && !request.binary_curve().empty())) {
+      return std::nullopt;
+    }
+  }
   if (request.encoding() == 0) request.set_encoding(v1::ENCODING_DER);
   return request.SerializeAsString();
 }
@@ -111,8 +117,10 @@ void CopyInput(const InputView& input, Item& item) {
 template <class View, class Request>
 std::string WithFormat(const View& view, Request& request) {
   constexpr v1::Hash kHashes[] = {v1::HASH_SHA224, v1::HASH_SHA256,
-                                  v1::HASH_SHA384, v1::HASH_SHA512};
-  request.set_hash(kHashes[static_cast<int>(view.hash)]);
+                                  v1::HASH_SHA384, v1::HASH_SHA512,
+                                  v1::HASH_SM3};
+  if (view.hash) request.set_hash(kHashes[static_cast<int>(*view.hash)]);
+  if (view.sm2_id) request.set_sm2_id(std::string(*view.sm2_id));
   request.set_encoding(view.encoding == Encoding::kRaw ? v1::ENCODING_RAW
                                                        : v1::ENCODING_DER);
   return request.SerializeAsString();
@@ -123,6 +131,7 @@ std::optional<std::string> OurSignRequest(const std::string& bytes) {
   if (!view.ok()) return std::nullopt;
   v1::SignBatchRequest request;
   request.set_key_id(std::string(view->key_id));
+  request.set_key_ski(std::string(view->key_ski));
   request.set_low_s(view->low_s);
   for (const std::string_view item : view->items) {
     InputView input;
@@ -136,7 +145,9 @@ std::optional<std::string> OurVerifyRequest(const std::string& bytes) {
   const auto view = VerifyRequestView::Parse(bytes);
   if (!view.ok()) return std::nullopt;
   v1::VerifyBatchRequest request;
-  request.set_require_low_s(view->require_low_s);
+  request.set_require_low_s(view->low_s);
+  request.set_curve(static_cast<v1::Curve>(view->curve.number));
+  request.set_binary_curve(std::string(view->curve.binary_name));
   for (const std::string_view key : view->public_keys) {
     request.add_public_keys(std::string(key));
   }
@@ -151,11 +162,11 @@ std::optional<std::string> OurVerifyRequest(const std::string& bytes) {
   return WithFormat(*view, request);
 }
 
-// Protobuf refuses a key id that is not UTF-8. For us it names no key.
-bool KeyIdsAreAscii(const std::string& bytes) {
+// Protobuf refuses a name that is not UTF-8. For us it names no key or curve.
+bool NamesAreAscii(const std::string& bytes, uint32_t number) {
   wire::Reader reader(bytes);
   for (wire::Field field; reader.Next(field);) {
-    if (field.tag == wire::BytesTag(1) &&
+    if (field.tag == wire::BytesTag(number) &&
         std::ranges::any_of(field.bytes, [](char c) { return c & 0x80; })) {
       return false;
     }
@@ -169,10 +180,11 @@ TEST(RequestsTest, AgreeWithTheGeneratedParser) {
   int accepted = 0;
   for (int round = 0; round < kRounds; ++round) {
     const std::string bytes = maker.Next();
+    if (!NamesAreAscii(bytes, 7)) continue;
     const auto expected = Expected<v1::VerifyBatchRequest>(bytes);
     ASSERT_EQ(OurVerifyRequest(bytes), expected) << round;
     accepted += expected.has_value();
-    if (!KeyIdsAreAscii(bytes)) continue;
+    if (!NamesAreAscii(bytes, 1)) continue;
     ASSERT_EQ(OurSignRequest(bytes), Expected<v1::SignBatchRequest>(bytes))
         << round;
   }
@@ -230,16 +242,50 @@ TEST(ParsedKeysTest, FindsKeysByTheirBytesWhateverTheIndex) {
   const std::string spkis[] = {a.Spki(), b.Spki()};
   ParsedKeys keys(*Backend::Select().value());
   const std::string_view first[] = {spkis[0], spkis[1], spkis[0], "bad"};
-  keys.BeginSlice(first, 4);
+  keys.BeginSlice(kP256, first, 4);
   EXPECT_EQ(*keys.Find(0), a.public_key());
   EXPECT_EQ(keys.Find(2), keys.Find(0));
   EXPECT_EQ(keys.Find(3), nullptr);
   EXPECT_EQ(keys.Find(UINT32_MAX), nullptr);
 
   const std::string_view second[] = {spkis[1]};
-  keys.BeginSlice(second, 2);
+  keys.BeginSlice(kP256, second, 2);
   EXPECT_EQ(*keys.Find(0), b.public_key());
   EXPECT_EQ(keys.Find(2), nullptr);
+}
+
+TEST(ParsedKeysTest, TheSameBytesAreAnotherKeyOnAnotherCurve) {
+  // Half of all x have a point on each of these curves.
+  std::string point(33, '\x02');
+  while (!PublicKey::Parse(kP256, AsBytes(point)) ||
+         !PublicKey::Parse(kSm2, AsBytes(point))) {
+    ++point.back();
+  }
+  const std::string_view encoded[] = {point};
+  ParsedKeys keys(*Backend::Select().value());
+  for (const Curve* curve : {&kP256, &kSm2, &kP384, &kP256}) {
+    keys.BeginSlice(*curve, encoded, 1);
+    const PublicKey* found = keys.Find(0);
+    EXPECT_EQ(found ? std::optional(*found) : std::nullopt,
+              PublicKey::Parse(*curve, AsBytes(point)))
+        << curve->name;
+  }
+}
+
+TEST(ParsedKeysTest, AKeysPrefixFollowsTheIdentityAndOutlivesNoKey) {
+  ParsedKeys keys(*Backend::Select().value());
+  for (int round = 0; round < 2; ++round) {
+    const std::string spki = test::OpenSslKey::On(kSm2).Spki();
+    const std::string_view encoded[] = {spki};
+    // So many items make it forget, and the next key takes this one's place.
+    size_t items = ParsedKeys::kCapacity;
+    for (const std::string_view id : {"a", "", "b", "a"}) {
+      keys.BeginSlice(kSm2, encoded, std::exchange(items, 1), id);
+      const PublicKey& key = *keys.Find(0);
+      EXPECT_EQ(keys.PrefixOf(key).bytes(),
+                Sm2Prefix(key, AsBytes(id)).bytes());
+    }
+  }
 }
 
 TEST(ParsedKeysTest, ResultsLastTheSliceWhenItFillsUp) {
@@ -251,7 +297,7 @@ TEST(ParsedKeysTest, ResultsLastTheSliceWhenItFillsUp) {
       owned.push_back(std::to_string(slice * 500 + owned.size()));
     }
     const std::vector<std::string_view> encoded(owned.begin(), owned.end());
-    keys.BeginSlice(encoded, encoded.size());
+    keys.BeginSlice(kP256, encoded, encoded.size());
     const PublicKey* found = keys.Find(0);
     for (uint32_t i = 1; i < 500; ++i) ASSERT_EQ(keys.Find(i), nullptr);
     ASSERT_EQ(*found, key.public_key());
