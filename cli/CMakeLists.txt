@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS batch/*.cc bgpsec/*.cc calls/*.cc items/*.cc)
 add_library(siglane_cli_items OBJECT ${sources} command.cc)
 target_link_libraries(siglane_cli_items PUBLIC
-  siglane_crypto siglane_bgpsec siglane_client siglane_files
+  siglane_crypto siglane_bgpsec siglane_client siglane_files siglane_proto
   nlohmann_json::nlohmann_json absl::str_format)
 
 # What runs once: all the flags, with CLI11, and the reports. -O1 is the least

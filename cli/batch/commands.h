@@ -15,6 +15,7 @@ struct BatchFlags {
   client::CallOptions call;
   std::string signature_file;   // To sign or verify.
   std::string public_key_file;  // The signer's, or the peer's.
+  std::string curve;            // Of that key.
   std::string passphrase_file;  // To verify, as are the next two.
   bool quiet = false;           // Valid items are only counted.
   bool json = false;

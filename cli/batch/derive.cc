@@ -16,6 +16,7 @@
 #include "crypto/backend.h"
 #include "crypto/key_file.h"
 #include "crypto/key_file/new_file.h"
+#include "proto/wire_curves.h"
 
 namespace siglane::cli {
 namespace {
@@ -27,20 +28,13 @@ struct Agreement {
   std::optional<PublicKey> ephemeral;
 };
 
-uint32_t LibraryCurve(const Curve& curve) {
-  return curve == kP256 ? SIGLANE_P256 : SIGLANE_X25519;
-}
-
 class DeriveCommand {
  public:
   DeriveCommand(const BatchFlags& flags, Client& client, const Backend& backend)
-      : flags_(flags), client_(client), backend_(backend) {}
+      : flags_(flags), client_(client), backend_(backend), finder_(client) {}
 
   absl::StatusOr<ExitCode> Run() {
-    if (!flags_.source.ephemeral) {
-      ASSIGN_OR_RETURN(key_, FindServerKey(client_, flags_.source.key_id,
-                                           SIGLANE_FOR_AGREEMENT));
-    }
+    RETURN_IF_ERROR(ChooseKey());
     const auto derive_lines = [this](auto& batch) {
       return DeriveLines(batch);
     };
@@ -93,14 +87,37 @@ class DeriveCommand {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<PublicKey> ParsePeer(const std::string& text) const {
-    absl::StatusOr<PublicKey> peer = ParseAnyPublicKey(AsBytes(text));
-    if (!peer.ok() || !key_ || key_->curve == LibraryCurve(peer->curve())) {
-      return peer;
+  absl::Status ChooseKey() {
+    if (!flags_.curve.empty()) {
+      ASSIGN_OR_RETURN(curve_, ChooseCurve(flags_.curve, &client_));
     }
-    return Invalid("is on ", CurveName(LibraryCurve(peer->curve())),
-                   ", but the key \"", key_->id, "\" is on ",
-                   CurveName(key_->curve));
+    const ItemSource& source = flags_.source;
+    if (source.ephemeral) return absl::OkStatus();
+    ASSIGN_OR_RETURN(
+        key_, FindServerKey(client_, source.key_id, SIGLANE_FOR_AGREEMENT,
+                            source.key_ski));
+    ASSIGN_OR_RETURN(const Curve* const own, CurveOf(*key_));
+    if (curve_ != nullptr && curve_ != own) {
+      return Invalid("--curve is ", curve_->name, ", but the key \"", key_->id,
+                     "\" is on ", own->name);
+    }
+    curve_ = own;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<PublicKey> ParsePeer(const std::string& text) {
+    ASSIGN_OR_RETURN(PublicKey peer, finder_.Read([&] {
+      return ParseAnyPublicKey(AsBytes(text), curve_);
+    }));
+    const Curve& curve = peer.curve();
+    if (curve_ != nullptr && curve != *curve_) {
+      return Invalid(
+          "is on ", curve.name, ", but ",
+          key_ ? "the key \"" + key_->id + "\" is on " : "--curve is ",
+          curve_->name);
+    }
+    if (curve.agrees()) return peer;
+    return Invalid("is on ", curve.name, ", which is only for signatures");
   }
 
   // One for each item, empty if it has or gets an error. Errors about a peer's
@@ -108,11 +125,15 @@ class DeriveCommand {
   absl::StatusOr<std::vector<Agreement>> Derive(std::vector<Item>& batch,
                                                 const char* subject) {
     std::vector<const Curve*> curves;
-    std::vector<siglane_derive_item> sent;
+    MixedCall<siglane_derive_item> call;
     for (Item& item : batch) {
       if (key_ && !item.key_id.empty() && item.key_id != key_->id) {
         item.error = absl::StrCat(R"("key_id" is ")", item.key_id,
                                   R"(", but the key in use is )", key_->id);
+      }
+      if (key_ && !item.key_ski.empty() && item.key_ski != key_->ski) {
+        item.error =
+            R"("key_ski" is not that of the key in use; give --key-ski)";
       }
       if (!item.error.empty()) continue;
       const absl::StatusOr<PublicKey> peer = ParsePeer(item.public_key);
@@ -122,11 +143,16 @@ class DeriveCommand {
       }
       item.public_key = AsChars(peer->Point());
       curves.push_back(&peer->curve());
-      sent.push_back({key_ ? key_->id.c_str() : nullptr,
-                      BytesOf(item.public_key),
-                      key_ ? 0 : LibraryCurve(peer->curve())});
+      if (key_) {
+        call.Add({key_->id.c_str(), BytesOf(item.public_key)},
+                 {.key_ski = flags_.source.key_ski});
+      } else {
+        call.Add({nullptr, BytesOf(item.public_key),
+                  static_cast<uint32_t>(WireNumberOf(peer->curve()))},
+                 {.binary_curve = BinaryNameOf(peer->curve())});
+      }
     }
-    const std::vector<Client::Result> results = client_.Call(sent);
+    const std::vector<Client::Result> results = call.Run(client_);
 
     std::vector<Agreement> agreed(batch.size());
     for (size_t i = 0, next = 0; i < batch.size(); ++i) {
@@ -135,6 +161,10 @@ class DeriveCommand {
       const siglane_result& result = *results[next++];
       if (result.status == SIGLANE_BAD_PUBLIC_KEY) {
         batch[i].error = absl::StrCat(subject, "is not a usable point");
+        continue;
+      }
+      if (!key_ && RefusesTheCurve(result, WireNumberOf(curve))) {
+        batch[i].error = result.error;
         continue;
       }
       if (result.status != SIGLANE_OK) return client::ToStatus(result);
@@ -158,6 +188,8 @@ class DeriveCommand {
   const BatchFlags& flags_;
   Client& client_;
   const Backend& backend_;
+  CurveFinder finder_;
+  const Curve* curve_ = nullptr;    // Of the key, or of the flag.
   std::optional<Client::Key> key_;  // Unless each item gets a fresh one.
   Tally tally_;
 };

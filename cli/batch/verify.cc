@@ -4,7 +4,7 @@
 #include <array>
 #include <numeric>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
@@ -100,47 +100,69 @@ class VerifyReport {
   Tally tally_;
 };
 
-absl::StatusOr<Outcome> OutcomeOf(const siglane_result& result) {
-  if (result.status == SIGLANE_BAD_PUBLIC_KEY) return Outcome::kBadPublicKey;
-  if (result.status == SIGLANE_BAD_INPUT) return Outcome::kBadInput;
-  if (result.status != SIGLANE_OK) return client::ToStatus(result);
-  if (result.verdict == SIGLANE_MALFORMED) return Outcome::kMalformed;
-  return result.verdict == SIGLANE_VALID ? Outcome::kValid : Outcome::kInvalid;
-}
+using KeyList = std::vector<Client::Key>;
 
-std::string WhyMalformed(const Item& item) {
+std::string WhyMalformed(const Item& item, const Client::Key& key) {
   if (item.signature.empty()) return "the signature is empty";
+  const size_t raw = 2 * CurveOf(key).value_or(&kDefaultCurve)->scalar_bytes();
   if (item.format.encoding == Encoding::kRaw) {
-    return item.signature.starts_with('\x30')
-               ? "the signature is not 64 bytes; it may need --encoding der"
-               : "the signature is not 64 bytes";
+    return absl::StrCat("the signature is not ", raw, " bytes",
+                        item.signature.starts_with('\x30')
+                            ? "; it may need --encoding der"
+                            : "");
   }
-  return item.signature.size() == 64
+  return item.signature.size() == raw
              ? "the signature is not DER; it may need --encoding raw"
              : "the signature is not minimal DER";
 }
 
-absl::StatusOr<std::vector<std::string>> LoadSpkis(const BatchFlags& flags) {
-  ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
-  // A private key's file may stand in for the public key, and is held briefly.
-  AllowUnlockedSecrets();
-  const absl::StatusOr<std::vector<PublicKey>> keys =
-      LoadPublicKeys(flags.public_key_file, flags.passphrase_file, *backend);
-  if (!keys.ok()) return Invalid(keys.status().message());
-  std::vector<std::string> spkis;
-  for (const PublicKey& key : *keys) spkis.emplace_back(AsChars(key.Spki()));
-  return spkis;
+// An item on its way to a verdict. It is valid if any of its keys finds it so.
+struct Trial {
+  // Keeps the outcome that comes nearest to valid, and the first such.
+  void Note(Outcome found, std::string_view cause = "") {
+    if (outcome && *outcome <= found) return;
+    outcome = found;
+    item.error = cause;
+  }
+
+  Item& item;
+  absl::Span<const Client::Key> keys;  // Those yet to be tried.
+  std::optional<Outcome> outcome;
+};
+
+absl::Status NoteResult(const siglane_result& result, Trial& trial) {
+  const Client::Key& key = trial.keys.front();
+  if (RefusesTheCurve(result, key.curve)) {
+    trial.Note(Outcome::kBadPublicKey, result.error);
+  } else if (result.status == SIGLANE_BAD_PUBLIC_KEY) {
+    trial.Note(Outcome::kBadPublicKey);
+  } else if (result.status == SIGLANE_BAD_INPUT) {
+    trial.Note(Outcome::kBadInput);
+  } else if (result.status != SIGLANE_OK) {
+    return client::ToStatus(result);
+  } else if (result.verdict == SIGLANE_MALFORMED) {
+    trial.Note(Outcome::kMalformed, WhyMalformed(trial.item, key));
+  } else {
+    trial.Note(result.verdict == SIGLANE_VALID ? Outcome::kValid
+                                               : Outcome::kInvalid);
+  }
+  return absl::OkStatus();
 }
 
 class VerifyCommand {
  public:
   VerifyCommand(const BatchFlags& flags, Client& client, size_t passed_over)
-      : flags_(flags), client_(client), report_(flags, passed_over) {}
+      : flags_(flags),
+        client_(client),
+        finder_(client),
+        report_(flags, passed_over) {}
 
   absl::StatusOr<ExitCode> Run() {
     RETURN_IF_ERROR(ChooseKeys());
+    ASSIGN_OR_RETURN(const auto hashings, HashingsOfFiles());
     const absl::Status status = ForEachBatch(
-        flags_.source, [this](auto& batch) { return VerifyBatch(batch); });
+        flags_.source, [this](auto& batch) { return VerifyBatch(batch); },
+        hashings);
     report_.PrintSummary(status.ok());
     RETURN_IF_ERROR(status);
     RETURN_IF_ERROR(FlushOutput());
@@ -149,17 +171,71 @@ class VerifyCommand {
 
  private:
   absl::Status ChooseKeys() {
-    if (!flags_.public_key_file.empty()) {
-      ASSIGN_OR_RETURN(trusted_keys_, LoadSpkis(flags_));
-    } else if (!flags_.source.key_id.empty()) {
-      ASSIGN_OR_RETURN(
-          const Client::Key key,
-          FindServerKey(client_, flags_.source.key_id, SIGLANE_FOR_SIGNING));
-      trusted_keys_ = {key.public_key};
-    } else if (!flags_.source.files.empty()) {
-      return Invalid("give --public-key FILE or --key ID");
+    if (!flags_.curve.empty()) {
+      ASSIGN_OR_RETURN(curve_, ChooseCurve(flags_.curve, &client_));
+      if (!curve_->signs()) {
+        return Invalid("--curve: ", curve_->name, " is only for key agreement");
+      }
+    }
+    const std::string& id = flags_.source.key_id;
+    if (!flags_.public_key_file.empty()) return LoadKeys();
+    if (id.empty()) {
+      return flags_.source.files.empty()
+                 ? absl::OkStatus()
+                 : Invalid("give --public-key FILE or --key ID");
+    }
+    RETURN_IF_ERROR(FindServerKey(client_, id, SIGLANE_FOR_SIGNING).status());
+    RETURN_IF_ERROR(ListServerKeys(id));
+    trusted_keys_ = server_keys_[id];
+    return trusted_keys_.empty() ? Invalid(NoSuchKey(id)) : absl::OkStatus();
+  }
+
+  absl::Status LoadKeys() {
+    ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
+    // A private key's file may stand in for the public key, and is held
+    // briefly.
+    AllowUnlockedSecrets();
+    const absl::StatusOr<std::vector<PublicKey>> keys = finder_.Read([&] {
+      return LoadPublicKeys(flags_.public_key_file, flags_.passphrase_file,
+                            *backend, curve_);
+    });
+    if (!keys.ok()) return Invalid(keys.status().message());
+    for (const PublicKey& key : *keys) trusted_keys_.push_back(AsListed(key));
+    return absl::OkStatus();
+  }
+
+  // Every published version, the current one first. An empty `id` is all ids.
+  absl::Status ListServerKeys(const std::string& id) {
+    ASSIGN_OR_RETURN(KeyList keys, client::ListKeyVersions(client_, id));
+    std::ranges::sort(keys, {}, &Client::Key::state);
+    server_keys_.clear();
+    for (Client::Key& key : keys) {
+      if (key.purpose != SIGLANE_FOR_SIGNING) continue;
+      if (curve_ != nullptr && CurveName(key) != curve_->name) continue;
+      server_keys_[key.id].push_back(std::move(key));
     }
     return absl::OkStatus();
+  }
+
+  std::string NoSuchKey(const std::string& id) const {
+    return "the server has no signing key \"" + id + "\"" +
+           (curve_ == nullptr ? "" : std::string(" on ") + curve_->name);
+  }
+
+  // An error if the flags suit none of the keys.
+  absl::StatusOr<std::vector<Hashing>> HashingsOfFiles() const {
+    std::vector<Hashing> hashings;
+    if (flags_.source.files.empty()) return hashings;
+    absl::Status unsuited;
+    for (const Client::Key& key : trusted_keys_) {
+      const auto hashing = Hashing::For(key, flags_.source.NewItem().format);
+      unsuited.Update(hashing.status());
+      if (hashing.ok() && std::ranges::count(hashings, *hashing) == 0) {
+        hashings.push_back(*hashing);
+      }
+    }
+    if (hashings.empty()) return unsuited;
+    return hashings;
   }
 
   // The verdict if the item's error is set, and else kInvalid.
@@ -185,96 +261,107 @@ class VerifyCommand {
     return Outcome::kInvalid;
   }
 
-  // Gives the item its signature, and its key as a SubjectPublicKeyInfo, or an
-  // error and the verdict for that.
-  Outcome Prepare(Item& item) {
-    if (!item.error.empty()) return Outcome::kBadInput;
-    if (!item.file.empty()) return ReadSignature(item);
-    // Whoever wrote the line must not choose the key in the user's place.
-    if (!trusted_keys_.empty()) return Outcome::kInvalid;
+  // Null if the item's error is set instead.
+  const KeyList* KeysOfLine(Item& item) {
     if (!item.public_key.empty()) {
       const auto [known, added] = parsed_keys_.try_emplace(item.public_key);
-      if (added) known->second = ParsePublicKey(AsBytes(item.public_key));
-      if (known->second.ok()) {
-        item.public_key = AsChars(known->second->Spki());
-      } else {
-        item.error =
-            absl::StrCat("\"public_key\" ", known->second.status().message());
+      if (added) {
+        const absl::StatusOr<PublicKey> key = finder_.Read(
+            [&] { return ParsePublicKey(AsBytes(item.public_key), curve_); });
+        known->second = key.ok()
+                            ? absl::StatusOr<KeyList>(KeyList{AsListed(*key)})
+                            : key.status();
       }
+      if (known->second.ok()) return &*known->second;
+      item.error =
+          absl::StrCat("\"public_key\" ", known->second.status().message());
     } else if (item.key_id.empty()) {
       item.error = R"("public_key" is missing; or give --public-key or --key)";
-    } else if (const auto key = server_keys_.find(item.key_id);
-               key != server_keys_.end()) {
-      item.public_key = key->second;
+    } else if (const auto keys = server_keys_.find(item.key_id);
+               keys != server_keys_.end()) {
+      return &keys->second;
     } else {
-      item.error = "the server has no signing key \"" + item.key_id + "\"";
+      item.error = NoSuchKey(item.key_id);
     }
-    return item.error.empty() ? Outcome::kInvalid : Outcome::kBadPublicKey;
+    return nullptr;
   }
 
-  absl::Status ListKeysIfNamed(const std::vector<Item>& batch) {
-    const auto names_one = [](const Item& item) {
-      return item.public_key.empty() && !item.key_id.empty();
-    };
-    if (!trusted_keys_.empty() || std::ranges::none_of(batch, names_one)) {
-      return absl::OkStatus();
+  // With its keys, or else with its verdict.
+  Trial Prepare(Item& item) {
+    if (!item.error.empty()) return {item, {}, Outcome::kBadInput};
+    if (!item.file.empty()) {
+      const Outcome outcome = ReadSignature(item);
+      if (!item.error.empty()) return {item, {}, outcome};
     }
-    ASSIGN_OR_RETURN(const auto keys, client::ListKeys(client_));
-    server_keys_.clear();
-    for (const Client::Key& key : keys) {
-      if (key.purpose != SIGLANE_FOR_SIGNING) continue;
-      server_keys_[key.id] = key.public_key;
-    }
-    return absl::OkStatus();
+    // Whoever wrote the line must not choose the key in the user's place.
+    if (!trusted_keys_.empty()) return {item, trusted_keys_};
+    if (const KeyList* keys = KeysOfLine(item)) return {item, *keys};
+    return {item, {}, Outcome::kBadPublicKey};
   }
 
-  // Judges the items that are kInvalid so far, with `key` or else their own.
-  absl::Status Try(const std::string* key, const std::vector<Item>& batch,
-                   std::vector<Outcome>& outcomes) {
-    std::vector<siglane_verify_item> sent;
-    for (size_t i = 0; i < batch.size(); ++i) {
-      if (outcomes[i] != Outcome::kInvalid) continue;
-      const Item& item = batch[i];
-      sent.push_back({BytesOf(key == nullptr ? item.public_key : *key),
-                      BytesOf(item.digest), BytesOf(item.signature)});
-      SetFormat(item.format, item.low_s, sent.back());
+  // Hashes the item for the next key that suits it. False if there is none.
+  static bool MoveToASuitedKey(Trial& trial) {
+    for (; !trial.keys.empty(); trial.keys.remove_prefix(1)) {
+      const auto hashing = Hashing::For(trial.keys.front(), trial.item.format);
+      if (hashing.ok() && trial.item.HashWith(*hashing)) return true;
+      trial.Note(Outcome::kBadInput, std::string(hashing.status().message()));
     }
-    const std::vector<Client::Result> results = client_.Call(sent);
-    auto next = results.begin();
-    for (Outcome& outcome : outcomes) {
-      if (outcome != Outcome::kInvalid) continue;
-      ASSIGN_OR_RETURN(outcome, OutcomeOf(**next++));
+    return false;
+  }
+
+  // Tries one more key on each item that is not yet valid. False if none is
+  // left to try.
+  absl::StatusOr<bool> TryNextKeys(std::vector<Trial>& trials) {
+    MixedCall<siglane_verify_item> call;
+    std::vector<Trial*> tried;
+    for (Trial& trial : trials) {
+      if (trial.outcome == Outcome::kValid || !MoveToASuitedKey(trial))
+        continue;
+      const Client::Key& key = trial.keys.front();
+      siglane_verify_item sent = {BytesOf(key.public_key),
+                                  BytesOf(trial.item.digest),
+                                  BytesOf(trial.item.signature)};
+      SetFormat(trial.item, sent);
+      call.Add(sent, {key.curve, key.binary_curve});
+      tried.push_back(&trial);
     }
-    return absl::OkStatus();
+    const std::vector<Client::Result> results = call.Run(client_);
+    for (size_t i = 0; i < tried.size(); ++i) {
+      RETURN_IF_ERROR(NoteResult(*results[i], *tried[i]));
+      tried[i]->keys.remove_prefix(1);
+    }
+    return !tried.empty();
   }
 
   absl::Status VerifyBatch(std::vector<Item>& batch) {
-    RETURN_IF_ERROR(ListKeysIfNamed(batch));
-    parsed_keys_.clear();
-    std::vector<Outcome> outcomes;
-    outcomes.reserve(batch.size());
-    for (Item& item : batch) outcomes.push_back(Prepare(item));
-
-    if (trusted_keys_.empty()) RETURN_IF_ERROR(Try(nullptr, batch, outcomes));
-    for (const std::string& key : trusted_keys_) {
-      RETURN_IF_ERROR(Try(&key, batch, outcomes));
+    const auto names_a_key = [](const Item& item) {
+      return item.public_key.empty() && !item.key_id.empty();
+    };
+    if (trusted_keys_.empty() && std::ranges::any_of(batch, names_a_key)) {
+      RETURN_IF_ERROR(ListServerKeys(""));
     }
-    for (size_t i = 0; i < batch.size(); ++i) {
-      if (outcomes[i] == Outcome::kMalformed && batch[i].error.empty()) {
-        batch[i].error = WhyMalformed(batch[i]);
-      }
-      report_.Add(batch[i], outcomes[i]);
+    parsed_keys_.clear();
+    std::vector<Trial> trials;
+    trials.reserve(batch.size());
+    for (Item& item : batch) trials.push_back(Prepare(item));
+
+    for (bool more = true; more;) {
+      ASSIGN_OR_RETURN(more, TryNextKeys(trials));
+    }
+    for (const Trial& trial : trials) {
+      report_.Add(trial.item, trial.outcome.value());
     }
     return absl::OkStatus();
   }
 
   const BatchFlags& flags_;
   Client& client_;
-  // From the flags. An item is valid if any of them finds it so.
-  std::vector<std::string> trusted_keys_;
+  CurveFinder finder_;
+  const Curve* curve_ = nullptr;  // If the flags state it.
+  KeyList trusted_keys_;          // From the flags.
   // For one batch: the lines' keys by their text, and the server's by their id.
-  absl::flat_hash_map<std::string, absl::StatusOr<PublicKey>> parsed_keys_;
-  absl::flat_hash_map<std::string, std::string> server_keys_;
+  absl::node_hash_map<std::string, absl::StatusOr<KeyList>> parsed_keys_;
+  absl::node_hash_map<std::string, KeyList> server_keys_;
   VerifyReport report_;
 };
 

@@ -1,7 +1,11 @@
 #include "cli/calls/server_keys.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
+#include "base/escape.h"
+#include "base/status_macros.h"
 
 namespace siglane::cli {
 
@@ -27,6 +31,10 @@ absl::StatusOr<Client::Key> ChooseKey(std::vector<Client::Key> keys,
   if (keys.empty()) {
     return absl::NotFoundError(
         absl::StrCat("the server has no key for ", PurposeName(purpose)));
+  }
+  // A caller may be shown keys that it cannot use.
+  if (id.empty() && std::ranges::any_of(keys, &Client::Key::usable)) {
+    std::erase_if(keys, [](const Client::Key& key) { return !key.usable; });
   }
   if (id.empty() && keys.size() == 1) return keys.front();
 
@@ -61,9 +69,18 @@ absl::StatusOr<Client::Key> FindServerKey(Client& client, const std::string& id,
   return key;
 }
 
-const char* CurveName(uint32_t curve) {
-  if (curve == SIGLANE_P256) return "P-256";
-  return curve == SIGLANE_X25519 ? "X25519" : "unknown";
+absl::StatusOr<Client::Key> FindServerKey(Client& client, const std::string& id,
+                                          uint32_t purpose,
+                                          const std::string& ski) {
+  ASSIGN_OR_RETURN(Client::Key current, FindServerKey(client, id, purpose));
+  if (ski.empty() || ski == current.ski) return current;
+  ASSIGN_OR_RETURN(auto versions, client::ListKeyVersions(client, current.id));
+  for (Client::Key& version : versions) {
+    if (version.ski == ski) return std::move(version);
+  }
+  return absl::NotFoundError(absl::StrCat("the key \"", current.id,
+                                          "\" has no version with the SKI ",
+                                          UpperHex(ski)));
 }
 
 const char* PurposeName(uint32_t purpose) {

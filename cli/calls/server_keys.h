@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "cli/calls/curves.h"
 #include "cli/items/items.h"
 #include "client/call_options.h"
 
@@ -17,16 +18,21 @@ namespace siglane::cli {
 absl::StatusOr<Client::Key> FindServerKey(Client& client, const std::string& id,
                                           uint32_t purpose);
 
-const char* CurveName(uint32_t curve);
+// The same, or if `ski` is not empty, that version of it.
+absl::StatusOr<Client::Key> FindServerKey(Client& client, const std::string& id,
+                                          uint32_t purpose,
+                                          const std::string& ski);
+
 const char* PurposeName(uint32_t purpose);
 
+// For an item that has been hashed.
 template <class LibraryItem>
-void SetFormat(Format format, bool low_s, LibraryItem& item) {
+void SetFormat(const Item& from, LibraryItem& item) {
   constexpr uint32_t kHashes[] = {SIGLANE_SHA224, SIGLANE_SHA256,
-                                  SIGLANE_SHA384, SIGLANE_SHA512};
-  item.hash = kHashes[static_cast<int>(format.hash)];
-  if (format.encoding == Encoding::kRaw) item.flags |= SIGLANE_RAW;
-  if (low_s) item.flags |= SIGLANE_LOW_S;
+                                  SIGLANE_SHA384, SIGLANE_SHA512, SIGLANE_SM3};
+  item.hash = kHashes[static_cast<int>(from.hashing.value().hash)];
+  if (from.format.encoding == Encoding::kRaw) item.flags |= SIGLANE_RAW;
+  if (from.format.low_s) item.flags |= SIGLANE_LOW_S;
 }
 
 }  // namespace siglane::cli

@@ -29,8 +29,15 @@ void DeclareItemFlags(CLI::App& app, ItemSource& source,
           ->excludes(files);
   DeclareText(app, "--signature", "FILE", signature_file, signature_help)
       ->excludes(lines);
-  const char* hashes = "sha224, sha256 (default), sha384 or sha512";
-  DeclareParsed(app, "--hash", "NAME", source.hash, ParseHash, hashes, hashes);
+  const char* hashes = "sha224, sha256, sha384, sha512 or sm3";
+  DeclareParsed(app, "--hash", "NAME", source.hash, ParseHash, hashes,
+                "sha224, sha256, sha384, sha512 or sm3 (default: sm3 on SM2, "
+                "and sha256 on every other curve)");
+  app.add_option_function<std::string>(
+         "--sm2-id", [&source](const std::string& id) { source.sm2_id = id; },
+         "On SM2, the signer's identity, which may be \"\" (default: "
+         "1234567812345678)")
+      ->type_name("TEXT");
   const char* encodings = "der (default) or raw";
   DeclareParsed(app, "--encoding", "NAME", source.encoding, ParseEncoding,
                 encodings, encodings);
@@ -48,6 +55,18 @@ void DeclareItemFlags(CLI::App& app, ItemSource& source,
   });
 }
 
+CLI::Option* DeclareKeySki(CLI::App& app, ItemSource& source) {
+  return DeclareParsed(app, "--key-ski", "HEX", source.key_ski, ParseSki,
+                       "40 hex digits",
+                       "Which version of that key (default: the current one)");
+}
+
+void DeclareCurve(CLI::App& app, std::string& curve) {
+  DeclareText(app, "--curve", "NAME[=FILE]", curve,
+              "Take only keys of this curve; FILE has a generic curve's "
+              "parameters (default: each key's own)");
+}
+
 }  // namespace
 
 Action DeclareSign(CLI::App& app) {
@@ -55,6 +74,7 @@ Action DeclareSign(CLI::App& app) {
   flags->source.purpose = ItemSource::Purpose::kSign;
   DeclareText(app, "--key", "ID", flags->source.key_id,
               "The id of the server's key (default: its only one for signing)");
+  DeclareKeySki(app, flags->source);
   DeclareItemFlags(app, flags->source, flags->signature_file,
                    "Where one file's signature goes (default: FILE.sig); - is "
                    "standard output");
@@ -74,8 +94,9 @@ Action DeclareVerify(CLI::App& app) {
       ->type_name("FILE")
       ->needs(file);
   DeclareText(app, "--key", "ID", flags->source.key_id,
-              "Or the id of one of the server's keys")
+              "Or the id of one of the server's keys, in any published version")
       ->excludes(file);
+  DeclareCurve(app, flags->curve);
   DeclareItemFlags(
       app, flags->source, flags->signature_file,
       "One file's signature (default: FILE.sig); - is standard input");
@@ -101,10 +122,13 @@ Action DeclareDerive(CLI::App& app) {
   CLI::Option* key = DeclareText(
       app, "--key", "ID", flags->source.key_id,
       "The id of the server's key (default: its only one for agreement)");
+  CLI::Option* version = DeclareKeySki(app, flags->source);
+  DeclareCurve(app, flags->curve);
   CLI::Option* ephemeral =
       app.add_flag("--ephemeral", flags->source.ephemeral,
                    "Use a fresh key for each peer, on the peer's curve")
-          ->excludes(key);
+          ->excludes(key)
+          ->excludes(version);
   DeclareText(app, "--ephemeral-out", "FILE", flags->ephemeral_file,
               "Where that key's public half goes, as PEM")
       ->needs(ephemeral)

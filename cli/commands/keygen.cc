@@ -10,11 +10,11 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "base/errors.h"
 #include "base/escape.h"
 #include "base/status_macros.h"
+#include "cli/calls/curves.h"
 #include "cli/command.h"
 #include "cli/commands/flags.h"
 #include "crypto/backend.h"
@@ -27,7 +27,7 @@ namespace {
 
 struct KeygenFlags {
   std::string file;
-  const Curve* curve = &kDefaultCurve;
+  std::string curve = kDefaultCurve.name;
   std::string passphrase_file;
   std::string public_key_file;
   std::string request_file;
@@ -39,16 +39,6 @@ std::optional<uint32_t> ParseRouterId(const std::string& text) {
   in_addr address{};
   if (inet_pton(AF_INET, text.c_str(), &address) != 1) return std::nullopt;
   return ntohl(address.s_addr);
-}
-
-// Under any name that OpenSSL, TLS or the wire contract has for it.
-std::optional<const Curve*> ParseKeygenCurve(const std::string& text) {
-  const std::string name = absl::AsciiStrToLower(text);
-  if (name == "x25519") return &kX25519;
-  for (const char* known : {"p-256", "p256", "prime256v1", "secp256r1"}) {
-    if (name == known) return &kP256;
-  }
-  return std::nullopt;
 }
 
 // All of them, or none.
@@ -71,14 +61,14 @@ absl::Status WriteFiles(const KeygenFlags& flags, const PrivateKey& key,
   return absl::IsInternal(status) ? status : Invalid(status.message());
 }
 
-absl::StatusOr<PrivateKey> MakeKey(const KeygenFlags& flags,
+absl::StatusOr<PrivateKey> MakeKey(const KeygenFlags& flags, const Curve& curve,
                                    std::string& request) {
   prctl(PR_SET_DUMPABLE, 0);
   // The key is about to go to disk, so a low lock limit is no reason to stop.
   AllowUnlockedSecrets();
   ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
-  ASSIGN_OR_RETURN(PrivateKey key,
-                   PrivateKey::Generate(*flags.curve, *backend));
+  RETURN_IF_ERROR(backend->SelfTestOnce(curve));
+  ASSIGN_OR_RETURN(PrivateKey key, PrivateKey::Generate(curve, *backend));
   if (!flags.request_file.empty()) {
     ASSIGN_OR_RETURN(
         request, RouterCertificateRequestPem(key, flags.asn, flags.router_id));
@@ -87,11 +77,15 @@ absl::StatusOr<PrivateKey> MakeKey(const KeygenFlags& flags,
 }
 
 absl::StatusOr<ExitCode> Keygen(const KeygenFlags& flags) {
-  if (!flags.request_file.empty() && *flags.curve != kP256) {
-    return Invalid("--csr needs a P-256 key: an X25519 key cannot sign");
+  ASSIGN_OR_RETURN(const Curve* const curve, ChooseCurve(flags.curve));
+  if (!flags.request_file.empty() && *curve != kP256) {
+    return Invalid("--csr needs a P-256 key: ",
+                   curve->signs() ? "it is for BGPsec, and `openssl req -new "
+                                    "-key FILE` makes other requests"
+                                  : "an X25519 key cannot sign");
   }
   std::string request;
-  const absl::StatusOr<PrivateKey> key = MakeKey(flags, request);
+  const absl::StatusOr<PrivateKey> key = MakeKey(flags, *curve, request);
   if (!key.ok()) return absl::InternalError(key.status().message());
   RETURN_IF_ERROR(WriteFiles(flags, *key, request));
   absl::PrintF("%s: new %s key, SKI %s\n", EscapeControls(flags.file),
@@ -114,9 +108,9 @@ Action DeclareKeygen(CLI::App& app) {
   };
   add_file("file", flags->file, "The new private key, as PKCS#8 PEM")
       ->required();
-  DeclareParsed(app, "--curve", "NAME", flags->curve, ParseKeygenCurve,
-                "P-256 or X25519",
-                "P-256 (the default), or X25519 for key agreement only");
+  DeclareText(app, "--curve", "NAME[=FILE]", flags->curve,
+              "P-256 (the default), P-384, P-521, SM2, X25519, or a binary "
+              "curve such as sect163k1; FILE has a generic curve's parameters");
   add_file("--passphrase-file", flags->passphrase_file,
            "Encrypt it with this file's first line");
   add_file("--public-key", flags->public_key_file, "Also write the public key");

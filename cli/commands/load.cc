@@ -8,6 +8,7 @@
 
 #include "base/errors.h"
 #include "base/status_macros.h"
+#include "cli/calls/curves.h"
 #include "cli/command.h"
 #include "cli/commands/flags.h"
 #include "cli/load/report.h"
@@ -41,6 +42,7 @@ struct Flags {
   std::vector<size_t> batch_sizes = {1024};
   unsigned sign_percent = 0;
   std::string key;
+  std::string curve;
   std::optional<size_t> key_count;
   std::string popularity = "uniform";
 
@@ -66,7 +68,7 @@ const std::map<std::string, Popularity>& Popularities() {
 
 absl::StatusOr<loadtest::Report> Measure(
     const Flags& flags, absl::Span<const Connection> connections,
-    const loadtest::RunOptions& options) {
+    loadtest::RunOptions options) {
   SignatureMix mix = {.batch_sizes = flags.batch_sizes,
                       .sign_percent = flags.sign_percent,
                       .popularity = Popularities().at(flags.popularity)};
@@ -75,11 +77,20 @@ absl::StatusOr<loadtest::Report> Measure(
     mix.keys = flags.calls ? SignatureMix::kMaxKeys : 100'000;
   }
   mix.keys = flags.key_count.value_or(mix.keys);
+  const Curve* curve = nullptr;
+  if (!flags.curve.empty()) {
+    ASSIGN_OR_RETURN(curve, ChooseCurve(flags.curve));
+    if (!curve->signs()) {
+      return Invalid("--curve: ", curve->name, " is only for key agreement");
+    }
+  }
   if (flags.sign_percent > 0) {
     ASSIGN_OR_RETURN(mix.signing_key,
                      loadtest::FindSigningKey(connections[0], flags.key,
-                                              Seconds(flags.timeout)));
+                                              Seconds(flags.timeout), curve));
+    curve = &mix.signing_key->public_key.curve();
   }
+  if (curve != nullptr) options.curve = mix.curve = curve;
   const auto on_progress = [&](uint64_t done, uint64_t total) {
     options.on_progress("preparing", "items", done, total);
   };
@@ -213,6 +224,9 @@ void DeclareWorkload(CLI::App& app, Flags& flags) {
   app.add_option(
       "--key", flags.key,
       "The id of the key to sign with (default: the server's first)");
+  DeclareText(app, "--curve", "NAME[=FILE]", flags.curve,
+              "The curve of every key; FILE has a generic curve's parameters "
+              "(default: the signing key's, or P-256)");
   DeclareCount(app, "--key-count", flags.key_count, 1, SignatureMix::kMaxKeys,
                "Keys to verify with, up to 1000000 (default: 1000, or more "
                "if each is new)");
@@ -230,7 +244,7 @@ void DeclareTable(CLI::App& app, Flags& flags) {
       "Validate a table of BGPsec routes once, then sign it onward");
   for (const char* other :
        {"--sign-percent", "--key-count", "--popularity", "--rate", "--duration",
-        "--calls", "--warmup-calls"}) {
+        "--calls", "--warmup-calls", "--curve"}) {
     table->excludes(other);
   }
   table->needs(app.add_option("--router-keys", flags.router_keys,

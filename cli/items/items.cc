@@ -13,6 +13,7 @@
 #include "cli/items/json_lines.h"
 #include "cli/progress.h"
 #include "crypto/key_file/text.h"
+#include "crypto/keys/public_key.h"
 
 namespace siglane::cli {
 namespace {
@@ -41,7 +42,10 @@ class Batcher {
 
   absl::Status Add(Item item) {
     ++count_;
-    bytes_ += item.json.size() + item.public_key.size() + item.key_id.size();
+    bytes_ += item.json.size() + item.public_key.size() + item.key_id.size() +
+              (item.message ? item.message->size() : 0) +
+              (item.format.sm2_id ? item.format.sm2_id->size() : 0) +
+              item.file_digests.size() * sizeof(item.file_digests[0]);
     batch_.push_back(std::move(item));
     const bool full = batch_.size() == kBatchItems || bytes_ >= kBatchBytes;
     return full ? Flush() : absl::OkStatus();
@@ -70,7 +74,8 @@ const char* Activity(const ItemSource& source) {
   return kNames[static_cast<int>(source.purpose)];
 }
 
-absl::Status ReadFiles(const ItemSource& source, const BatchHandler& handle) {
+absl::Status ReadFiles(const ItemSource& source, const BatchHandler& handle,
+                       const std::vector<Hashing>& hashings) {
   const bool single = source.files.size() == 1;
   std::error_code no_size;
   const uint64_t size = std::filesystem::file_size(source.files[0], no_size);
@@ -82,14 +87,19 @@ absl::Status ReadFiles(const ItemSource& source, const BatchHandler& handle) {
     Item item = source.NewItem();
     item.file = name;
     InputFile file(name);
-    Hasher hasher(item.format.hash);
+    std::vector<Hasher> hashers;
+    hashers.reserve(hashings.size());
+    for (const Hashing& hashing : hashings) hashers.push_back(hashing.Start());
     uint64_t bytes = 0;
     for (std::string_view piece; !(piece = file.Read()).empty();) {
-      hasher.Update(AsBytes(piece));
+      for (Hasher& hasher : hashers) hasher.Update(AsBytes(piece));
       bytes += piece.size();
       progress.Update(single ? bytes >> 20 : batcher.count());
     }
-    item.digest = FinishDigest(hasher, item.format.hash);
+    for (size_t i = 0; i < hashings.size(); ++i) {
+      item.file_digests.emplace_back(hashings[i],
+                                     hashings[i].Finish(hashers[i]));
+    }
     item.error = std::string(file.status().message());
     RETURN_IF_ERROR(batcher.Add(std::move(item)));
   }
@@ -103,7 +113,7 @@ absl::Status ReadLines(const ItemSource& source, const BatchHandler& handle) {
   // `verify` leaves room for the members that `sign` adds.
   LineSplitter splitter(
       kMaxLineSize +
-      (source.purpose == ItemSource::Purpose::kVerify ? 1024 : 0));
+      (source.purpose == ItemSource::Purpose::kVerify ? 64 << 10 : 0));
 
   for (bool more = true; more;) {
     const std::string_view piece = file.Read();
@@ -123,7 +133,8 @@ absl::Status ReadLines(const ItemSource& source, const BatchHandler& handle) {
 }  // namespace
 
 const char* NameOf(Hash hash) {
-  constexpr const char* kNames[] = {"sha224", "sha256", "sha384", "sha512"};
+  constexpr const char* kNames[] = {"sha224", "sha256", "sha384", "sha512",
+                                    "sm3"};
   return kNames[static_cast<int>(hash)];
 }
 
@@ -132,8 +143,8 @@ const char* NameOf(Encoding encoding) {
 }
 
 std::optional<Hash> ParseHash(std::string_view name) {
-  return ParseName(
-      name, {Hash::kSha224, Hash::kSha256, Hash::kSha384, Hash::kSha512});
+  return ParseName(name, {Hash::kSha224, Hash::kSha256, Hash::kSha384,
+                          Hash::kSha512, Hash::kSm3});
 }
 
 std::optional<Encoding> ParseEncoding(std::string_view name) {
@@ -151,10 +162,25 @@ std::optional<std::string> DecodeHexOrBase64(std::string_view text) {
   return std::string(key_file::View(*bytes));
 }
 
-std::string FinishDigest(Hasher& hasher, Hash hash) {
-  uint8_t digest[kMaxDigestSize];
-  hasher.Finish(digest);
-  return std::string(AsChars({digest, DigestSize(hash)}));
+std::optional<std::string> ParseSki(std::string_view text) {
+  const auto bytes = key_file::DecodeHex(text);
+  if (!bytes || bytes->size() != Ski().size()) return std::nullopt;
+  return std::string(key_file::View(*bytes));
+}
+
+bool Item::HashWith(const Hashing& wanted) {
+  if (hashing == wanted) return true;
+  if (message) {
+    Hasher hasher = wanted.Start();
+    digest = wanted.Finish(hasher.Update(AsBytes(*message)));
+  } else if (!file.empty()) {
+    const auto found = std::ranges::find(
+        file_digests, wanted, &std::pair<Hashing, std::string>::first);
+    if (found == file_digests.end()) return false;
+    digest = found->second;
+  }
+  hashing = wanted;
+  return true;
 }
 
 void Tally::Add(const Item& item, std::string_view failure) {
@@ -171,10 +197,10 @@ void Tally::PrintSummary(const char* outcome) const {
                           "; the first is ", first_));
 }
 
-absl::Status ForEachBatch(const ItemSource& source,
-                          const BatchHandler& handle) {
+absl::Status ForEachBatch(const ItemSource& source, const BatchHandler& handle,
+                          const std::vector<Hashing>& hashings) {
   return source.files.empty() ? ReadLines(source, handle)
-                              : ReadFiles(source, handle);
+                              : ReadFiles(source, handle, hashings);
 }
 
 }  // namespace siglane::cli

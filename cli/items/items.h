@@ -8,11 +8,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "crypto/hash.h"
-#include "crypto/signature.h"
+#include "cli/items/hashing.h"
 
 namespace siglane::cli {
 
@@ -26,27 +26,31 @@ const char* NameOf(Encoding encoding);
 // signature is so short that its base64 might have only hex digits.
 std::optional<std::string> DecodeHexOrBase64(std::string_view text);
 
-std::string FinishDigest(Hasher& hasher, Hash hash);
-
 // A longer signature is cut to this, and stays malformed.
 inline constexpr size_t kMaxSignatureInput = 1024;
 
-struct Format {
-  Hash hash = Hash::kSha256;
-  Encoding encoding = Encoding::kDer;
-};
+// A key's SKI, from hex with or without colons.
+std::optional<std::string> ParseSki(std::string_view text);
 
 struct Item {
+  // Sets `digest`, unless the line gave it. False for a file that was not
+  // hashed in this way as it was read.
+  bool HashWith(const Hashing& wanted);
+
   std::string file;  // Empty for a line.
   size_t line = 0;
   // The opening of a line's result, with the members that it repeats.
   std::string json;
   Format format;
+  // A line's is hashed once its key is known, which on SM2 is hashed with it.
+  std::optional<std::string> message;
+  std::vector<std::pair<Hashing, std::string>> file_digests;
+  std::optional<Hashing> hashing;  // Of `digest`.
   std::string digest;
   std::string signature;
   std::string public_key;  // As the line gives it.
   std::string key_id;      // Likewise.
-  bool low_s = false;
+  std::string key_ski;
   // Why the item goes no further.
   std::string error;
 };
@@ -72,9 +76,8 @@ struct ItemSource {
 
   // With what the flags ask for.
   Item NewItem() const {
-    return {.format = {hash.value_or(Hash::kSha256),
-                       encoding.value_or(Encoding::kDer)},
-            .low_s = low_s};
+    return {.format = {hash, encoding.value_or(Encoding::kDer), low_s, sm2_id},
+            .key_ski = key_ski};
   }
 
   Purpose purpose;
@@ -83,7 +86,9 @@ struct ItemSource {
   // From flags. A line may choose what they leave open.
   std::optional<Hash> hash;
   std::optional<Encoding> encoding;
+  std::optional<std::string> sm2_id;
   std::string key_id;
+  std::string key_ski;
   bool low_s = false;
   bool ephemeral = false;
 };
@@ -92,7 +97,9 @@ using BatchHandler = std::function<absl::Status(std::vector<Item>&)>;
 
 // Hands over every item, in order. A batch ends early if the input pauses, so a
 // program can write a line and wait for its result. Stops at the first error
-// from `handle`. An input with no items is an error.
-absl::Status ForEachBatch(const ItemSource& source, const BatchHandler& handle);
+// from `handle`. An input with no items is an error. A file is read
+// once, and hashed in each of `hashings`.
+absl::Status ForEachBatch(const ItemSource& source, const BatchHandler& handle,
+                          const std::vector<Hashing>& hashings = {});
 
 }  // namespace siglane::cli

@@ -145,12 +145,24 @@ std::string ReadKeyId(const Option& option, const ItemSource& source) {
   return id;
 }
 
+std::string ReadKeySki(const Option& option, const ItemSource& source) {
+  const std::optional<std::string> ski = ParseSki(option.Text());
+  if (!ski) throw BadLine("\"", option.name, "\" must be 40 hex digits");
+  if (source.ephemeral) option.Contradicts("--ephemeral is given");
+  if (!source.key_ski.empty() && ski != source.key_ski) {
+    option.Contradicts("--key-ski is " + UpperHex(source.key_ski));
+  }
+  return *ski;
+}
+
 // False if `kind` is not an option of this command.
 bool ReadOption(std::string_view kind, const Option& option,
                 const ItemSource& source, Item& item) {
   const bool verifying = source.purpose == ItemSource::Purpose::kVerify;
   if (kind == "keyid") {
     item.key_id = ReadKeyId(option, source);
+  } else if (kind == "keyski" && !verifying) {
+    item.key_ski = ReadKeySki(option, source);
   } else if (source.purpose == ItemSource::Purpose::kDerive) {
     if (kind != "ephemeral") return false;
     if (option.Switch() != source.ephemeral) {
@@ -159,14 +171,19 @@ bool ReadOption(std::string_view kind, const Option& option,
     }
   } else if (kind == "hash") {
     item.format.hash =
-        ReadChoice(option, "--hash", "sha224, sha256, sha384 or sha512",
+        ReadChoice(option, "--hash", "sha224, sha256, sha384, sha512 or sm3",
                    ParseHash, source.hash);
   } else if (kind == "encoding") {
     item.format.encoding = ReadChoice(option, "--encoding", "der or raw",
                                       ParseEncoding, source.encoding);
+  } else if (kind == "sm2id") {
+    item.format.sm2_id = option.Text();
+    if (source.sm2_id && source.sm2_id != item.format.sm2_id) {
+      option.Contradicts("--sm2-id differs");
+    }
   } else if (kind == "lows") {
-    item.low_s = option.Switch();
-    if (source.low_s && !item.low_s) {
+    item.format.low_s = option.Switch();
+    if (source.low_s && !item.format.low_s) {
       option.Contradicts(verifying ? "--require-low-s is given"
                                    : "--low-s is given");
     }
@@ -206,7 +223,8 @@ std::string ReadDigest(const std::string& text, Hash hash) {
                     : "; --hash names the hash");
 }
 
-// Sets the digest, and returns the name of the member that gave it.
+// Sets the message or the digest, and returns the name of the member that gave
+// it.
 const char* ReadInput(const json& object, Item& item) {
   const std::string* message = Text(object, "message");
   const std::string* encoded = Text(object, "message_base64");
@@ -216,20 +234,18 @@ const char* ReadInput(const json& object, Item& item) {
         R"(expected exactly one of "message", "message_base64" and "digest")");
   }
   if (digest != nullptr) {
-    item.digest = ReadDigest(*digest, item.format.hash);
+    // SM3, the other default, is as long.
+    item.digest = ReadDigest(*digest, item.format.hash.value_or(Hash::kSha256));
     return "digest";
   }
-  Hasher hasher(item.format.hash);
+  item.message = message != nullptr ? *message : "";
   std::string base64 = encoded == nullptr ? "" : *encoded;
   std::erase_if(base64, absl::ascii_isspace);
-  if (message != nullptr) {
-    hasher.Update(AsBytes(*message));
-  } else if (!base64.empty()) {
+  if (!base64.empty()) {
     const auto bytes = key_file::DecodeBase64(base64);
     if (!bytes) throw BadLine("\"message_base64\" is not base64");
-    hasher.Update(AsBytes(key_file::View(*bytes)));
+    item.message = key_file::View(*bytes);
   }
-  item.digest = FinishDigest(hasher, item.format.hash);
   return message != nullptr ? "message" : "message_base64";
 }
 

@@ -24,7 +24,9 @@ bool HoldsNothingButASignature(const std::string& name) {
   const ByteView bytes = AsBytes(file->signature);
   return bytes.empty() ||
          Signature::Parse(kDefaultCurve, Encoding::kDer, bytes) ||
-         Signature::Parse(kDefaultCurve, Encoding::kRaw, bytes);
+         std::ranges::any_of(KnownCurves(), [bytes](const Curve* curve) {
+           return bytes.size() == 2 * curve->scalar_bytes();
+         });
 }
 
 std::string NormalName(const std::string& name) {

@@ -114,8 +114,8 @@ absl::StatusOr<Report> RunLoad(absl::Span<const Connection> connections,
   // Before the warm-up, as a pause after it would let the nonce pool refill.
   Race openssl;
   if (options.time_openssl) {
-    openssl.Add("signing", OpenSslSigning());
-    openssl.Add("verifying", OpenSslVerifying());
+    openssl.Add("signing", OpenSslSigning(*options.curve));
+    openssl.Add("verifying", OpenSslVerifying(*options.curve));
     RETURN_IF_ERROR(openssl.Start());
   }
   const auto run_stage = [&](const char* stage, DriveOptions drive) {

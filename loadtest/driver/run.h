@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "crypto/curves/served.h"
 #include "loadtest/driver/connection.h"
 #include "loadtest/driver/driver.h"
 #include "loadtest/driver/workload.h"
@@ -55,6 +56,7 @@ struct RunOptions {
   // made before the calls and counts those made to replace them.
   bool from_rest_to_rest = false;
   bool time_openssl = false;
+  const Curve* curve = &kDefaultCurve;  // For that.
 };
 
 // CPU seconds for one item on one core.

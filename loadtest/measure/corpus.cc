@@ -31,28 +31,28 @@ std::vector<std::vector<uint32_t>> GroupByKey(
   return groups;
 }
 
-absl::Status SignWithNewKey(const Backend& backend, Signer& signer,
-                            uint32_t key_index,
+absl::Status SignWithNewKey(const Curve& curve, const Backend& backend,
+                            Signer& signer, uint32_t key_index,
                             absl::Span<const uint32_t> group, Corpus& corpus) {
-  ASSIGN_OR_RETURN(const PrivateKey key,
-                   PrivateKey::Generate(kDefaultCurve, backend));
+  ASSIGN_OR_RETURN(const PrivateKey key, PrivateKey::Generate(curve, backend));
   corpus.keys[key_index] = key.public_key().Spki();
 
   std::vector<Digest> digests;
   digests.reserve(group.size());
   for (const uint32_t index : group) {
-    digests.push_back(ToDigest(corpus.items[index].digest));
+    digests.push_back(ToDigest(corpus.items[index].digest, curve));
   }
   std::vector<Signature> signatures(group.size());
-  RETURN_IF_ERROR(
-      signer.Sign(key, Hash::kSha256, digests, absl::MakeSpan(signatures)));
+  RETURN_IF_ERROR(signer.Sign(key, curve.sm2 ? Hash::kSm3 : Hash::kSha256,
+                              digests, absl::MakeSpan(signatures)));
 
   for (size_t i = 0; i < group.size(); ++i) {
     SignedItem& item = corpus.items[group[i]];
     item.key = key_index;
-    item.signature = DerSignature(signatures[i]);
+    item.signature = DerSignature(signatures[i], curve);
     item.valid = group[i] % Corpus::kTamperInterval != 0;
-    if (!item.valid) item.digest.back() ^= 1;
+    // A small curve ignores the last bytes.
+    if (!item.valid) item.digest.front() ^= 1;
   }
   return absl::OkStatus();
 }
@@ -86,8 +86,10 @@ std::vector<Sha256Digest> RandomDigests(size_t count, uint64_t seed) {
 }
 
 absl::StatusOr<Corpus> Corpus::Make(absl::Span<const uint32_t> signers,
-                                    const OnProgress& on_progress) {
+                                    const OnProgress& on_progress,
+                                    const Curve& curve) {
   ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
+  RETURN_IF_ERROR(backend->SelfTestOnce(curve));
   const size_t threads =
       std::clamp<size_t>(signers.size() / kMinItemsPerThread, 1, UsableCpus());
   ASSIGN_OR_RETURN(
@@ -106,8 +108,8 @@ absl::StatusOr<Corpus> Corpus::Make(absl::Span<const uint32_t> signers,
   std::atomic<size_t> done = 0;
   RETURN_IF_ERROR(
       RunInParallel(threads, groups.size(), [&](size_t thread, size_t key) {
-        absl::Status outcome = SignWithNewKey(*backend, engine->signer(thread),
-                                              key, groups[key], corpus);
+        absl::Status outcome = SignWithNewKey(
+            curve, *backend, engine->signer(thread), key, groups[key], corpus);
         done += groups[key].size();
         if (thread == 0 && on_progress) on_progress(done, signers.size());
         return outcome;

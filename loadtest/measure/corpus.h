@@ -36,18 +36,21 @@ std::vector<uint32_t> DrawSigners(Popularity popularity, size_t keys,
 // The same for the same seed.
 std::vector<Sha256Digest> RandomDigests(size_t count, uint64_t seed);
 
-inline Digest ToDigest(const Sha256Digest& digest) {
-  return *Digest::FromBytes(kDefaultCurve, Hash::kSha256, digest);
+// On SM2 the same bytes stand for a digest of SM3.
+inline Digest ToDigest(const Sha256Digest& digest,
+                       const Curve& curve = kDefaultCurve) {
+  return Digest::Leftmost(curve, digest);
 }
 
 struct DerSignature {
   DerSignature() = default;
-  explicit DerSignature(const Signature& signature)
-      : size(signature.Encode(kDefaultCurve, Encoding::kDer, bytes.data())) {}
+  explicit DerSignature(const Signature& signature,
+                        const Curve& curve = kDefaultCurve)
+      : size(signature.Encode(curve, Encoding::kDer, bytes.data())) {}
 
   ByteView view() const { return {bytes.data(), size}; }
 
-  std::array<uint8_t, MaxSignatureSize(kDefaultCurve)> bytes;
+  std::array<uint8_t, ServedCurves::Largest(MaxSignatureSize)> bytes;
   uint8_t size;
 };
 
@@ -65,7 +68,8 @@ struct Corpus {
   // An item for each of `signers`. The keys are new on every call, and a large
   // corpus is made on every CPU.
   static absl::StatusOr<Corpus> Make(absl::Span<const uint32_t> signers,
-                                     const OnProgress& on_progress = {});
+                                     const OnProgress& on_progress = {},
+                                     const Curve& curve = kDefaultCurve);
 
   std::vector<Spki> keys;  // Only those that signed an item.
   std::vector<SignedItem> items;

@@ -14,7 +14,17 @@ namespace {
 constexpr size_t kOpenSslSample = 256;
 constexpr size_t kCacheBytes = size_t{16} << 20;
 
+// SM2's r is the digest plus what the nonce gave, modulo n.
+void TakeDigestFromR(VerifyItem& item) {
+  Number& r = item.signature.r;
+  const Number digest = ReduceOnce(item.digest.value, kSm2.n);
+  if (SubBorrow(r, digest, r) != 0) AddCarry(r, kSm2.n, r);
+}
+
 void FindRepeatedNonces(std::vector<VerifyItem>& items, Checks& checks) {
+  for (VerifyItem& item : items) {
+    if (item.key->curve().sm2) TakeDigestFromR(item);
+  }
   std::sort(items.begin(), items.end(), [](const auto& a, const auto& b) {
     return std::memcmp(&a.signature.r, &b.signature.r, sizeof(Number)) < 0;
   });
@@ -41,9 +51,10 @@ void AuditSignatures(const PublicKey& key,
 
   std::vector<VerifyItem> items;
   for (const ReturnedSignature& returned : signatures) {
-    if (const auto signature = Signature::Parse(kDefaultCurve, Encoding::kDer,
+    if (const auto signature = Signature::Parse(key.curve(), Encoding::kDer,
                                                 returned.signature.view())) {
-      items.push_back({&key, ToDigest(returned.digest), *signature});
+      items.push_back(
+          {&key, ToDigest(returned.digest, key.curve()), *signature});
     } else {
       checks.Fail(1, "a signature is not minimal DER");
     }
@@ -56,6 +67,7 @@ void AuditSignatures(const PublicKey& key,
   }
   FindRepeatedNonces(items, checks);
 
+  if (!OpenSslHas(key.curve())) return;
   const Spki spki = key.Spki();
   const size_t sample = std::min(kOpenSslSample, signatures.size());
   for (size_t i = 0; i < sample; ++i) {

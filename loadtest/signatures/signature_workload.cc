@@ -8,7 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/escape.h"
 #include "base/status_macros.h"
+#include "crypto/key_file.h"
 #include "loadtest/signatures/signature_audit.h"
+#include "proto/wire_curves.h"
 #include "siglane/v1/signature.pb.h"
 
 namespace siglane::loadtest {
@@ -76,14 +78,18 @@ class SignatureWorkload : public Workload {
     const size_t items = verifying_.total_items;
     // The last batch is filled up, with more keys if each must be new.
     const size_t keys = mix_.popularity == Popularity::kNew ? items : mix_.keys;
-    ASSIGN_OR_RETURN(
-        const Corpus corpus,
-        Corpus::Make(DrawSigners(mix_.popularity, keys, items), on_progress));
+    ASSIGN_OR_RETURN(const Corpus corpus,
+                     Corpus::Make(DrawSigners(mix_.popularity, keys, items),
+                                  on_progress, *mix_.curve));
 
     v1::VerifyBatchRequest request;
     absl::flat_hash_map<uint32_t, uint32_t> listed;
     for (Batches::Batch& batch : verifying_.list) {
       request.Clear();
+      if (*mix_.curve != kDefaultCurve) {
+        request.set_curve(WireNumberOf(*mix_.curve));
+        request.set_binary_curve(BinaryNameOf(*mix_.curve));
+      }
       listed.clear();
       for (size_t i = batch.first; i < batch.first + batch.size; ++i) {
         const SignedItem& item = corpus.items[i];
@@ -179,7 +185,7 @@ class SignatureWorkload : public Workload {
     for (size_t i = 0; i < batch.size; ++i) {
       const v1::SignResult& result = signed_.results(i);
       if (result.status() != v1::ITEM_STATUS_OK ||
-          result.signature().size() > MaxSignatureSize(kDefaultCurve)) {
+          result.signature().size() > MaxSignatureSize(*mix_.curve)) {
         checks_.Fail(1, "a digest was not signed");
       } else if (ReturnedSignature* kept = PlaceToKeep()) {
         kept->digest = digests_[batch.first + i];
@@ -210,11 +216,22 @@ class SignatureWorkload : public Workload {
   std::vector<ReturnedSignature> kept_;
 };
 
+// A generic curve is defined here by the parameters in the server's key.
+std::optional<PublicKey> PublicKeyIn(const v1::KeyInfo& info) {
+  const ByteView spki = AsBytes(info.public_key());
+  const Curve* curve = CurveOnTheWire(info.curve(), info.binary_curve());
+  if (curve == nullptr) {
+    curve =
+        ParseGenericCurve(info.binary_curve(), spki).value_or(&kDefaultCurve);
+  }
+  return PublicKey::Parse(*curve, spki);
+}
+
 }  // namespace
 
 absl::StatusOr<SigningKey> FindSigningKey(const Connection& connection,
                                           const std::string& id,
-                                          Seconds timeout) {
+                                          Seconds timeout, const Curve* curve) {
   ASSIGN_OR_RETURN(
       const std::string response,
       CallOnce(connection, absl::StrCat(kService, "ListKeys"), "", timeout));
@@ -222,13 +239,25 @@ absl::StatusOr<SigningKey> FindSigningKey(const Connection& connection,
   if (!keys.ParseFromString(response)) {
     return absl::UnavailableError("the server's list of keys is unreadable");
   }
+  std::optional<SigningKey> first;
   for (const v1::KeyInfo& info : keys.keys()) {
     if (!id.empty() && info.key_id() != id) continue;
     if (info.purpose() == v1::KEY_PURPOSE_AGREEMENT) continue;
-    if (const auto key =
-            PublicKey::Parse(kDefaultCurve, AsBytes(info.public_key()))) {
+    // A server without versions lists only what the caller may use.
+    if (id.empty() && info.state() != 0 && !info.usable()) continue;
+    const std::optional<PublicKey> key = PublicKeyIn(info);
+    if (!key) continue;
+    if (key->curve() == (curve != nullptr ? *curve : kDefaultCurve)) {
       return SigningKey{info.key_id(), *key};
     }
+    if (!first) first = {info.key_id(), *key};
+  }
+  if (first && curve == nullptr) return *first;
+  if (first) {
+    return absl::NotFoundError(
+        absl::StrCat("the server has no such key on ", curve->name, "; \"",
+                     EscapeControls(first->id), "\" is on ",
+                     first->public_key.curve().name));
   }
   if (id.empty()) {
     return absl::NotFoundError("the server has no key to sign with");

@@ -1,4 +1,4 @@
-// A mix of SignBatch and VerifyBatch calls, on SHA-256 digests and DER.
+// A mix of SignBatch and VerifyBatch calls, on 32-byte digests and DER.
 
 #pragma once
 
@@ -24,10 +24,11 @@ struct SigningKey {
 };
 
 // The server's key of that id, or its first if `id` is empty. NOT_FOUND if it
-// has no such key.
+// has no such key on `curve`. Null allows any curve, and prefers P-256.
 absl::StatusOr<SigningKey> FindSigningKey(const Connection& connection,
                                           const std::string& id,
-                                          Seconds timeout);
+                                          Seconds timeout,
+                                          const Curve* curve = &kDefaultCurve);
 
 struct SignatureMix {
   static constexpr size_t kMaxKeys = 1'000'000;
@@ -46,6 +47,8 @@ struct SignatureMix {
 
   // If the run is known to be short, no more than it needs is prepared.
   std::optional<uint64_t> calls;
+
+  const Curve* curve = &kDefaultCurve;  // Of every key.
 };
 
 absl::StatusOr<std::unique_ptr<Workload>> MakeSignatureWorkload(
