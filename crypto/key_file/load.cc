@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -7,6 +9,7 @@
 #include "base/errors.h"
 #include "base/escape.h"
 #include "base/status_macros.h"
+#include "crypto/binary/curves.h"
 #include "crypto/key_file.h"
 #include "crypto/key_file/curve_names.h"
 #include "crypto/key_file/entry.h"
@@ -120,35 +123,25 @@ absl::StatusOr<PublicKey> ParseOne(ByteView content, Need need) {
   return StatedPublicKey(entry);
 }
 
-absl::StatusOr<std::string> ExplicitParametersIn(std::vector<Entry> entries) {
-  std::string found;
-  for (const Entry& entry : entries) {
-    std::string_view der = entry.parameters;
-    const std::optional<key_file::Element> stated = key_file::TakeElement(der);
-    if (!stated) continue;
-    std::string spelt = entry.parameters;
-    if (stated->tag() == key_file::kOid) {
-      spelt = key_file::ExplicitParameters(key_file::Nid(*stated));
+// Those that stand alone, or else those of the file's key.
+absl::StatusOr<std::string> ParametersIn(std::vector<Entry> entries) {
+  for (const bool alone : {true, false}) {
+    std::set<std::string> found;
+    for (const Entry& entry : entries) {
+      if (entry.parameters.empty()) continue;
+      if (alone == (entry.kind == Entry::Kind::kOther))
+        found.insert(entry.parameters);
     }
-    if (spelt.empty()) continue;
-    // A certificate beside the parameters may be for any curve.
-    if (!found.empty() && entry.kind != Entry::Kind::kOther) continue;
-    if (!found.empty() && found != spelt) {
+    if (found.size() == 1) return *found.begin();
+    if (found.size() > 1) {
       return Holds("the parameters of several curves; keep one in each file");
     }
-    found = std::move(spelt);
   }
-  if (!found.empty()) return found;
   const Entry& first = entries.front();
-  const bool broken = first.kind == Entry::Kind::kOther &&
-                      !first.problem.starts_with("no key") &&
-                      first.parameters.empty();
+  const bool broken =
+      first.kind == Entry::Kind::kOther && !first.problem.starts_with("no key");
   return Holds((broken ? first.problem : "no curve parameters") +
                "; expected what `openssl ecparam -param_enc explicit` writes");
-}
-
-absl::StatusOr<const Curve*> DefineBinaryCurve(std::string_view, ByteView) {
-  return Invalid("this build has no binary curves");
 }
 
 }  // namespace
@@ -213,20 +206,21 @@ absl::StatusOr<const Curve*> LoadGenericCurve(std::string_view definition) {
   }
   const std::string name(definition.substr(0, equals));
   const std::filesystem::path file = definition.substr(equals + 1);
-  if (CurveCalled(name) != nullptr) {
+  const Curve* const called = CurveCalled(name);
+  if (called != nullptr &&
+      std::ranges::count(GenericBinaryCurves(), called) == 0) {
     return Invalid("the name \"", EscapeControls(name), "\" is taken");
   }
   ASSIGN_OR_RETURN(const std::string der,
-                   LoadWith(file, nullptr, ExplicitParametersIn));
+                   LoadWith(file, nullptr, ParametersIn));
   absl::StatusOr<const Curve*> curve = DefineBinaryCurve(name, AsBytes(der));
   return curve.ok() ? curve : key_file::InFile(file, curve.status());
 }
 
 absl::StatusOr<const Curve*> ParseGenericCurve(std::string_view name,
                                                ByteView content) {
-  ASSIGN_OR_RETURN(
-      const std::string der,
-      ExplicitParametersIn(key_file::ReadEntries(AsChars(content))));
+  ASSIGN_OR_RETURN(const std::string der,
+                   ParametersIn(key_file::ReadEntries(AsChars(content))));
   return DefineBinaryCurve(name, AsBytes(der));
 }
 

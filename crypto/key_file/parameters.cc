@@ -1,6 +1,7 @@
 #include "crypto/key_file/parameters.h"
 
 #include "base/errors.h"
+#include "crypto/binary/curves.h"
 #include "crypto/key_file/curve_names.h"
 #include "crypto/key_file/entry.h"
 #include "crypto/key_file/openssl.h"
@@ -65,7 +66,9 @@ absl::StatusOr<const Curve*> CurveOfParameters(const Element& parameters) {
       return known;
     }
   }
-  // A generic curve may be one that OpenSSL has a name for.
+  if (const Curve* binary = FindBinaryCurve(AsBytes(parameters.whole))) {
+    return binary;
+  }
   const std::string spelt =
       named ? ExplicitParameters(nid) : std::string(parameters.whole);
   if (IsOverABinaryField(spelt)) {
