@@ -18,6 +18,8 @@ namespace siglane::binary {
 namespace {
 
 struct CarrylessWords {
+  using Lanes [[gnu::vector_size(16)]] = uint64_t;
+
   template <int kLane>
   [[gnu::always_inline]] static Lanes Multiply(Lanes a, Lanes b) {
 #if defined(__x86_64__)
@@ -49,11 +51,11 @@ namespace siglane::binary {
 const FieldKernels* CarrylessField([[maybe_unused]] FieldKind kind) {
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("pclmul")) {
-    return &kFields<CarrylessWords>[static_cast<int>(kind)];
+    return &FieldsOver<CarrylessWords>::kKernels[static_cast<int>(kind)];
   }
 #elif defined(__aarch64__)
   if ((getauxval(AT_HWCAP) & HWCAP_PMULL) != 0) {
-    return &kFields<CarrylessWords>[static_cast<int>(kind)];
+    return &FieldsOver<CarrylessWords>::kKernels[static_cast<int>(kind)];
   }
 #endif
   return nullptr;

@@ -17,16 +17,34 @@ FieldKind KindOf(const Curve& curve) {
                              : FieldKind::k233;
 }
 
+Integer<2> ProductOfWords(uint64_t a, uint64_t b) {
+  Uint128 product = 0;
+  for (int i = 0; i < 64; ++i) product ^= Uint128{(a >> i & 1) * b} << i;
+  return {
+      {static_cast<uint64_t>(product), static_cast<uint64_t>(product >> 64)}};
+}
+
 Reducer ReducerOf(const Curve& curve) {
-  Reducer reducer = {.polynomial = Resize<Bits>(curve.p)};
+  const size_t words = curve.words();
+  const Bits polynomial = Resize<Bits>(curve.p);
+  Reducer reducer = {};
+  reducer.factor[words - 1] = polynomial;
   // Each step adds the multiple of the polynomial that lets it divide by z. The
   // first 64 multiples make up the inverse.
   Bits power = {{1}};
-  for (size_t step = 0; step < 64 * (curve.words() - 1); ++step) {
+  for (size_t step = 0; step < 64 * (words - 1); ++step) {
     const bool odd = BitOf(power, 0);
     if (step < 64) reducer.inverse |= uint64_t{odd} << step;
-    power = ShiftRight(odd ? power ^ reducer.polynomial : power, 1);
-    reducer.fold[curve.words() - 2 - step / 64] = power;
+    power = ShiftRight(odd ? power ^ polynomial : power, 1);
+    reducer.factor[words - 2 - step / 64] = power;
+  }
+  for (size_t j = 0; j < words; ++j) {
+    const auto product = [&](size_t i) {
+      return ProductOfWords(reducer.factor[i].word[j],
+                            reducer.factor[i + 1].word[j]);
+    };
+    reducer.known[j] =
+        words == 4 && j > 0 ? product(0) ^ product(2) : product(0);
   }
   return reducer;
 }
@@ -52,11 +70,12 @@ Field::Field(const Curve& curve, bool portable)
   const FieldKind kind = KindOf(curve);
   kernels_ = portable ? nullptr : CarrylessField(kind);
   if (kernels_ == nullptr) kernels_ = &PortableField(kind);
+  wide_ladder_ = portable ? nullptr : WideLadder(kind);
   if (kind != FieldKind::kThreeWords && kind != FieldKind::kFourWords) return;
   reducer_ = ReducerOf(curve);
   for (size_t i = 0; i < 2 * 64 * curve.words(); ++i) {
     AddCarry(entry_, entry_, entry_);
-    if (BitOf(entry_, degree_)) entry_ = entry_ ^ reducer_.polynomial;
+    if (BitOf(entry_, degree_)) entry_ = entry_ ^ Resize<Bits>(curve.p);
   }
 }
 

@@ -14,9 +14,12 @@ namespace siglane::binary {
 // What a generic field needs for Montgomery reduction. With W = z^64, an
 // element a of N words is kept as a W^N.
 struct Reducer {
-  Bits polynomial;
   uint64_t inverse;  // Of the polynomial, mod W.
-  Bits fold[3];      // fold[i] = W^(i + 1 - N).
+  // W^(i + 1 - N) for each i below N - 1, and then the polynomial.
+  Bits factor[4];
+  // For each word j, the product of those of factors 0 and 1. If N is 4 and j
+  // is not 0, that of factors 2 and 3 is added.
+  Integer<2> known[4];
 };
 
 // k times the point (x, y), on its way through the ladder.
@@ -26,13 +29,15 @@ struct Multiple {
   Bits x1, z1;  // The same for k + 1.
 };
 
+// Sets x0 to z1 from x and from the low `bits` of k.
+using LadderKernel = void (*)(const Reducer&, const Bits& root_of_b,
+                              size_t bits, absl::Span<Multiple>);
+
 // The code of one field, or of all generic fields of one size.
 struct FieldKernels {
   Bits (*multiply)(const Reducer&, const Bits&, const Bits&);
   Bits (*square)(const Reducer&, const Bits&, size_t times);
-  // Sets x0 to z1 from x and from the low `bits` of k.
-  void (*ladder)(const Reducer&, const Bits& root_of_b, size_t bits,
-                 absl::Span<Multiple>);
+  LadderKernel ladder;
 };
 
 enum class FieldKind { k163, k193, k233, kThreeWords, kFourWords };
@@ -40,6 +45,8 @@ enum class FieldKind { k163, k193, k233, kThreeWords, kFourWords };
 const FieldKernels& PortableField(FieldKind kind);
 // With PCLMULQDQ or PMULL. Null if this CPU has neither.
 const FieldKernels* CarrylessField(FieldKind kind);
+// With VPCLMULQDQ and AVX2, or null.
+LadderKernel WideLadder(FieldKind kind);
 
 // Elements are fully reduced, in the field's own form unless called plain.
 class Field {
@@ -67,12 +74,14 @@ class Field {
 
   void Ladder(const Bits& root_of_b, size_t bits,
               absl::Span<Multiple> multiples) const {
-    kernels_->ladder(reducer_, root_of_b, bits, multiples);
+    (multiples.size() > 1 && wide_ladder_ ? wide_ladder_ : kernels_->ladder)(
+        reducer_, root_of_b, bits, multiples);
   }
 
  private:
   size_t degree_;
   const FieldKernels* kernels_;
+  LadderKernel wide_ladder_;
   Reducer reducer_ = {};
   Bits entry_ = {{1}};  // The square of the factor that elements carry.
   Bits traces_ = {};    // Bit i is the trace of z^i.

@@ -1,6 +1,7 @@
 #include "crypto/binary/group.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 #include "crypto/secret/constant_time.h"
@@ -68,7 +69,13 @@ Group::Group(const Curve& curve, bool portable)
       b_(field_.FromPlain(Load(curve.b.word))),
       root_of_b_(field_.Square(b_, curve.bits - 1)),
       gx_(field_.FromPlain(Load(curve.gx.word))),
-      gy_(field_.FromPlain(Load(curve.gy.word))) {}
+      gy_(field_.FromPlain(Load(curve.gy.word))) {
+  if (curve.cofactor != 4) return;
+  for (Bits bit = {{1}}; half_traces_.size() < curve.bits;
+       AddCarry(bit, bit, bit)) {
+    half_traces_.push_back(field_.HalfTrace(bit));
+  }
+}
 
 // The point with x = 0 does not count: its order is 2.
 uint64_t Group::MaskIfOnCurve(const Bits& x, const Bits& y) const {
@@ -196,7 +203,13 @@ bool Group::IsOnCurveVartime(const Number& x, const Number& y) const {
   if (curve_.cofactor == 4) {
     // The tangent at a half has this slope, and the square of its x is
     // y + (slope + 1) x. Here a and x have trace 0, and squaring keeps a trace.
-    const Bits slope = field_.HalfTrace(m.x ^ a_);
+    Bits slope = {};
+    const Bits sum = m.x ^ a_;
+    for (size_t i = 0; i < Bits::kWords; ++i) {
+      for (uint64_t rest = sum.word[i]; rest != 0; rest &= rest - 1) {
+        slope = slope ^ half_traces_[64 * i + std::countr_zero(rest)];
+      }
+    }
     return !field_.Trace(m.y ^ field_.Multiply(slope, m.x));
   }
   field_.Ladder(root_of_b_, curve_.order_bits, {&m, 1});

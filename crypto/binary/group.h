@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "crypto/backends/kernels.h"
@@ -52,6 +53,8 @@ class Group {
   const Field field_;
   const Order order_;
   const Bits a_, b_, root_of_b_, gx_, gy_;
+  // With a cofactor of 4, that of each bit of an element.
+  std::vector<Bits> half_traces_;
 };
 
 }  // namespace siglane::binary

@@ -6,8 +6,8 @@
 namespace siglane {
 
 // The kernels of a curve of crypto/binary/curves.h, set up at the first call.
-// They use PCLMULQDQ or PMULL if the CPU has it, unless `portable`. They have
-// one lane, no tables and none of the entries for tests.
+// They use the CPU's carry-less multiplication if it has any, unless
+// `portable`. They have one lane, no tables and none of the entries for tests.
 const Kernels& BinaryKernels(const Curve& curve, bool portable);
 
 }  // namespace siglane

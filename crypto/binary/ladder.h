@@ -9,7 +9,6 @@
 
 #include "crypto/binary/field.h"
 #include "crypto/binary/pairs.h"
-#include "crypto/secret/constant_time.h"
 
 namespace siglane::binary {
 namespace {
@@ -18,15 +17,17 @@ template <class Isa, class Reduction>
 class FieldOver {
  public:
   static Bits Multiply(const Reducer& reducer, const Bits& a, const Bits& b) {
-    return Finished(
-        FieldOver(reducer).Product(PairOf<kN>(a, a), PairOf<kN>(b, b)), 0);
+    const FieldOver field(reducer);
+    return Reduction::Finish(
+               field.Product(Two::Broadcast(a), Two::Broadcast(b)))
+        .Element(0);
   }
 
   static Bits Square(const Reducer& reducer, const Bits& a, size_t times) {
     const FieldOver field(reducer);
-    Two power = PairOf<kN>(a, a);
+    Two power = Two::Broadcast(a);
     for (; times > 0; --times) power = field.Squared(power);
-    return Finished(power, 0);
+    return Reduction::Finish(power).Element(0);
   }
 
   // It starts from infinity and P, so leading zeros are steps like any other.
@@ -34,39 +35,32 @@ class FieldOver {
   static void Ladder(const Reducer& reducer, const Bits& root_of_b, size_t bits,
                      absl::Span<Multiple> all) {
     const FieldOver field(reducer);
-    constexpr Bits kScale = {{1}};  // Any that is not zero.
-    for (size_t first = 0; first < all.size(); first += kTogether) {
-      Multiple* multiples = all.data() + first;
-      const size_t count = std::min(kTogether, all.size() - first);
+    for (size_t first = 0; first < all.size(); first += kTogether * kPairs) {
+      const absl::Span<Multiple> some = all.subspan(first, kTogether * kPairs);
+      const size_t count = (some.size() + kPairs - 1) / kPairs;
       State states[kTogether];
       for (size_t i = 0; i < count; ++i) {
-        const Bits& x = multiples[i].x;
-        states[i].doubled = PairOf<kN>(kScale, {});
-        states[i].added = PairOf<kN>(Multiply(reducer, x, kScale), kScale);
-        states[i].constants = PairOf<kN>(x, root_of_b);
-        states[i].exchanged = 0;
+        field.Start(some.subspan(i * kPairs, kPairs), root_of_b, states[i]);
       }
-      for (size_t bit = bits; bit-- > 0;) {
+      for (size_t left = bits; left > 0; --left) {
+        const size_t bit = left - 1;
         for (size_t i = 0; i < count; ++i) {
-          Exchange(multiples[i].k.word[bit / 64] >> bit % 64 & 1, states[i]);
+          Exchange(states[i].k.word[bit / 64] >> bit % 64 & 1, states[i]);
           field.BeginStep(states[i]);
         }
         for (size_t i = 0; i < count; ++i) field.ContinueStep(states[i]);
         for (size_t i = 0; i < count; ++i) field.EndStep(states[i]);
       }
       for (size_t i = 0; i < count; ++i) {
-        Exchange(0, states[i]);
-        multiples[i].x0 = Finished(states[i].doubled, 0);
-        multiples[i].z0 = Finished(states[i].doubled, 1);
-        multiples[i].x1 = Finished(states[i].added, 0);
-        multiples[i].z1 = Finished(states[i].added, 1);
+        Finish(states[i], some.subspan(i * kPairs, kPairs));
       }
     }
   }
 
  private:
-  static constexpr size_t kN = Reduction::kWords;
-  using Two = Pair<kN>;
+  using V = typename Isa::Lanes;
+  using Two = typename Reduction::Reduced;
+  static constexpr size_t kPairs = kLanesOf<V> / 2;  // Each is a ladder.
 
   // Ladders take turns, since each part of a step waits for the one before.
   static constexpr size_t kTogether = 4;
@@ -85,14 +79,12 @@ class FieldOver {
     Two squares;    // X^2, Z^2
     Two products;   // X Z' Z X', sqrt(b) Z^2
     Two finished;   // D, the double's X
-    uint64_t exchanged;
+    Two k;          // k, k
+    V exchanged;
   };
 
-  explicit FieldOver(const Reducer& reducer) : reduction_(reducer) {}
-
-  static Bits Finished(const Two& a, int lane) {
-    return ElementOf(Reduction::Finish(a), lane);
-  }
+  [[gnu::always_inline]] explicit FieldOver(const Reducer& reducer)
+      : reduction_(reducer) {}
 
   [[gnu::always_inline]] Two Product(const Two& a, const Two& b) const {
     return reduction_.Reduce(WholeProduct<Isa>(a, b));
@@ -102,13 +94,43 @@ class FieldOver {
     return reduction_.Reduce(WholeSquare<Isa>(a));
   }
 
-  // Makes the higher multiple the one to be doubled if `bit` is 1.
-  [[gnu::always_inline]] static void Exchange(uint64_t bit, State& s) {
-    const uint64_t mask = MaskFromBit(bit ^ s.exchanged);
+  // A pair that has no multiple of its own repeats the last.
+  void Start(absl::Span<const Multiple> multiples, const Bits& root_of_b,
+             State& s) const {
+    const auto of_each = [&](Bits Multiple::* member) {
+      return Two::Load([&](size_t lane) -> const Bits& {
+        return multiples[std::min(lane / 2, multiples.size() - 1)].*member;
+      });
+    };
+    const Two x = of_each(&Multiple::x);
+    const Two scale = Two::Broadcast({{1}});  // Any that is not zero.
+    s.doubled = Mix<0, 0>(scale, Two{});
+    s.added = Mix<0, 0>(Product(x, scale), scale);
+    s.constants = Mix<0, 0>(x, Two::Broadcast(root_of_b));
+    s.k = of_each(&Multiple::k);
+    s.exchanged = V{};
+  }
+
+  static void Finish(State& s, absl::Span<Multiple> multiples) {
+    Exchange(V{}, s);
+    const Two lower = Reduction::Finish(s.doubled);
+    const Two higher = Reduction::Finish(s.added);
+    for (size_t i = 0; i < multiples.size(); ++i) {
+      multiples[i].x0 = lower.Element(2 * i);
+      multiples[i].z0 = lower.Element(2 * i + 1);
+      multiples[i].x1 = higher.Element(2 * i);
+      multiples[i].z1 = higher.Element(2 * i + 1);
+    }
+  }
+
+  // Makes the higher multiple the one to be doubled where `bit` is 1.
+  [[gnu::always_inline]] static void Exchange(V bit, State& s) {
+    V mask = -(bit ^ s.exchanged);
+    asm("" : "+m"(mask));  // As in Opaque.
     s.exchanged = bit;
 #pragma GCC unroll 8
-    for (size_t i = 0; i < kN; ++i) {
-      const Lanes change = (s.doubled.word[i] ^ s.added.word[i]) & mask;
+    for (size_t i = 0; i < Reduction::kWords; ++i) {
+      const V change = (s.doubled.word[i] ^ s.added.word[i]) & mask;
       s.doubled.word[i] ^= change;
       s.added.word[i] ^= change;
     }
@@ -136,17 +158,20 @@ class FieldOver {
   Reduction reduction_;
 };
 
-template <class Isa, class Reduction, class F = FieldOver<Isa, Reduction>>
-inline constexpr FieldKernels kKernelsOf = {F::Multiply, F::Square, F::Ladder};
+template <class... Fields>
+struct FieldList {
+  static constexpr FieldKernels kKernels[] = {
+      {Fields::Multiply, Fields::Square, Fields::Ladder}...};
+  static constexpr LadderKernel kLadders[] = {Fields::Ladder...};
+};
 
 // In the order of FieldKind.
-template <class Isa>
-inline constexpr FieldKernels kFields[] = {
-    kKernelsOf<Isa, NamedReduction<163, 7, 6, 3, 0>>,
-    kKernelsOf<Isa, NamedReduction<193, 15, 0>>,
-    kKernelsOf<Isa, NamedReduction<233, 74, 0>>,
-    kKernelsOf<Isa, GenericReduction<Isa, 3>>,
-    kKernelsOf<Isa, GenericReduction<Isa, 4>>};
+template <class Isa, class V = typename Isa::Lanes>
+using FieldsOver = FieldList<FieldOver<Isa, NamedReduction<V, 163, 7, 6, 3, 0>>,
+                             FieldOver<Isa, NamedReduction<V, 193, 15, 0>>,
+                             FieldOver<Isa, NamedReduction<V, 233, 74, 0>>,
+                             FieldOver<Isa, GenericReduction<Isa, 3>>,
+                             FieldOver<Isa, GenericReduction<Isa, 4>>>;
 
 }  // namespace
 }  // namespace siglane::binary

@@ -1,7 +1,9 @@
-// The fields' products, two at a time: each vector holds a word of two
-// elements. `Isa` supplies the carry-less multiplication of words:
+// The fields' products, two at a time: each 128 bits of a vector hold a word of
+// a pair of elements. `Isa` supplies the vector, and carry-less products:
 //
-//   Multiply<lane>(a, b), Square<lane>(a)   All 128 bits, from that lane.
+//   Lanes                                   Two or four uint64_t.
+//   Multiply<lane>(a, b), Square<lane>(a)   All 128 bits, from that lane of
+//                                           each pair.
 //
 // Include this inside the instruction set's target region.
 
@@ -15,74 +17,95 @@
 namespace siglane::binary {
 namespace {
 
-using Lanes [[gnu::vector_size(16)]] = uint64_t;
+template <class V>
+inline constexpr size_t kLanesOf = sizeof(V) / sizeof(uint64_t);
 
-// Two polynomials of N words.
-template <size_t N>
-struct Pair {
-  Lanes word[N];
-};
-
-template <size_t N>
-[[gnu::always_inline]] inline Pair<N> operator^(Pair<N> a, const Pair<N>& b) {
-#pragma GCC unroll 8
-  for (size_t i = 0; i < N; ++i) a.word[i] ^= b.word[i];
-  return a;
+// In each pair, lane kOfA of a beside lane kOfB of b.
+template <int kOfA, int kOfB, class V>
+[[gnu::always_inline]] inline V MixLanes(V a, V b) {
+  if constexpr (kLanesOf<V> == 2) {
+    return __builtin_shufflevector(a, b, kOfA, 2 + kOfB);
+  } else {
+    return __builtin_shufflevector(a, b, kOfA, 4 + kOfB, 2 + kOfA, 6 + kOfB);
+  }
 }
 
-// Element kOfA of a, beside element kOfB of b.
-template <int kOfA, int kOfB, size_t N>
-[[gnu::always_inline]] inline Pair<N> Mix(const Pair<N>& a, const Pair<N>& b) {
-  Pair<N> mixed;
+// A polynomial of N words in each lane.
+template <class V, size_t N>
+struct Pairs {
+  // at(lane) gives its Bits.
+  template <class At>
+  [[gnu::always_inline]] static Pairs Load(const At& at) {
+    Pairs pairs = {};
+#pragma GCC unroll 4
+    for (size_t lane = 0; lane < kLanesOf<V>; ++lane) {
+      const Bits& element = at(lane);
+#pragma GCC unroll 4
+      for (size_t i = 0; i < N; ++i) pairs.word[i][lane] = element.word[i];
+    }
+    return pairs;
+  }
+
+  [[gnu::always_inline]] static Pairs Broadcast(const Bits& a) {
+    Pairs pairs;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < N; ++i) pairs.word[i] = V{} + a.word[i];
+    return pairs;
+  }
+
+  [[gnu::always_inline]] Bits Element(size_t lane) const {
+    Bits element = {};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < N; ++i) element.word[i] = word[i][lane];
+    return element;
+  }
+
+  [[gnu::always_inline]] Pairs operator^(const Pairs& b) const {
+    Pairs sum;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < N; ++i) sum.word[i] = word[i] ^ b.word[i];
+    return sum;
+  }
+
+  V word[N];
+};
+
+template <int kOfA, int kOfB, class V, size_t N>
+[[gnu::always_inline]] inline Pairs<V, N> Mix(const Pairs<V, N>& a,
+                                              const Pairs<V, N>& b) {
+  Pairs<V, N> mixed;
 #pragma GCC unroll 8
   for (size_t i = 0; i < N; ++i) {
-    mixed.word[i] =
-        __builtin_shufflevector(a.word[i], b.word[i], kOfA, 2 + kOfB);
+    mixed.word[i] = MixLanes<kOfA, kOfB>(a.word[i], b.word[i]);
   }
   return mixed;
 }
 
-template <size_t N>
-[[gnu::always_inline]] inline Pair<N> PairOf(const Bits& a, const Bits& b) {
-  Pair<N> pair;
-#pragma GCC unroll 8
-  for (size_t i = 0; i < N; ++i) pair.word[i] = Lanes{a.word[i], b.word[i]};
-  return pair;
-}
-
-template <size_t N>
-[[gnu::always_inline]] inline Bits ElementOf(const Pair<N>& pair, int lane) {
-  Bits element = {};
-#pragma GCC unroll 8
-  for (size_t i = 0; i < N; ++i) element.word[i] = pair.word[i][lane];
-  return element;
-}
-
 // A product of words for each lane. Sums are taken in this form, and sorted
 // into lanes once.
+template <class V>
 struct Wide {
   [[gnu::always_inline]] Wide operator^(const Wide& other) const {
     return {first ^ other.first, second ^ other.second};
   }
-  [[gnu::always_inline]] Lanes Low() const {
-    return __builtin_shufflevector(first, second, 0, 2);
-  }
-  [[gnu::always_inline]] Lanes High() const {
-    return __builtin_shufflevector(first, second, 1, 3);
+  [[gnu::always_inline]] V Low() const { return MixLanes<0, 0>(first, second); }
+  [[gnu::always_inline]] V High() const {
+    return MixLanes<1, 1>(first, second);
   }
 
-  Lanes first, second;
+  V first, second;
 };
 
-template <class Isa>
-[[gnu::always_inline]] inline Wide Times(Lanes a, Lanes b) {
+template <class Isa, class V>
+[[gnu::always_inline]] inline Wide<V> Times(V a, V b) {
   return {Isa::template Multiply<0>(a, b), Isa::template Multiply<1>(a, b)};
 }
 
 // The sum of column[i] W^i, where W = z^64.
-template <size_t N>
-[[gnu::always_inline]] inline Pair<N + 1> Join(const Wide (&column)[N]) {
-  Pair<N + 1> sum = {};
+template <class V, size_t N>
+[[gnu::always_inline]] inline Pairs<V, N + 1> Join(const Wide<V> (&column)[N]) {
+  Pairs<V, N + 1> sum;
+  sum.word[0] = V{};
 #pragma GCC unroll 8
   for (size_t i = 0; i < N; ++i) {
     sum.word[i] ^= column[i].Low();
@@ -92,15 +115,15 @@ template <size_t N>
 }
 
 // Karatsuba's trick on every two words: N(N + 1)/2 products.
-template <class Isa, size_t N>
-[[gnu::always_inline]] inline Pair<2 * N> WholeProduct(const Pair<N>& a,
-                                                       const Pair<N>& b) {
-  Wide own[N];
-  Wide column[2 * N - 1];
+template <class Isa, class V, size_t N>
+[[gnu::always_inline]] inline Pairs<V, 2 * N> WholeProduct(
+    const Pairs<V, N>& a, const Pairs<V, N>& b) {
+  Wide<V> own[N];
+  Wide<V> column[2 * N - 1];
 #pragma GCC unroll 8
   for (size_t i = 0; i < N; ++i) own[i] = Times<Isa>(a.word[i], b.word[i]);
   // Column k takes own[i] for each i that has a partner k - i.
-  Wide rising = {}, falling = {};
+  Wide<V> rising = {}, falling = {};
 #pragma GCC unroll 8
   for (size_t i = 0; i < N; ++i) {
     column[2 * N - 2 - i] = falling = falling ^ own[N - 1 - i];
@@ -117,13 +140,14 @@ template <class Isa, size_t N>
   return Join(column);
 }
 
-template <class Isa, size_t N>
-[[gnu::always_inline]] inline Pair<2 * N> WholeSquare(const Pair<N>& a) {
-  Pair<2 * N> square;
+template <class Isa, class V, size_t N>
+[[gnu::always_inline]] inline Pairs<V, 2 * N> WholeSquare(
+    const Pairs<V, N>& a) {
+  Pairs<V, 2 * N> square;
 #pragma GCC unroll 8
   for (size_t i = 0; i < N; ++i) {
-    const Wide wide = {Isa::template Square<0>(a.word[i]),
-                       Isa::template Square<1>(a.word[i])};
+    const Wide<V> wide = {Isa::template Square<0>(a.word[i]),
+                          Isa::template Square<1>(a.word[i])};
     square.word[2 * i] = wide.Low();
     square.word[2 * i + 1] = wide.High();
   }
@@ -131,27 +155,28 @@ template <class Isa, size_t N>
 }
 
 // Reduction by shifts, modulo z^kDegree + the sum of z^kTerms.
-template <size_t kDegree, size_t... kTerms>
+template <class V, size_t kDegree, size_t... kTerms>
 struct NamedReduction {
   static constexpr size_t kWords = kDegree / 64 + 1;
+  using Reduced = Pairs<V, kWords>;
 
   explicit NamedReduction(const Reducer&) {}
 
   // Only to kWords words, which is all that the next product needs.
-  [[gnu::always_inline]] Pair<kWords> Reduce(Pair<2 * kWords> t) const {
-    Pair<kWords> reduced;
+  [[gnu::always_inline]] Reduced Reduce(Pairs<V, 2 * kWords> t) const {
+    Reduced reduced;
 #pragma GCC unroll 8
-    for (size_t i = kWords; i-- > 0;) {
-      (Add<64 * kWords - kDegree + kTerms>(t.word[kWords + i], t.word + i),
-       ...);
+    for (size_t done = 0; done < kWords; ++done) {
+      V* low = t.word + kWords - 1 - done;
+      (Add<64 * kWords - kDegree + kTerms>(low[kWords], low), ...);
     }
 #pragma GCC unroll 8
     for (size_t i = 0; i < kWords; ++i) reduced.word[i] = t.word[i];
     return reduced;
   }
 
-  [[gnu::always_inline]] static Pair<kWords> Finish(Pair<kWords> a) {
-    const Lanes excess = a.word[kWords - 1] >> kDegree % 64;
+  [[gnu::always_inline]] static Reduced Finish(Reduced a) {
+    const V excess = a.word[kWords - 1] >> kDegree % 64;
     a.word[kWords - 1] ^= excess << kDegree % 64;
     (Add<kTerms>(excess, a.word), ...);
     return a;
@@ -160,7 +185,7 @@ struct NamedReduction {
  private:
   // Adds word z^kShift.
   template <size_t kShift>
-  [[gnu::always_inline]] static void Add(Lanes word, Lanes* sum) {
+  [[gnu::always_inline]] static void Add(V word, V* sum) {
     static_assert(kShift / 64 + 1 < kWords);
     sum[kShift / 64] ^= word << kShift % 64;
     if constexpr (kShift % 64 != 0) {
@@ -171,60 +196,70 @@ struct NamedReduction {
 
 // Montgomery reduction, modulo any polynomial of N words. All the low words but
 // the last are multiplied by constants, which need not wait for each other.
-template <class Isa, size_t N>
+//
+// Two such products take one, by Winograd's trick: s c + t d is (s + d)(t + c)
+// + s t + c d, where s t serves every column and c d is known beforehand.
+template <class Isa, size_t N, class V = typename Isa::Lanes>
 class GenericReduction {
  public:
   static constexpr size_t kWords = N;
+  using Reduced = Pairs<V, N>;
 
-  explicit GenericReduction(const Reducer& reducer)
-      : polynomial_(PairOf<N>(reducer.polynomial, reducer.polynomial)),
-        inverse_(Lanes{reducer.inverse, reducer.inverse}) {
-    for (size_t i = 0; i + 1 < N; ++i) {
-      fold_[i] = PairOf<N>(reducer.fold[i], reducer.fold[i]);
-    }
-    for (size_t j = 0; j < N; ++j) {
-      const Lanes both =
-          Isa::template Multiply<0>(fold_[0].word[j], fold_[1].word[j]);
-      both_folds_[j] = {both, both};
+  [[gnu::always_inline]] explicit GenericReduction(const Reducer& reducer)
+      : inverse_(V{} + reducer.inverse) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < N; ++i) {
+      factor_[i] = Reduced::Broadcast(reducer.factor[i]);
+      known_[i] = MixLanes<0, 0>(V{} + reducer.known[i].word[0],
+                                 V{} + reducer.known[i].word[1]);
     }
   }
 
   // t/W^N. Its degree is below m if that of t is below 2m.
-  [[gnu::always_inline]] Pair<N> Reduce(const Pair<2 * N>& t) const {
-    // Winograd's trick: t0 c0 + t1 c1 = (t0 + c1)(t1 + c0) + t0 t1 + c0 c1.
-    const Wide both_words = Times<Isa>(t.word[0], t.word[1]);
-    Wide column[N];
-#pragma GCC unroll 8
+  [[gnu::always_inline]] Reduced Reduce(const Pairs<V, 2 * N>& t) const {
+    const Wide<V> first_two = Times<Isa>(t.word[0], t.word[1]);
+    Wide<V> column[N];
+#pragma GCC unroll 4
     for (size_t j = 0; j < N; ++j) {
-      column[j] = Times<Isa>(t.word[0] ^ fold_[1].word[j],
-                             t.word[1] ^ fold_[0].word[j]) ^
-                  both_words ^ both_folds_[j];
-      if constexpr (N == 4) {
-        column[j] = column[j] ^ Times<Isa>(t.word[2], fold_[2].word[j]);
+      column[j] = Crossed(t.word[0], t.word[1], 0, j) ^ first_two ^
+                  Wide<V>{known_[j], known_[j]};
+    }
+    if constexpr (N == 4) {
+      column[0] = column[0] ^ Times<Isa>(t.word[2], factor_[2].word[0]);
+    }
+    const V quotient =
+        Times<Isa>(t.word[N - 1] ^ column[0].Low(), inverse_).Low();
+#pragma GCC unroll 4
+    for (size_t j = 0; j < (N == 4 ? 1 : N); ++j) {
+      column[j] = column[j] ^ Times<Isa>(quotient, factor_[N - 1].word[j]);
+    }
+    if constexpr (N == 4) {
+      const Wide<V> last_two = Times<Isa>(t.word[2], quotient);
+#pragma GCC unroll 4
+      for (size_t j = 1; j < N; ++j) {
+        column[j] = column[j] ^ Crossed(t.word[2], quotient, 2, j) ^ last_two;
       }
     }
-    const Lanes quotient =
-        Times<Isa>(t.word[N - 1] ^ column[0].Low(), inverse_).Low();
-#pragma GCC unroll 8
-    for (size_t j = 0; j < N; ++j) {
-      column[j] = column[j] ^ Times<Isa>(quotient, polynomial_.word[j]);
-    }
-    const Pair<N + 1> sum = Join(column);
-    Pair<N> reduced;
-#pragma GCC unroll 8
+    const Pairs<V, N + 1> sum = Join(column);
+    Reduced reduced;
+#pragma GCC unroll 4
     for (size_t j = 0; j < N; ++j) {
       reduced.word[j] = t.word[N + j] ^ sum.word[j + 1];
     }
     return reduced;
   }
 
-  static Pair<N> Finish(const Pair<N>& a) { return a; }
+  [[gnu::always_inline]] static Reduced Finish(const Reduced& a) { return a; }
 
  private:
-  Pair<N> polynomial_;
-  Lanes inverse_;
-  Pair<N> fold_[N - 1];
-  Wide both_folds_[N];
+  // Where s and t have the factors i and i + 1.
+  [[gnu::always_inline]] Wide<V> Crossed(V s, V t, size_t i, size_t j) const {
+    return Times<Isa>(s ^ factor_[i + 1].word[j], t ^ factor_[i].word[j]);
+  }
+
+  V inverse_;
+  Reduced factor_[N];
+  V known_[N];
 };
 
 }  // namespace

@@ -5,10 +5,12 @@
 namespace siglane::binary {
 namespace {
 
+using TwoWords [[gnu::vector_size(16)]] = uint64_t;
+
 // Integer products of every fourth bit. No column adds up more than 15 ones, so
 // carries stay in the three bits between, which are then dropped. The lowest
 // four bits of a would make it 16, and are multiplied apart.
-[[gnu::noinline]] Lanes CarrylessProduct(uint64_t a, uint64_t b) {
+[[gnu::noinline]] TwoWords CarrylessProduct(uint64_t a, uint64_t b) {
   constexpr uint64_t kFourths = 0x1111111111111111;
   const uint64_t lowest = a & 15;
   Uint128 product = 0;
@@ -23,11 +25,13 @@ namespace {
     product ^= sum & (Uint128{kFourths} << 64 | kFourths) << k;
     product ^= Uint128{lowest} * (b & kFourths << k);
   }
-  return Lanes{static_cast<uint64_t>(product),
-               static_cast<uint64_t>(product >> 64)};
+  return TwoWords{static_cast<uint64_t>(product),
+                  static_cast<uint64_t>(product >> 64)};
 }
 
 struct PortableWords {
+  using Lanes = TwoWords;
+
   template <int kLane>
   static Lanes Multiply(Lanes a, Lanes b) {
     return CarrylessProduct(a[kLane], b[kLane]);
@@ -48,7 +52,7 @@ struct PortableWords {
 }  // namespace
 
 const FieldKernels& PortableField(FieldKind kind) {
-  return kFields<PortableWords>[static_cast<int>(kind)];
+  return FieldsOver<PortableWords>::kKernels[static_cast<int>(kind)];
 }
 
 }  // namespace siglane::binary
