@@ -17,6 +17,13 @@
 
 namespace siglane::cli {
 
+// Whether what is written there may move the cursor.
+inline bool IsCapableTerminal(int descriptor) {
+  const char* terminal = std::getenv("TERM");
+  return isatty(descriptor) == 1 &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
 // Shows, say, "signing: 40960 of 100000 items (40%), 81920/s", from a quarter
 // of a second on, so that a quick command shows nothing. For one thread.
 class Progress {
@@ -53,16 +60,10 @@ class Progress {
  private:
   using Clock = std::chrono::steady_clock;
 
-  static bool ErrorsGoToTerminal() {
-    const char* terminal = std::getenv("TERM");
-    return isatty(STDERR_FILENO) == 1 &&
-           (terminal == nullptr || std::string_view(terminal) != "dumb");
-  }
-
   std::string activity_;
   std::string unit_;
   uint64_t total_;
-  bool on_terminal_ = ErrorsGoToTerminal();
+  bool on_terminal_ = IsCapableTerminal(STDERR_FILENO);
   bool shown_ = false;
   Clock::time_point start_ = Clock::now();
   Clock::time_point next_draw_ = start_ + std::chrono::milliseconds(250);

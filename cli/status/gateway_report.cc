@@ -1,5 +1,6 @@
 // What `siglane status` shows of a gateway.
 
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
@@ -30,6 +31,20 @@ const char* Directions(const json& page, const std::string& peer) {
   return out ? "out" : "no";
 }
 
+double Received(const json& page, const std::string& peer,
+                const char* verdict) {
+  return OfPeer(page, "received_routes", peer, "verdict", verdict);
+}
+
+double SentSigned(const json& page, const std::string& peer) {
+  return OfPeer(page, "sent_routes", peer, "result", "signed") +
+         OfPeer(page, "sent_routes", peer, "result", "originated");
+}
+
+double SentUnsigned(const json& page, const std::string& peer) {
+  return OfPeer(page, "sent_routes", peer) - SentSigned(page, peer);
+}
+
 }  // namespace
 
 std::string DescribeGateway(const json& now) {
@@ -50,19 +65,42 @@ std::string DescribeGateway(const json& now) {
   for (const json& session : sessions) {
     const std::string peer = LabelOf(session, "peer");
     const auto received = [&](const char* verdict) {
-      return Count(OfPeer(now, "received_routes", peer, "verdict", verdict));
+      return Count(Received(now, peer, verdict));
     };
-    const double with_signatures =
-        OfPeer(now, "sent_routes", peer, "result", "signed") +
-        OfPeer(now, "sent_routes", peer, "result", "originated");
-    absl::StrAppendFormat(
-        &text, kRow, width, peer, LabelOf(session, "peer_as"),
-        ValueOf(session) == 0 ? "down" : "up", Directions(now, peer),
-        received("valid"), received("not_valid"), received("unsigned"),
-        received("unchecked"), Count(with_signatures),
-        Count(OfPeer(now, "sent_routes", peer) - with_signatures));
+    absl::StrAppendFormat(&text, kRow, width, peer, LabelOf(session, "peer_as"),
+                          ValueOf(session) == 0 ? "down" : "up",
+                          Directions(now, peer), received("valid"),
+                          received("not_valid"), received("unsigned"),
+                          received("unchecked"), Count(SentSigned(now, peer)),
+                          Count(SentUnsigned(now, peer)));
   }
   return text;
+}
+
+nlohmann::ordered_json GatewayAsJson(const json& now) {
+  const auto number = [](const std::string& text) {
+    return std::strtoll(text.c_str(), nullptr, 10);
+  };
+  nlohmann::ordered_json sessions = nlohmann::ordered_json::array();
+  for (const json& session : SeriesOf(now, "siglane_gateway_session_up")) {
+    const std::string peer = LabelOf(session, "peer");
+    nlohmann::ordered_json received;
+    for (const char* verdict :
+         {"valid", "not_valid", "unsigned", "unchecked"}) {
+      received[verdict] = std::llround(Received(now, peer, verdict));
+    }
+    sessions.push_back(
+        {{"peer", peer},
+         {"peer_as", number(LabelOf(session, "peer_as"))},
+         {"up", ValueOf(session) != 0},
+         {"bgpsec", Directions(now, peer)},
+         {"received", received},
+         {"sent_signed", std::llround(SentSigned(now, peer))},
+         {"sent_unsigned", std::llround(SentUnsigned(now, peer))}});
+  }
+  return {{"version", Info(now, "siglane_gateway_info", "version")},
+          {"local_as", number(Info(now, "siglane_gateway_info", "local_as"))},
+          {"sessions", sessions}};
 }
 
 std::vector<std::string> FindGatewayProblems(const json& now) {

@@ -42,4 +42,14 @@ inline std::string Count(double value) {
   return text;
 }
 
+inline std::string Time(double seconds) {
+  if (std::isnan(seconds)) return "-";
+  if (seconds < 1e-3) return absl::StrFormat("%.0f us", seconds * 1e6);
+  if (seconds < 1) return absl::StrFormat("%.1f ms", seconds * 1e3);
+  if (seconds < 120) return absl::StrFormat("%.1f s", seconds);
+  if (seconds < 7200) return absl::StrFormat("%.0f min", seconds / 60);
+  if (seconds < 172800) return absl::StrFormat("%.0f hours", seconds / 3600);
+  return absl::StrFormat("%.0f days", seconds / 86400);
+}
+
 }  // namespace siglane::cli::status

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <ctime>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -12,33 +11,6 @@
 
 namespace siglane::cli::status {
 namespace {
-
-// An empty `method` or `result` stands for any.
-double Sum(const json& page, const std::string& name,
-           const std::string& method = "", const std::string& result = "") {
-  double sum = 0;
-  for (const json& series : SeriesOf(page, name)) {
-    if ((method.empty() || LabelOf(series, "method") == method) &&
-        (result.empty() || LabelOf(series, "result") == result)) {
-      sum += ValueOf(series);
-    }
-  }
-  return sum;
-}
-
-// The method's calls so far, by each bound on their duration.
-std::map<double, double> Durations(const json& page,
-                                   const std::string& method) {
-  std::map<double, double> calls;
-  for (const json& series : SeriesOf(page, "siglane_call_duration_seconds")) {
-    if (LabelOf(series, "method") != method) continue;
-    for (const json& bucket : series.at("buckets")) {
-      const json& bound = bucket.at(0);
-      calls[bound.is_null() ? INFINITY : bound.get<double>()] = bucket.at(1);
-    }
-  }
-  return calls;
-}
 
 std::string Percent(double part, double whole) {
   return absl::StrFormat("%.1f%%", 100 * std::min(part / whole, 1.0));
@@ -48,66 +20,20 @@ std::string Mebibytes(double bytes) {
   return absl::StrFormat("%.1f MiB", bytes / (1 << 20));
 }
 
-std::string Time(double seconds) {
-  if (std::isnan(seconds)) return "-";
-  if (seconds < 1e-3) return absl::StrFormat("%.0f us", seconds * 1e6);
-  if (seconds < 1) return absl::StrFormat("%.1f ms", seconds * 1e3);
-  if (seconds < 120) return absl::StrFormat("%.1f s", seconds);
-  if (seconds < 7200) return absl::StrFormat("%.0f min", seconds / 60);
-  if (seconds < 172800) return absl::StrFormat("%.0f hours", seconds / 3600);
-  return absl::StrFormat("%.0f days", seconds / 86400);
-}
-
-// What changed between two readings.
-struct Window {
-  // These two take the arguments of Sum.
-  double Increase(const auto&... series) const {
-    return Sum(now, series...) - Sum(before, series...);
-  }
-  double Rate(const auto&... series) const {
-    return Increase(series...) / seconds;
-  }
-
-  // Interpolated within its bucket, as Prometheus does. NaN without calls.
-  double Latency(const std::string& method, double quantile) const {
-    std::map<double, double> buckets = Durations(now, method);
-    for (const auto& [bound, calls] : Durations(before, method)) {
-      buckets[bound] -= calls;
-    }
-    const double rank = quantile * buckets[INFINITY];
-    if (rank <= 0) return std::nan("");
-    double lower = 0;
-    double below = 0;
-    for (const auto& [upper, calls] : buckets) {
-      if (std::isinf(upper)) break;
-      if (calls >= rank) {
-        return lower + (upper - lower) * (rank - below) / (calls - below);
-      }
-      lower = upper;
-      below = calls;
-    }
-    return lower;
-  }
-
-  const json& before;
-  const json& now;
-  double seconds;
-};
-
 std::string DescribeWorkers(const Window& window) {
-  const double workers = Sum(window.now, "siglane_workers");
+  const double workers = Sum(window.now(), "siglane_workers");
   return absl::StrCat(
       Count(workers), ", ",
       Percent(window.Rate("siglane_worker_busy_seconds_total"), workers),
       " busy; calls in flight: ",
-      Count(Sum(window.now, "siglane_calls_in_flight")));
+      Count(Sum(window.now(), "siglane_calls_in_flight")));
 }
 
 // `pool` is how its metrics' names begin.
 std::string DescribePool(const Window& window, const std::string& pool) {
-  const double capacity = Sum(window.now, pool + "_capacity");
+  const double capacity = Sum(window.now(), pool + "_capacity");
   if (capacity == 0) return "not in use";
-  return absl::StrCat(Count(Sum(window.now, pool + "_depth")), " of ",
+  return absl::StrCat(Count(Sum(window.now(), pool + "_depth")), " of ",
                       Count(capacity), " ready; short by ",
                       Count(window.Rate(pool + "_shortfall_total")),
                       " a second");
@@ -125,7 +51,7 @@ std::string DescribeGuards(const json& now) {
 std::string DescribeCache(const Window& window) {
   constexpr char kHits[] = "siglane_key_cache_hits_total";
   constexpr char kMisses[] = "siglane_key_cache_misses_total";
-  const json& now = window.now;
+  const json& now = window.now();
   std::string text =
       absl::StrCat(Mebibytes(Sum(now, "siglane_key_cache_bytes")), " of ",
                    Mebibytes(Sum(now, "siglane_key_cache_capacity_bytes")),
@@ -153,22 +79,17 @@ std::string DescribeRouterKeys(const json& now) {
   return text;
 }
 
-// A row for each method that has ever been called.
+}  // namespace
+
 std::string DescribeCalls(const Window& window) {
-  constexpr char kCalls[] = "siglane_calls_total";
   constexpr char kRow[] = "%-16s %13s %8s %10s %8s %9s %9s\n";
-  std::set<std::string> methods;
-  for (const json& series : SeriesOf(window.now, kCalls)) {
-    if (ValueOf(series) > 0) methods.insert(LabelOf(series, "method"));
-  }
   std::string rows;
-  for (const std::string& method : methods) {
-    const double calls = window.Rate(kCalls, method);
-    absl::StrAppendFormat(
-        &rows, kRow, method, Count(Sum(window.now, kCalls, method)),
-        Count(calls), Count(window.Rate("siglane_items_total", method)),
-        Count(calls - window.Rate(kCalls, method, "ok")),
-        Time(window.Latency(method, 0.5)), Time(window.Latency(method, 0.99)));
+  for (const std::string& method : window.Methods()) {
+    const Traffic traffic = window.TrafficOf(method);
+    absl::StrAppendFormat(&rows, kRow, method, Count(traffic.calls),
+                          Count(traffic.call_rate), Count(traffic.item_rate),
+                          Count(traffic.error_rate), Time(traffic.p50_seconds),
+                          Time(traffic.p99_seconds));
   }
   if (rows.empty()) return "No calls yet.\n";
   return absl::StrFormat(kRow, "METHOD", "CALLS", "CALLS/S", "ITEMS/S",
@@ -176,16 +97,9 @@ std::string DescribeCalls(const Window& window) {
          rows;
 }
 
-}  // namespace
-
-std::string DescribeServer(const json& before, const json& now,
-                           double seconds) {
-  // After a restart, the counters have begun again from zero.
+std::string DescribeServer(const Window& window) {
+  const json& now = window.now();
   const double uptime = Sum(now, "siglane_uptime_seconds");
-  const bool restarted = uptime < Sum(before, "siglane_uptime_seconds");
-  const json nothing;
-  const Window window{restarted ? nothing : before, now, seconds};
-
   const std::pair<const char*, std::string> rows[] = {
       {"Version", absl::StrCat(Info(now, "siglane_build_info", "version"),
                                ", up ", Time(uptime))},
@@ -204,7 +118,7 @@ std::string DescribeServer(const json& before, const json& now,
   for (const auto& [name, value] : rows) {
     absl::StrAppendFormat(&text, "%-15s %s\n", name, value);
   }
-  return absl::StrCat(text, "\n", DescribeCalls(window));
+  return text;
 }
 
 std::vector<std::string> FindProblems(const json& now) {
