@@ -73,6 +73,8 @@ class Server {
     // A step of start-up that was cut short may still be opening it.
     std::unique_ptr<AuditLog> audit =
         self->step_result_ ? std::move(self->audit_) : nullptr;
+    // A reload that hangs may outlive the log.
+    if (audit) self->keyring_->AuditTo(nullptr);
     if (!FinishBy(now + kTeardownTime, [doomed = self.release()] {
           doomed->RemoveSockets();
           delete doomed;
@@ -154,9 +156,14 @@ class Server {
   absl::Status ReadFiles(const std::stop_token& stop) {
     RETURN_IF_ERROR(LoadKeys(stop));
     RETURN_IF_ERROR(sources_.ReadFiles(options_));
-    if (options_.audit_log.empty()) return absl::OkStatus();
+    if (options_.audit_log.empty()) {
+      return options_.audit_digests
+                 ? Invalid("--audit-digests needs --audit-log")
+                 : absl::OkStatus();
+    }
     if (options_.check) return AuditFile(options_.audit_log).Check();
     ASSIGN_OR_RETURN(audit_, AuditLog::Open(options_.audit_log));
+    keyring_->AuditTo(audit_.get());
     return absl::OkStatus();
   }
 
@@ -194,7 +201,8 @@ class Server {
   }
 
   absl::Status StartRpc() {
-    const Access& access = access_.emplace(*keyring_, audit_.get());
+    const Access& access =
+        access_.emplace(*keyring_, audit_.get(), options_.audit_digests);
     std::vector<Service> services = {
         SignatureService(*crypto_, access, metrics_),
         KeyAgreementService(*crypto_, access, metrics_)};

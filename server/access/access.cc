@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "server/access/hash_of_digests.h"
 #include "server/monitoring/log.h"
 
 namespace siglane::server {
@@ -24,6 +25,9 @@ class AuditEntry {
       : AuditEntry(request.caller, identity, NameOf(request.use)) {
     if (request.key_id) {
       Add("key", *request.key_id);
+      if (!request.key_ski.empty()) {
+        Add("key_ski", UpperHex(request.key_ski.substr(0, 64)));
+      }
     } else {
       members_ += ",\"ephemeral\":true";
     }
@@ -88,6 +92,7 @@ absl::StatusOr<SharedKey> KeyFor(const KeyRequest& request,
 }  // namespace
 
 absl::StatusOr<Plan> Access::UseKey(const KeyRequest& request,
+                                    const DigestFinder& find_digests,
                                     Planner plan) const {
   const std::shared_ptr<const Keyring::State> state = keyring_.Current();
   const std::string* const grantee =
@@ -112,11 +117,16 @@ absl::StatusOr<Plan> Access::UseKey(const KeyRequest& request,
     return planned;
   }
   if (*key != nullptr) entry.Add("ski", UpperHex(AsChars((*key)->ski)));
-  planned->on_end = [audit = audit_, entry = std::move(entry)](
-                        const absl::Status& outcome,
-                        const ResultCounts& counts) mutable {
+  planned->on_end = [audit = audit_, entry = std::move(entry),
+                     finder = audit_digests_ ? find_digests : nullptr,
+                     bytes = request.bytes,
+                     key = *key](const absl::Status& outcome,
+                                 const ResultCounts& counts) mutable {
     absl::Status answer =
         outcome.ok() && !audit->writable() ? AuditDown() : outcome;
+    if (answer.ok() && finder) {
+      entry.Add("digests_sha256", HashOfDigests(finder(bytes, *key)));
+    }
     audit->RecordUse(entry.End(answer, counts));
     return answer;
   };

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -24,6 +26,7 @@ struct KeyRequest {
   std::optional<std::string_view> key_id;  // None for ephemeral keys.
   std::string_view key_ski;                // Empty for the current version.
   size_t count = 0;                        // Of items.
+  std::string_view bytes;  // The whole request. This one outlives the plan.
 };
 
 struct ListedKey {
@@ -34,25 +37,30 @@ struct ListedKey {
 // Applies the policy, and keeps the audit log. For any thread.
 class Access {
  public:
+  // Gives the digests that a call has signed, from its request and its key.
+  using DigestFinder = std::function<std::vector<std::string>(
+      std::string_view request, const StoredKey& key)>;
+
   // Both outlive it. `audit` may be null.
-  Access(const Keyring& keyring, AuditLog* audit)
-      : keyring_(keyring), audit_(audit) {}
+  Access(const Keyring& keyring, AuditLog* audit, bool audit_digests = false)
+      : keyring_(keyring), audit_(audit), audit_digests_(audit_digests) {}
 
   // A method whose request is a View. `plan` gets that, and a key of the right
   // purpose or null for ephemeral keys. The plan must hold on to the key, so
   // that a reload cannot change it in mid-batch. A denial is the same whether
   // or not the key exists.
   template <class View, class Items>
-  Method::Unary KeyedMethod(KeyUse use, Items View::* items, auto plan) const {
+  Method::Unary KeyedMethod(KeyUse use, Items View::* items, auto plan,
+                            const DigestFinder& find_digests = nullptr) const {
     return [=, this](const Caller& caller,
                      std::string_view bytes) -> absl::StatusOr<Plan> {
       absl::StatusOr<View> view = View::Parse(bytes);
       if (!view.ok()) return Reject(caller, NameOf(use), view.status());
-      return UseKey(
-          {caller, use, view->key_id, view->key_ski, ((*view).*items).size()},
-          [&](SharedKey key) {
-            return plan(*std::move(view), std::move(key));
-          });
+      return UseKey({caller, use, view->key_id, view->key_ski,
+                     ((*view).*items).size(), bytes},
+                    find_digests, [&](SharedKey key) {
+                      return plan(*std::move(view), std::move(key));
+                    });
     };
   }
 
@@ -61,24 +69,19 @@ class Access {
   absl::StatusOr<std::vector<ListedKey>> ListKeys(
       const Caller& caller, bool all_versions, std::string_view key_id) const;
 
-  absl::StatusOr<std::vector<SharedKey>> ListKeys(const Caller& caller) const {
-    const auto listed = ListKeys(caller, false, {});
-    if (!listed.ok()) return listed.status();
-    std::vector<SharedKey> keys;
-    for (const ListedKey& entry : *listed) keys.push_back(entry.key);
-    return keys;
-  }
-
  private:
   using Planner = absl::FunctionRef<absl::StatusOr<Plan>(SharedKey)>;
 
-  absl::StatusOr<Plan> UseKey(const KeyRequest& request, Planner plan) const;
+  absl::StatusOr<Plan> UseKey(const KeyRequest& request,
+                              const DigestFinder& find_digests,
+                              Planner plan) const;
   // For a call that is refused before it has a key. Returns `cause`.
   absl::Status Reject(const Caller& caller, const char* method,
                       absl::Status cause) const;
 
   const Keyring& keyring_;
   AuditLog* const audit_;
+  const bool audit_digests_;
 };
 
 }  // namespace siglane::server

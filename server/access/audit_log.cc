@@ -73,6 +73,12 @@ void AuditLog::RecordRefusal(std::string_view members) {
   if (allowed) RecordUse(members);
 }
 
+void AuditLog::RecordChange(std::string_view members) {
+  if (backlog_ < 4 * kMaxBacklogBytes) return RecordUse(members);
+  const std::lock_guard lock(mutex_);
+  ++omitted_;
+}
+
 void AuditLog::RecordUse(std::string_view members) {
   const std::string line = Line(members);
   const std::lock_guard lock(mutex_);

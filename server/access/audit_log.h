@@ -43,6 +43,9 @@ class AuditLog {
   // Any caller can cause these, and must not fill the disk or the queue with
   // them. Beyond a rate they are only counted, in a line of their own.
   void RecordRefusal(std::string_view members);
+  // Of keys or the policy. A reload is not refused for a failing log, so these
+  // too are only counted once the queue is four times its limit.
+  void RecordChange(std::string_view members);
 
   // Soon after, lines go to the file that the path names then.
   void Reopen();

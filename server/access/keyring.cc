@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/status_macros.h"
+#include "server/access/audit_changes.h"
 #include "server/monitoring/log.h"
 
 namespace siglane::server {
@@ -45,7 +46,8 @@ absl::StatusOr<Keyring::State> Keyring::Read(
       KeyStore::Load(
           options_.keys, options_.passphrase_file, backend_,
           {std::move(bindings),
-           {options_.agreement_key.begin(), options_.agreement_key.end()}},
+           {options_.agreement_key.begin(), options_.agreement_key.end()},
+           options_.binary_curves},
           before.keys, stop));
   return state;
 }
@@ -103,6 +105,7 @@ void Keyring::Commit(State state, std::unique_lock<std::mutex>& lock) {
 
   const std::shared_ptr<const State> before = Current();
   const auto now = std::make_shared<const State>(std::move(state));
+  Record(*before, *now);
   const std::vector<SharedKey> gone = KeysOnlyIn(before->keys, now->keys);
   const auto successor = [&](const SharedKey& key) {
     return now->keys.FindVersion(key->id, key->ski);
@@ -126,6 +129,19 @@ void Keyring::Commit(State state, std::unique_lock<std::mutex>& lock) {
   for (const SharedKey& key : KeysOnlyIn(now->keys, before->keys)) {
     LogInfo(key->Describe());
   }
+}
+
+void Keyring::AuditTo(AuditLog* audit) {
+  const std::lock_guard lock(change_mutex_);
+  audit_ = audit;
+  if (audit_ != nullptr) audit_->RecordChange(R"("event":"started")");
+  Record(State(), *Current());
+}
+
+void Keyring::Record(const State& before, const State& now) const {
+  if (audit_ == nullptr) return;
+  RecordKeyChanges(before.keys, now.keys, *audit_);
+  RecordPolicyChanges(before.policy, now.policy, *audit_);
 }
 
 // Not errors: one policy may serve several servers, or come before its keys.

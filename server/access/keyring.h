@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "crypto/backend.h"
 #include "proto/address.h"
+#include "server/access/audit_log.h"
 #include "server/access/policy.h"
 #include "server/config/options.h"
 #include "server/keys/key_store.h"
@@ -49,6 +50,10 @@ class Keyring {
   // Whether a withdrawal has had a say since the last good Load.
   bool partly_reloaded() const;
 
+  // Records what is in force, and from then on each change before it takes
+  // effect. Null ends that.
+  void AuditTo(AuditLog* audit);
+
   // For any thread. A key is wiped when the last of its holders lets go.
   std::shared_ptr<const State> Current() const {
     const std::lock_guard lock(mutex_);
@@ -70,6 +75,7 @@ class Keyring {
   // Puts `state` in force, less what was withdrawn after the last Load. `lock`
   // holds `change_mutex_`, and is released.
   void Commit(State state, std::unique_lock<std::mutex>& lock);
+  void Record(const State& before, const State& now) const;
   void WarnOfIdleGrants(const State& state) const;
 
   const Options& options_;
@@ -77,6 +83,7 @@ class Keyring {
   const std::vector<Address> listeners_;
 
   mutable std::mutex change_mutex_;
+  AuditLog* audit_ = nullptr;
   uint64_t loaded_ = 0;    // The request of the last good Load,
   uint64_t answered_ = 0;  // and of the last one, good or bad.
   Reading<KeyFolder> listed_names_;

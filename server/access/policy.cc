@@ -107,6 +107,11 @@ absl::Span<const Policy::Rule> Policy::rules() const {
   return file_->rules();
 }
 
+std::optional<absl::Span<const Policy::Rule>> Policy::limiting_rules() const {
+  if (!limit_) return std::nullopt;
+  return limit_->rules();
+}
+
 absl::Span<const std::string> IdentitiesOf(const Caller& caller) {
   if (caller.names.empty()) return {&Policy::kAnonymous, 1};
   return caller.names;

@@ -58,6 +58,8 @@ class Policy {
   // Whether it was read from a file.
   bool given() const { return file_ != nullptr; }
   absl::Span<const Rule> rules() const;
+  // Those of the policy that LimitedBy was given, if any.
+  std::optional<absl::Span<const Rule>> limiting_rules() const;
 
  private:
   class IndexedRules;

@@ -156,8 +156,11 @@ const std::vector<OptionSpec>& AllOptions() {
            "Who may use which keys; reloaded on SIGHUP (default: callers on a "
            "Unix socket may use all, TLS clients none)"),
       Path("audit-log", "FILE", &Options::audit_log,
-           "Append a JSON line for each use of a key and each denial; - is "
-           "standard output; reopened on SIGHUP"),
+           "Append a JSON line for each use of a key, denial, and change of "
+           "keys or policy; - is standard output; reopened on SIGHUP"),
+      Switch("audit-digests", &Options::audit_digests,
+             "Also record a hash of the digests that each call signs, for "
+             "`siglane audit`"),
 
       Choice<std::optional<NonceMode>>(
           "nonces", "MODE", &Options::nonces,

@@ -33,6 +33,7 @@ struct Options : TransportOptions {
   std::vector<std::string> allow_raw_signing;
   std::filesystem::path policy;
   std::filesystem::path audit_log;
+  bool audit_digests = false;
 
   bool binary_curves = false;
   std::vector<std::string> curve;  // Each NAME=FILE.

@@ -25,6 +25,16 @@ std::string FormatRetirement(absl::Time time) {
   return absl::FormatTime(kRetirementFormat, time, absl::UTCTimeZone());
 }
 
+std::optional<Ski> SkiInName(const std::string& hex) {
+  Ski ski;
+  if (hex.size() != 2 * ski.size() ||
+      !std::ranges::all_of(hex, absl::ascii_isxdigit)) {
+    return std::nullopt;
+  }
+  std::ranges::copy(absl::HexStringToBytes(hex), ski.begin());
+  return ski;
+}
+
 struct NamedFile {
   enum class Kind { kPrivateHalf, kPublicHalf, kCertificate };
 
@@ -128,20 +138,10 @@ std::optional<VersionName> VersionName::Parse(std::string_view name) {
   } else if (parts.size() != 2 || parts[0] != NameOf(KeyState::kNext)) {
     return std::nullopt;
   }
-  const std::optional<Ski> ski = ParseSki(parts.back());
+  const std::optional<Ski> ski = SkiInName(parts.back());
   if (!ski) return std::nullopt;
   version.ski = *ski;
   return version;
-}
-
-std::optional<Ski> ParseSki(const std::string& hex) {
-  Ski ski;
-  if (hex.size() != 2 * ski.size() ||
-      !std::ranges::all_of(hex, absl::ascii_isxdigit)) {
-    return std::nullopt;
-  }
-  std::ranges::copy(absl::HexStringToBytes(hex), ski.begin());
-  return ski;
 }
 
 std::string VersionName::ToString() const {
@@ -149,6 +149,14 @@ std::string VersionName::ToString() const {
       id, ".", NameOf(state), "-",
       state == KeyState::kRetired ? FormatRetirement(retired_at) + "-" : "",
       UpperHex(AsChars(ski)));
+}
+
+absl::Status VersionName::CheckKey(const PublicKey& key,
+                                   const fs::path& file) const {
+  if (key.ComputeSki() == ski) return absl::OkStatus();
+  return Invalid(file.string(), ": holds a key with the SKI ",
+                 UpperHex(AsChars(key.ComputeSki())),
+                 ", not the one in its name");
 }
 
 const VersionFiles* KeyFiles::Find(const Ski& ski) const {

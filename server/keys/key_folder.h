@@ -37,14 +37,14 @@ inline constexpr size_t kMaxVersionsInFolder = 8192;
 inline constexpr size_t kMaxVersionsOfKey = 256;
 inline constexpr size_t kMaxCertificateBytes = 14000;
 
-// From 40 hex digits.
-std::optional<Ski> ParseSki(const std::string& hex);
-
 // Of a version that is not the current one.
 struct VersionName {
   // `name` is without .pub or .crt.
   static std::optional<VersionName> Parse(std::string_view name);
   std::string ToString() const;
+  // That `key`, from `file`, has the SKI.
+  absl::Status CheckKey(const PublicKey& key,
+                        const std::filesystem::path& file) const;
 
   bool operator==(const VersionName&) const = default;
 

@@ -10,7 +10,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/errors.h"
 #include "base/status_macros.h"
+#include "crypto/backend.h"
 #include "crypto/key_file.h"
+#include "server/config/curves.h"
 #include "server/monitoring/log.h"
 
 namespace siglane::server {
@@ -166,10 +168,7 @@ class KeyStore::Loader {
           (is_private ? other.private_halves : other.public_halves).front();
       ASSIGN_OR_RETURN(StoredKey key,
                        ReadVersion(id, other.name.state, file, is_private));
-      if (key.ski != other.name.ski) {
-        return BadFile(file, "holds a key with the SKI ",
-                       UpperHex(AsChars(key.ski)), ", not the one in its name");
-      }
+      RETURN_IF_ERROR(other.name.CheckKey(key.public_key(), file));
       if (key.curve() != versions[0].curve()) {
         return BadFile(file, "holds a key for ", key.curve().name, " and ",
                        files.current.string(), " one for ",
@@ -191,12 +190,29 @@ class KeyStore::Loader {
     if (is_private) WarnIfOthersCanRead(file);
     StoredKey key(id, state, std::move(halves),
                   roles_.for_agreement.contains(id));
+    const Curve& curve = key.curve();
+    if (const absl::Status on = CheckCurveIsOn(curve, roles_.binary_curves);
+        !on.ok()) {
+      return BadFile(file, "holds a key for ", curve.name, ", and ",
+                     on.message());
+    }
+    RETURN_IF_ERROR(backend_.SelfTestOnce(curve));
+    if (key.for_agreement() && !curve.agrees()) {
+      return BadFile(file, "a key for ", curve.name,
+                     " only signs, so --agreement-key cannot name it");
+    }
     const auto bound = roles_.bindings.find(id);
     if (bound == roles_.bindings.end()) return key;
     if (key.for_agreement()) {
       return BadFile(file,
                      "a key for agreement signs nothing, so --bind-key and "
                      "--allow-raw-signing cannot name it");
+    }
+    if (curve != kP256) {
+      return BadFile(file,
+                     "BGPsec signs only with P-256, so --bind-key and "
+                     "--allow-raw-signing cannot name a key for ",
+                     curve.name);
     }
     key.binding = bound->second;
     return key;

@@ -25,6 +25,7 @@ namespace siglane::server {
 struct KeyRoles {
   KeyBindings bindings;
   std::set<std::string> for_agreement;
+  bool binary_curves = false;
 };
 
 // The private keys, by id. Immutable.

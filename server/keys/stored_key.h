@@ -29,7 +29,8 @@ class StoredKey {
   const PrivateKey& agreement_key() const { return KeyIf(!signs_); }
   bool has_private_half() const { return halves_.private_half != nullptr; }
 
-  const Curve& curve() const { return halves_.public_half.curve(); }
+  const PublicKey& public_key() const { return halves_.public_half; }
+  const Curve& curve() const { return public_key().curve(); }
   std::string Describe() const;  // For the log.
 
   // A change of state keeps the one copy of the private half. This expires when

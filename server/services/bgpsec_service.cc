@@ -11,6 +11,7 @@
 #include "server/services/requests.h"
 #include "server/services/results.h"
 #include "server/services/services.h"
+#include "server/services/signed_digests.h"
 #include "siglane/v1/bgpsec.pb.h"
 
 namespace siglane::server {
@@ -136,15 +137,18 @@ Service BgpsecService(WorkerCrypto& crypto, const Access& access,
                       const RouterKeyStore& router_keys) {
   const auto methods = std::make_shared<PathMethods>(crypto, router_keys);
   const auto sign = std::bind_front(&PathMethods::SignPaths, methods);
-  return {
-      kBgpsecServiceName,
-      {{"ValidatePaths",
-        std::bind_front(&PathMethods::ValidatePaths, methods),
-        {"valid", "not_valid", "unsigned", "malformed"}},
-       {"SignPaths",
-        access.KeyedMethod(KeyUse::kSignPaths, &SignPathsView::routes, sign),
-        {"signed", "send_unsigned", "malformed"}},
-       {"WatchRouterKeys", std::bind_front(&PathMethods::Watch, methods)}}};
+  const auto digests = [&crypto](std::string_view request, const StoredKey&) {
+    return DigestsOfSignPaths(request, crypto.backend());
+  };
+  return {kBgpsecServiceName,
+          {{"ValidatePaths",
+            std::bind_front(&PathMethods::ValidatePaths, methods),
+            {"valid", "not_valid", "unsigned", "malformed"}},
+           {"SignPaths",
+            access.KeyedMethod(KeyUse::kSignPaths, &SignPathsView::routes, sign,
+                               digests),
+            {"signed", "send_unsigned", "malformed"}},
+           {"WatchRouterKeys", std::bind_front(&PathMethods::Watch, methods)}}};
 }
 
 }  // namespace siglane::server

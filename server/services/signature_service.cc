@@ -12,6 +12,7 @@
 #include "server/services/requests.h"
 #include "server/services/results.h"
 #include "server/services/services.h"
+#include "server/services/signed_digests.h"
 #include "siglane/v1/signature.pb.h"
 
 namespace siglane::server {
@@ -268,7 +269,8 @@ Service SignatureService(WorkerCrypto& crypto, const Access& access,
   return {
       "siglane.v1.SignatureService",
       {{.name = "SignBatch",
-        .handler = access.KeyedMethod(KeyUse::kSignBatch, kItemsToSign, sign),
+        .handler = access.KeyedMethod(KeyUse::kSignBatch, kItemsToSign, sign,
+                                      DigestsOfSignBatch),
         .results = SignResults(),
         .stream_name = "SignStream"},
        {"VerifyBatch", std::bind_front(&SignatureMethods::VerifyBatch, methods),

@@ -86,7 +86,7 @@ TEST(PolicyTest, EachIdentityGetsItsKeysAndMethodsAndNoMore) {
                 present.error_message());
 
   Stop(server);
-  const json first = JsonLines(ReadFile(tls / "audit")).at(0);
+  const json first = CallLines(ReadFile(tls / "audit")).at(0);
   EXPECT_EQ(first.at("caller"), "dns:one.test");
   EXPECT_THAT(first.at("peer").get<std::string>(), HasSubstr("127.0.0.1"));
 }
@@ -132,7 +132,7 @@ TEST(AuditTest, EachSigningCallAndDenialHasALine) {
   Stop(server);
 
   EXPECT_EQ(fs::status(files / "audit").permissions(), fs::perms(0600));
-  std::vector<json> lines = JsonLines(ReadFile(files / "audit"));
+  std::vector<json> lines = CallLines(ReadFile(files / "audit"));
   ASSERT_EQ(lines.size(), 5);
   EXPECT_THAT(lines[0].at("time").get<std::string>(),
               testing::MatchesRegex("20[-0-9]{8}T[:0-9]{8}\\.[0-9]{6}Z"));
@@ -167,8 +167,10 @@ TEST(AuditTest, RotationLosesNoLineEvenIfTheReloadFails) {
            server.Metric("siglane_reloads_total{result=\"ok\"}") == 1;
   }));
   EXPECT_TRUE(visitor.Sign("a").ok());
-  ASSERT_TRUE(Eventually(
-      [&] { return server.Metric("siglane_audit_lines_total") == 2; }));
+  ASSERT_TRUE(Eventually([&] {
+    const std::string text = ReadFile(files / "old/audit");
+    return text.find("SignBatch") != text.rfind("SignBatch");
+  }));
 
   fs::create_directory(files / "log");
   PutKey(server, "b", "broken");
@@ -177,8 +179,8 @@ TEST(AuditTest, RotationLosesNoLineEvenIfTheReloadFails) {
   Stop(server);
   const std::string old = ReadFile(files / "old/audit");
   ASSERT_THAT(old, testing::StartsWith("{\"cut\n"));
-  EXPECT_EQ(JsonLines(old.substr(6)).size(), 2);
-  EXPECT_EQ(JsonLines(ReadFile(files / "log/audit")).at(0)["key"], "b");
+  EXPECT_EQ(CallLines(old.substr(6)).size(), 2);
+  EXPECT_EQ(CallLines(ReadFile(files / "log/audit")).at(0)["key"], "b");
 }
 
 size_t CountOk(const std::vector<json>& lines) {
@@ -215,7 +217,7 @@ TEST(AuditTest, AFullDiskStopsSigningUntilEveryLineIsWritten) {
   ASSERT_TRUE(Eventually(signs));
   Stop(server);
   EXPECT_THAT(server.log(), ContainsRegex("error: --audit-log: .*too large"));
-  EXPECT_EQ(CountOk(JsonLines(ReadFile(files / "audit"))), answered);
+  EXPECT_EQ(CountOk(CallLines(ReadFile(files / "audit"))), answered);
 }
 
 // Long ids make long lines, so that the backlog fills with few calls.
@@ -257,7 +259,7 @@ TEST(AuditTest, ASlowReaderBoundsTheBacklogAndDenialsCannotFillIt) {
   Stop(server);
   reader.join();
   close(pipe);
-  const std::vector<json> lines = JsonLines(text);
+  const std::vector<json> lines = CallLines(text);
   EXPECT_EQ(CountOk(lines), answered + 1);
   size_t calls = 0;
   for (const json& line : lines) calls += line.value("omitted", 1);

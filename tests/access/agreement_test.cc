@@ -244,7 +244,7 @@ TEST_P(AgreementTest, ThePolicyAndTheAuditLogCoverIt) {
   EXPECT_EQ(Visitor(server.Connect(1)).Keys(), "a");
   Stop(server);
 
-  std::vector<nlohmann::json> lines = JsonLines(ReadFile(files / "audit"));
+  std::vector<nlohmann::json> lines = CallLines(ReadFile(files / "audit"));
   ASSERT_EQ(lines.size(), 4);
   EXPECT_EQ(lines[0]["ski"], UpperHex(OpenSslHash("SHA1", ShareOf(own_))));
   EXPECT_EQ(lines[1]["outcome"], "permission_denied");

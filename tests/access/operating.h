@@ -94,6 +94,13 @@ inline std::vector<nlohmann::json> JsonLines(const std::string& text) {
   return lines;
 }
 
+// Of an audit log, less the lines about keys and the policy.
+inline std::vector<nlohmann::json> CallLines(const std::string& text) {
+  std::vector<nlohmann::json> lines = JsonLines(text);
+  std::erase_if(lines, [](const auto& line) { return line.contains("event"); });
+  return lines;
+}
+
 inline void Stop(ServerProcess& server) {
   server.process().Signal(SIGTERM);
   EXPECT_EQ(server.process().Wait(), 0) << server.log();

@@ -15,9 +15,21 @@ namespace {
 namespace fs = std::filesystem;
 using testing::HasSubstr;
 
+constexpr int kLinesOfStart = 3;  // One for itself, and one for each key.
+
+void AwaitLines(const RunningServer& server, int lines) {
+  EXPECT_TRUE(Soon(
+      [&] { return server.Metric("siglane_audit_lines_total") == lines; }));
+}
+
 class AuditPipeTest : public testing::Test {
  protected:
   static constexpr size_t kCalls = 1500;
+
+  AuditPipeTest() {
+    AwaitLines(server_, kLinesOfStart);
+    pipe_->Discard();
+  }
 
   void SignAndAskToStop() {
     pipe_->Fill();
@@ -76,10 +88,10 @@ TEST(AuditFileTest, ADeletedOneIsMadeAnewOrNoKeyIsUsed) {
   RunningServer server(WithKeysAAndB({"--audit-log", file}));
   const Visitor visitor(server.Connect());
 
+  AwaitLines(server, kLinesOfStart);
   fs::remove(file);
   EXPECT_TRUE(visitor.Sign("b").ok());
-  ASSERT_TRUE(
-      Soon([&] { return server.Metric("siglane_audit_lines_total") == 1; }));
+  AwaitLines(server, kLinesOfStart + 1);
   EXPECT_EQ(JsonLines(ReadFile(file)).at(0)["key"], "b");
   EXPECT_TRUE(Logs(server, "the file was deleted"));
 

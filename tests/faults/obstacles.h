@@ -43,6 +43,10 @@ class NamedPipe {
     }
     return text_.erase(0, text_.find_first_not_of('\n'));
   }
+  void Discard() {
+    Read();
+    text_.clear();
+  }
 
  private:
   int pipe_;

@@ -270,6 +270,15 @@ TEST_F(VersionsTest, NoCertificateFileStopsALoad) {
   EXPECT_NE(served(), "");
 }
 
+TEST_F(VersionsTest, AnOptionThatTheCurveCannotServeStopsTheLoad) {
+  Write("k.pem", OpenSslKey::On(kSm2).PrivatePem());
+  EXPECT_THAT(ErrorOf(Load({.for_agreement = {"k"}})), HasSubstr("only signs"));
+  Write("k.pem", OpenSslKey::On(kP384).PrivatePem());
+  EXPECT_TRUE(Load({.for_agreement = {"k"}}).ok());
+  EXPECT_THAT(ErrorOf(Load({.bindings = {{"k", {.asns = {1}}}}})),
+              HasSubstr("only with P-256"));
+}
+
 TEST_F(VersionsTest, AKeyHasABoundedNumberOfVersions) {
   Write("k.pem", a_.PrivatePem());
   const auto add = [&] {
