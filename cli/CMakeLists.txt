@@ -7,7 +7,7 @@ target_link_libraries(siglane_cli_items PUBLIC
 
 # What runs once: all the flags, with CLI11, and the reports. -O1 is the least
 # for it, since the linker may pick its copy of a template that others use too.
-file(GLOB sources CONFIGURE_DEPENDS commands/*.cc load/*.cc status/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS commands/*.cc keys/*.cc load/*.cc rotate/*.cc status/*.cc)
 add_executable(siglane main.cc ${sources})
 target_compile_options(siglane PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_definitions(siglane PRIVATE SIGLANE_VERSION="${PROJECT_VERSION}")

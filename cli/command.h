@@ -28,12 +28,14 @@ enum ExitCode : int {
 // parsed. main prints an error, and takes the exit code from its code.
 using Action = std::function<absl::StatusOr<ExitCode>()>;
 
+Action DeclareAudit(CLI::App& app);
 Action DeclareBgpsec(CLI::App& app);
 Action DeclareDerive(CLI::App& app);
 Action DeclareGateway(CLI::App& app);
 Action DeclareKeygen(CLI::App& app);
 Action DeclareKeys(CLI::App& app);
 Action DeclareLoad(CLI::App& app);
+Action DeclareRotate(CLI::App& app);
 Action DeclareServe(CLI::App& app);
 Action DeclareSign(CLI::App& app);
 Action DeclareStatus(CLI::App& app);

@@ -21,13 +21,16 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"audit", "Find the calls that signed given digests in an audit log",
+     DeclareAudit},
     {"bgpsec", "Explain, validate or sign BGPsec routes", DeclareBgpsec},
     {"derive", "Agree on a secret with a peer's key", DeclareDerive},
     {"gateway", "Speak BGPsec for a routing daemon that does not",
      DeclareGateway},
-    {"keygen", "Make a P-256 or X25519 key", DeclareKeygen},
+    {"keygen", "Make a key", DeclareKeygen},
     {"keys", "List the server's keys", DeclareKeys},
     {"load", "Put a server under load and measure it", DeclareLoad},
+    {"rotate", "Give a key a new version, or remove old ones", DeclareRotate},
     {"serve", "Run the gRPC server", DeclareServe},
     {"sign", "Sign files or JSON Lines", DeclareSign},
     {"status", "Show how a server or a gateway is doing", DeclareStatus},
@@ -57,7 +60,7 @@ std::optional<std::string> UnknownCommand(const CLI::App& app,
 }
 
 int Main(int argc, char** argv) {
-  CLI::App app("Signs and verifies ECDSA P-256 in batches.", "siglane");
+  CLI::App app("Signs and verifies ECDSA in batches.", "siglane");
   app.set_version_flag("--version", "siglane " SIGLANE_VERSION);
   app.require_subcommand(1);
   // Its messages quote the arguments.

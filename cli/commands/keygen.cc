@@ -1,12 +1,10 @@
 // siglane keygen: makes a key, and on request its public key and RFC 8209
 // certificate request.
 
-#include <arpa/inet.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +15,7 @@
 #include "cli/calls/curves.h"
 #include "cli/command.h"
 #include "cli/commands/flags.h"
+#include "cli/commands/key_flags.h"
 #include "crypto/backend.h"
 #include "crypto/key_file.h"
 #include "crypto/key_file/new_file.h"
@@ -30,16 +29,8 @@ struct KeygenFlags {
   std::string curve = kDefaultCurve.name;
   std::string passphrase_file;
   std::string public_key_file;
-  std::string request_file;
-  uint32_t asn = 0;
-  std::optional<uint32_t> router_id;
+  RequestFlags request;
 };
-
-std::optional<uint32_t> ParseRouterId(const std::string& text) {
-  in_addr address{};
-  if (inet_pton(AF_INET, text.c_str(), &address) != 1) return std::nullopt;
-  return ntohl(address.s_addr);
-}
 
 // All of them, or none.
 absl::Status WriteFiles(const KeygenFlags& flags, const PrivateKey& key,
@@ -52,7 +43,7 @@ absl::Status WriteFiles(const KeygenFlags& flags, const PrivateKey& key,
     if (status.ok()) written.push_back(file);
   };
   write(flags.public_key_file, PublicKeyPem(key.public_key()));
-  write(flags.request_file, request);
+  write(flags.request.file, request);
   // Last, so that a server never finds a key that is then taken back.
   if (status.ok())
     status = WritePrivateKey(key, flags.file, flags.passphrase_file);
@@ -69,16 +60,17 @@ absl::StatusOr<PrivateKey> MakeKey(const KeygenFlags& flags, const Curve& curve,
   ASSIGN_OR_RETURN(const Backend* const backend, Backend::Select());
   RETURN_IF_ERROR(backend->SelfTestOnce(curve));
   ASSIGN_OR_RETURN(PrivateKey key, PrivateKey::Generate(curve, *backend));
-  if (!flags.request_file.empty()) {
-    ASSIGN_OR_RETURN(
-        request, RouterCertificateRequestPem(key, flags.asn, flags.router_id));
+  if (!flags.request.file.empty()) {
+    ASSIGN_OR_RETURN(request,
+                     RouterCertificateRequestPem(key, flags.request.asn,
+                                                 flags.request.router_id));
   }
   return key;
 }
 
 absl::StatusOr<ExitCode> Keygen(const KeygenFlags& flags) {
   ASSIGN_OR_RETURN(const Curve* const curve, ChooseCurve(flags.curve));
-  if (!flags.request_file.empty() && *curve != kP256) {
+  if (!flags.request.file.empty() && *curve != kP256) {
     return Invalid("--csr needs a P-256 key: ",
                    curve->signs() ? "it is for BGPsec, and `openssl req -new "
                                     "-key FILE` makes other requests"
@@ -98,32 +90,16 @@ absl::StatusOr<ExitCode> Keygen(const KeygenFlags& flags) {
 
 Action DeclareKeygen(CLI::App& app) {
   auto flags = std::make_shared<KeygenFlags>();
-  const auto add_file = [&app](const char* name, std::string& file,
-                               const char* help) {
-    return app.add_option(name, file, help)
-        ->type_name("FILE")
-        ->check([](const std::string& value) {
-          return value.empty() || value == "-" ? "expected a file's name" : "";
-        });
-  };
-  add_file("file", flags->file, "The new private key, as PKCS#8 PEM")
+  DeclareFile(app, "file", flags->file, "The new private key, as PKCS#8 PEM")
       ->required();
   DeclareText(app, "--curve", "NAME[=FILE]", flags->curve,
               "P-256 (the default), P-384, P-521, SM2, X25519, or a binary "
               "curve such as sect163k1; FILE has a generic curve's parameters");
-  add_file("--passphrase-file", flags->passphrase_file,
-           "Encrypt it with this file's first line");
-  add_file("--public-key", flags->public_key_file, "Also write the public key");
-  CLI::Option* request =
-      add_file("--csr", flags->request_file,
-               "Also write a BGPsec router certificate request");
-  CLI::Option* asn =
-      DeclareAs(app, "--asn", flags->asn, "The request's AS number")
-          ->needs(request);
-  request->needs(asn);
-  DeclareParsed(app, "--router-id", "A.B.C.D", flags->router_id, ParseRouterId,
-                "a form like 192.0.2.1", "The request's BGP identifier")
-      ->needs(request);
+  DeclareFile(app, "--passphrase-file", flags->passphrase_file,
+              "Encrypt it with this file's first line");
+  DeclareFile(app, "--public-key", flags->public_key_file,
+              "Also write the public key");
+  DeclareRequestFlags(app, flags->request);
   return [flags] { return Keygen(*flags); };
 }
 
