@@ -37,8 +37,8 @@ allowUnlockedMemory: false
 
 keys:
   # A Secret with a private key in each entry, such as router.pem for the id
-  # "router". Without one, the replicas only verify. With one, they need mutual
-  # TLS and a policy.
+  # "router", and the other files that `siglane rotate` makes. Without one, the
+  # replicas only verify. With one, they need mutual TLS and a policy.
   secretName: ""
   # For encrypted keys: a Secret with the entry "passphrase".
   passphraseSecretName: ""
@@ -67,8 +67,12 @@ insecure: false
 #     methods: [SignPaths]
 policy: []
 
-# A line on standard output for each signing call or denial.
+# A line on standard output for each key, rule, signing call or denial.
 auditLog: false
+# Those of signing calls also get a hash of their digests, for `siglane audit`.
+auditDigests: false
+# Serve the deprecated binary curves, such as sect163k1.
+binaryCurves: false
 logFormat: json
 
 routerKeys:

@@ -21,11 +21,13 @@ tls:
 policy:
   - identities: ["dns:router1.example.net", "unix:/run/siglane/siglane.sock"]
     keys: [main]
-    methods: [SignBatch, SignPaths]
+    methods: [SignBatch, SignPaths, ListKeys]
   - identities: ["spiffe://example.net/ns/web/sa/proxy"]
     keys: ["exch*"]
     methods: [DeriveBatch]
 auditLog: true
+auditDigests: true
+binaryCurves: true
 logFormat: text
 routerKeys:
   rtr: ["rtr.rpki.svc:3323", "[2001:db8::1]:323"]

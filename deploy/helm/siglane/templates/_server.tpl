@@ -57,6 +57,15 @@
 {{- if .Values.auditLog -}}
   {{- $args = append $args "--audit-log=-" -}}
 {{- end -}}
+{{- if .Values.auditDigests -}}
+  {{- if not .Values.auditLog -}}
+    {{- fail "auditDigests needs auditLog" -}}
+  {{- end -}}
+  {{- $args = append $args "--audit-digests" -}}
+{{- end -}}
+{{- if .Values.binaryCurves -}}
+  {{- $args = append $args "--binary-curves" -}}
+{{- end -}}
 {{- with .Values.routerKeys -}}
   {{- range .rtr -}}
     {{- $args = append $args (print "--rtr=" .) -}}
