@@ -182,7 +182,8 @@ template <class F>
 // Many ladders take a sixth fewer products in affine coordinates, but each step
 // takes an inversion. That pays only in a field whose products are slow.
 template <class F>
-inline constexpr bool kLaddersAreAffine = requires { F::kSlowProducts; };
+inline constexpr bool kLaddersAreAffine =
+    requires { requires F::kSlowProducts; };
 inline constexpr size_t kLeastAffineLadders = 96;
 
 // Row window * count + i of `terms` has the i-th product's term for that

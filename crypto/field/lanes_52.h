@@ -185,10 +185,12 @@ template <class L, class M, int A, bool CA>
 // The result is below (A B m / R + 1) m, and 16m < R.
 constexpr int ProductBound(int a, int b) { return (a * b + 15) / 16 + 1; }
 
-// Larger products gain too little from inlining for the time that they take to
-// compile.
+// Longer products and squares gain too little from inlining for the time that
+// they take to compile.
 template <class L, class M>
-inline constexpr bool kInlined = L::kInline && kLimbsOf<M> <= 5;
+inline constexpr bool kProductsInlined = L::kInline && kLimbsOf<M> <= 5;
+template <class L, class M>
+inline constexpr bool kSquaresInlined = L::kInline && kLimbsOf<M> <= 8;
 
 template <class L, class M, int K>
 [[gnu::noinline]] Limbs<K> CalledProduct(const Limbs<K>& a, const Limbs<K>& b) {
@@ -203,7 +205,7 @@ template <class L, class M, int K>
 template <class L, class M, int A, bool CA, int B, bool CB>
 [[gnu::always_inline]] inline Fe52<L, M, ProductBound(A, B), false> operator*(
     const Fe52<L, M, A, CA>& a, const Fe52<L, M, B, CB>& b) {
-  if constexpr (kInlined<L, M>) {
+  if constexpr (kProductsInlined<L, M>) {
     return {MontgomeryProduct<L, M>(Operand(a), Operand(b))};
   } else {
     return {CalledProduct<L, M>(Operand(a), Operand(b))};
@@ -213,7 +215,7 @@ template <class L, class M, int A, bool CA, int B, bool CB>
 template <class L, class M, int A, bool CA>
 [[gnu::always_inline]] inline Fe52<L, M, ProductBound(A, A), false> Square(
     const Fe52<L, M, A, CA>& a) {
-  if constexpr (kInlined<L, M>) {
+  if constexpr (kSquaresInlined<L, M>) {
     return {MontgomerySquare<L, M>(Operand(a))};
   } else {
     return {CalledSquare<L, M>(Operand(a))};

@@ -146,36 +146,52 @@ struct Reducer {
   }();
 };
 
-// t/R mod m, where t may be negative. No column gains or loses more than 4K
-// 52-bit terms, so each limb of the result is below 2^58 in magnitude.
-template <class L, class M, int K>
-[[gnu::always_inline]] inline Limbs<K> MontgomeryReduce(Columns<K>& t) {
-  static_assert(K < 16);
+// Adds the multiple of m that clears t[0], and carries from there. The next
+// round waits for t[1], so its terms go side by side.
+template <class L, class M, int K = kLimbsOf<M>>
+[[gnu::always_inline]] inline void ClearColumn(Lanes8* t) {
   constexpr uint64_t kFactor = Reducer<M>::kFactor;
   constexpr auto kM = Reducer<M>::kLimbs;
-  constexpr auto kOffsets = Reducer<M>::kOffsets;
   const Lanes8 zero = {};
+  const Lanes8 u = std::popcount(kFactor) <= 2
+                       ? t[0] * kFactor
+                       : L::AddLowProduct(zero, t[0], zero + kFactor);
+  const Lanes8 complement = std::popcount(kFactor) <= 2
+                                ? (t[0] ^ kLimbMask) - t[0] * (kFactor - 1)
+                                : u ^ kLimbMask;
+  // Unless m = -1, the low half of u m[0] rounds t[0] up to a multiple of 2^52.
+  Lanes8 carry = ShiftSigned(kFactor == 1 ? t[0] : t[0] + kLimbMask, kLimbBits);
+#pragma GCC unroll 16
+  for (int j = 0; j < K; ++j) {
+    if (kM.at[j] == 0) continue;
+    const uint64_t limb = kM.at[j];
+    const Lanes8 factor = kM.at[j] > 0 ? u : complement;
+    const Lanes8 size = kM.at[j] > 0 ? zero + limb : zero - limb;
+    Lanes8& low = j == 1 && kFactor != 1 ? carry : t[j];
+    if (j > 0) low = L::AddLowProduct(low, factor, size);
+    t[j + 1] = L::AddHighProduct(t[j + 1], factor, size);
+  }
+  t[1] += carry;
+}
+
+// t/R mod m, where t may be negative, and add_row(i) completes its column i. No
+// column gains or loses more than 4K 52-bit terms, so each limb of the result
+// is below 2^58 in magnitude.
+template <class L, class M, int K, class AddRow>
+[[gnu::always_inline]] inline Limbs<K> MontgomeryReduce(Columns<K>& t,
+                                                        const AddRow& add_row) {
+  static_assert(K < 16);
+  constexpr auto kOffsets = Reducer<M>::kOffsets;
+  // Five rounds are few enough for the CPU to overlap them with what follows.
+  // More need rows between them, though none that they would wait for.
+  constexpr int kAhead = K <= 5 ? K : 4;
 #pragma GCC unroll 32
   for (int i = 0; i < 2 * K; ++i)
     t.at[i] += static_cast<uint64_t>(kOffsets.at[i]);
-#pragma GCC unroll 16
-  for (int i = 0; i < K; ++i) {
-    const Lanes8 u = std::popcount(kFactor) <= 2
-                         ? t.at[i] * kFactor
-                         : L::AddLowProduct(zero, t.at[i], zero + kFactor);
-    if (kFactor != 1) {
-      // The low half only rounds t[i] up to a multiple of 2^52.
-      t.at[i] += kLimbMask;
-      t.at[i + 1] = L::AddHighProduct(t.at[i + 1], u,
-                                      zero + static_cast<uint64_t>(kM.at[0]));
-    }
-#pragma GCC unroll 16
-    for (int j = 1; j < K; ++j) {
-      const uint64_t limb = kM.at[j];
-      if (kM.at[j] > 0) Accumulate<L>(t.at + i + j, u, zero + limb);
-      if (kM.at[j] < 0) Accumulate<L>(t.at + i + j, ~u, zero - limb);
-    }
-    t.at[i + 1] += ShiftSigned(t.at[i], kLimbBits);
+#pragma GCC unroll 32
+  for (int i = 0; i < K + kAhead; ++i) {
+    if (i >= kAhead) ClearColumn<L, M>(t.at + i - kAhead);
+    if (i < K) add_row(i);
   }
   Limbs<K> r;
 #pragma GCC unroll 16
@@ -183,15 +199,20 @@ template <class L, class M, int K>
   return r;
 }
 
+// t += a b[i] 2^(52 i).
+template <class L, int K>
+[[gnu::always_inline]] inline void AddRow(Columns<K>& t, const Limbs<K>& a,
+                                          const Limbs<K>& b, int i) {
+#pragma GCC unroll 16
+  for (int j = 0; j < K; ++j) Accumulate<L>(t.at + i + j, a.at[j], b.at[i]);
+}
+
 // t += a b.
 template <class L, int K>
 [[gnu::always_inline]] inline void AddProduct(Columns<K>& t, const Limbs<K>& a,
                                               const Limbs<K>& b) {
 #pragma GCC unroll 16
-  for (int i = 0; i < K; ++i) {
-#pragma GCC unroll 16
-    for (int j = 0; j < K; ++j) Accumulate<L>(t.at + i + j, a.at[j], b.at[i]);
-  }
+  for (int i = 0; i < K; ++i) AddRow<L>(t, a, b, i);
 }
 
 template <int K>
@@ -222,15 +243,15 @@ template <class L, class M, int K>
                                                          const Limbs<K>& b) {
   Columns<K> t;
   Clear(t);
-  AddProduct<L>(t, a, b);
-  return MontgomeryReduce<L, M>(t);
+  return MontgomeryReduce<L, M>(
+      t, [&](int i) __attribute__((always_inline)) { AddRow<L>(t, a, b, i); });
 }
 
 template <class L, class M, int K>
 [[gnu::always_inline]] inline Limbs<K> MontgomerySquare(const Limbs<K>& a) {
   Columns<K> t;
   SetSquare<L>(t, a);
-  return MontgomeryReduce<L, M>(t);
+  return MontgomeryReduce<L, M>(t, [](int) {});
 }
 
 // (a b - t)/R mod m.
@@ -240,8 +261,8 @@ template <class L, class M, int K>
                                                               Columns<K>& t) {
 #pragma GCC unroll 32
   for (Lanes8& column : t.at) column = -column;
-  AddProduct<L>(t, a, b);
-  return MontgomeryReduce<L, M>(t);
+  return MontgomeryReduce<L, M>(
+      t, [&](int i) __attribute__((always_inline)) { AddRow<L>(t, a, b, i); });
 }
 
 }  // namespace

@@ -13,8 +13,11 @@ namespace {
 template <class Vector, size_t kEntries, class Entry>
 [[gnu::always_inline]] inline void ScanTable(const Entry* table, uint64_t index,
                                              Entry& found) {
-  constexpr size_t kParts = sizeof(Entry) / sizeof(Vector);
-  static_assert(kParts * sizeof(Vector) == sizeof(Entry));
+  // The last part may overlap the one before.
+  constexpr size_t kParts = (sizeof(Entry) - 1) / sizeof(Vector) + 1;
+  const auto offset = [](size_t part) {
+    return std::min(part * sizeof(Vector), sizeof(Entry) - sizeof(Vector));
+  };
   const Vector wanted = Vector{} + static_cast<int32_t>(Opaque(index));
   Vector position = {};
   Vector sum[kParts] = {};
@@ -25,13 +28,16 @@ template <class Vector, size_t kEntries, class Entry>
 #pragma GCC unroll 16
     for (size_t j = 0; j < kParts; ++j) {
       Vector part;
-      std::memcpy(&part,
-                  reinterpret_cast<const char*>(table + i) + j * sizeof(part),
+      std::memcpy(&part, reinterpret_cast<const char*>(table + i) + offset(j),
                   sizeof(part));
       sum[j] |= part & mask;
     }
   }
-  std::memcpy(&found, sum, sizeof(found));
+#pragma GCC unroll 16
+  for (size_t j = 0; j < kParts; ++j) {
+    std::memcpy(reinterpret_cast<char*>(&found) + offset(j), &sum[j],
+                sizeof(Vector));
+  }
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 //   AddProduct(t, a, word)     The same, but adds.
 //   ClearLowestWord<M>(t)      Adds the multiple of m that makes t[0] zero,
 //                              which need not be stored.
-//   Square(a)                  All 2N words.
+//   Square(a)                  All 2N words. Only for an N of 4.
 
 #pragma once
 
@@ -23,13 +23,23 @@
 namespace siglane::field {
 namespace {
 
+// Whether m = 2^kBits - 1. Then R is that power of two, which is 1 mod m.
+template <class M>
+inline constexpr bool kMersenne = [] {
+  int ones = 0;
+  for (const uint64_t word : M::kValue.word) ones += std::popcount(word);
+  return ones == M::kBits;
+}();
+
 template <class Words, class Modulus>
 struct Fe64 {
   using Int = typename Modulus::Int;
   using Word = uint64_t;
   using Mask = uint64_t;
   static constexpr size_t kLanes = 1;
-  static constexpr int kRadixBits = 64 * Int::kWords;
+  static constexpr bool kSlowProducts = Int::kWords > 4;
+  static constexpr int kRadixBits =
+      kMersenne<Modulus> ? Modulus::kBits : 64 * Int::kWords;
   static constexpr Int kModulus = Modulus::kValue;
 
   static Fe64 Broadcast(const Int& a) { return {a}; }
@@ -123,9 +133,21 @@ template <class W, class M>
   }
 }
 
-// t/R mod m, for t < m R. N rounds divide the low half by R, which leaves it at
-// most m; the high half is below m.
+// t/R mod m, for t < m R, is the sum of t's halves if R = 1 mod m.
 template <class W, class M, size_t N = M::Int::kWords>
+  requires kMersenne<M>
+[[gnu::always_inline]] inline Fe64<W, M> MontgomeryReduce(
+    const Integer<2 * N>& t) {
+  Fe64<W, M> low = {Resize<Integer<N>>(t)};
+  low.value.word[N - 1] &= M::kValue.word[N - 1];
+  const auto high = Integer<N + 1>::FromWords({t.word + N - 1, N + 1});
+  return low + Fe64<W, M>{Resize<Integer<N>>(ShiftRight(high, M::kBits % 64))};
+}
+
+// Otherwise N rounds divide the low half by R, which leaves it at most m; the
+// high half is below m.
+template <class W, class M, size_t N = M::Int::kWords>
+  requires(!kMersenne<M>)
 [[gnu::always_inline]] inline Fe64<W, M> MontgomeryReduce(
     const Integer<2 * N>& t) {
   Fe64<W, M> low = {Resize<Integer<N>>(t)};
@@ -153,15 +175,30 @@ template <class W, size_t N>
   return t;
 }
 
+// A product of more than four words is too long to gain from inlining.
 template <class W, class M>
-[[gnu::always_inline]] inline Fe64<W, M> operator*(const Fe64<W, M>& a,
-                                                   const Fe64<W, M>& b) {
+[[gnu::noinline]] Fe64<W, M> LongProduct(const Fe64<W, M>& a,
+                                         const Fe64<W, M>& b) {
   return MontgomeryReduce<W, M>(WholeProduct<W>(a.value, b.value));
 }
 
 template <class W, class M>
+[[gnu::always_inline]] inline Fe64<W, M> operator*(const Fe64<W, M>& a,
+                                                   const Fe64<W, M>& b) {
+  if constexpr (M::Int::kWords > 4) {
+    return LongProduct(a, b);
+  } else {
+    return MontgomeryReduce<W, M>(WholeProduct<W>(a.value, b.value));
+  }
+}
+
+template <class W, class M>
 [[gnu::always_inline]] inline Fe64<W, M> Square(const Fe64<W, M>& a) {
-  return MontgomeryReduce<W, M>(W::Square(a.value));
+  if constexpr (M::Int::kWords > 4) {
+    return a * a;
+  } else {
+    return MontgomeryReduce<W, M>(W::Square(a.value));
+  }
 }
 
 template <class W, class M>

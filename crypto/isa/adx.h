@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "crypto/field/integer.h"
+#include "crypto/isa/adx_long.h"
 #include "crypto/isa/portable.h"
 
 namespace siglane::field {
@@ -208,6 +209,11 @@ struct AdxWords {
 };
 
 struct Adx : WithCarryChains<AdxWords> {
+  // Of the longer moduli, only the primes have a quick reduction.
+  template <class M, size_t N = M::Int::kWords>
+  using Residue =
+      std::conditional_t<(N > 4 && (M::kValue.word[0] & ~0U) == ~0U),
+                         Fe64<AdxLongWords<N>, M>, WithCarryChains::Residue<M>>;
   using HashWord [[gnu::vector_size(32)]] = uint32_t;
 };
 
