@@ -41,8 +41,8 @@ foreach(curve IN LISTS SIGLANE_CURVES)
   siglane_kernels(siglane_crypto ${curve} ${kernel_sources})
 endforeach()
 
-# Merging these would let the compiler see through the functions that wipe and
-# hide values.
-set_source_files_properties(secret/constant_time.cc secret/secret_memory.cc
-                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-include(binary/binary.cmake OPTIONAL)
+# Merging the first two would let the compiler see through the functions that wipe and hide
+# values. The next two ask for deprecated parts of OpenSSL, and a plugin links hash.cc alone.
+set_source_files_properties(secret/constant_time.cc secret/secret_memory.cc hash.cc
+                            keys/public_key.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+include(binary/binary.cmake)

@@ -9,6 +9,7 @@
 #include "absl/container/inlined_vector.h"
 #include "crypto/backends/kernels.h"
 #include "crypto/backends/self_test.h"
+#include "crypto/binary/kernels.h"
 #include "crypto/huge_pages.h"
 #include "crypto/secret/secret_memory.h"
 
@@ -82,7 +83,8 @@ Backend::CurveKernels Backend::KernelsOf(const Curve& curve) const {
   for (const CurveKernels& kernels : kernels_) {
     if (*kernels.wide->curve == curve) return kernels;
   }
-  std::abort();
+  const Kernels& binary = BinaryKernels(curve, name_ == "portable");
+  return {&binary, &binary, 1};
 }
 
 const Kernels& Backend::KernelsFor(const Curve& curve, size_t items,

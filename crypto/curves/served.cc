@@ -1,9 +1,17 @@
 #include "crypto/curves/served.h"
 
+#include "crypto/binary/curves.h"
+
 namespace siglane {
 
 std::vector<const Curve*> KnownCurves() {
-  return {std::begin(ServedCurves::kAll), std::end(ServedCurves::kAll)};
+  std::vector<const Curve*> all;
+  for (const absl::Span<const Curve* const> some :
+       {absl::MakeConstSpan(ServedCurves::kAll), NamedBinaryCurves(),
+        GenericBinaryCurves()}) {
+    all.insert(all.end(), some.begin(), some.end());
+  }
+  return all;
 }
 
 const Curve* FindCurve(std::string_view name) {

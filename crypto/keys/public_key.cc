@@ -9,18 +9,29 @@
 
 #include "crypto/backend.h"
 #include "crypto/backends/kernels.h"
+#include "crypto/binary/curves.h"
 
 namespace siglane {
 namespace {
 
+// Explicit parameters have many spellings.
+bool SpellsBinaryCurve(const Curve& curve, ByteView algorithm) {
+  constexpr std::string_view kKeyType = "\x06\x07\x2a\x86\x48\xce\x3d\x02\x01";
+  return curve.form == Curve::Form::kBinary &&
+         AsChars(algorithm).starts_with(kKeyType) &&
+         FindBinaryCurve(algorithm.subspan(kKeyType.size())) == &curve;
+}
+
 // Empty unless it is a SubjectPublicKeyInfo of the curve.
 ByteView PointInSpki(const Curve& curve, ByteView spki) {
   std::optional<ByteView> fields = der::Take(der::kSequence, spki);
-  if (!fields || !spki.empty() ||
-      !AsChars(*fields).starts_with(curve.algorithm)) {
+  if (!fields || !spki.empty()) return {};
+  if (AsChars(*fields).starts_with(curve.algorithm)) {
+    fields->remove_prefix(curve.algorithm.size());
+  } else if (const auto algorithm = der::Take(der::kSequence, *fields);
+             !algorithm || !SpellsBinaryCurve(curve, *algorithm)) {
     return {};
   }
-  fields->remove_prefix(curve.algorithm.size());
   const std::optional<ByteView> bits = der::Take(der::kBits, *fields);
   if (!bits || !fields->empty() || !AsChars(*bits).starts_with('\0')) return {};
   return bits->subspan(1);

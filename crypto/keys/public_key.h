@@ -28,7 +28,8 @@ class PublicKey {
   // The same on the portable back end, where speed does not matter.
   static std::optional<PublicKey> Parse(const Curve& curve, ByteView bytes);
 
-  // The size of Spki(), which is the longest form of a key.
+  // The size of Spki(), which is the longest form of a key unless its curve is
+  // binary. Those may also come with explicit parameters.
   static constexpr size_t SpkiSize(const Curve& curve) {
     return der::SizeOf(curve.algorithm.size() +
                        der::SizeOf(1 + curve.point_bytes()));

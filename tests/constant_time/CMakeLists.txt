@@ -24,15 +24,21 @@ if(SIGLANE_VALGRIND AND SIGLANE_VALGRIND_INCLUDE)
       "--suppressions=${CMAKE_CURRENT_SOURCE_DIR}/openssl.supp"
       $<TARGET_FILE:constant_time_marked>)
   foreach(backend IN ITEMS portable adx avx2 emulated_lanes)
-    add_test(NAME ConstantTime.Marked.${backend} COMMAND ${valgrind} ${backend})
-    set_tests_properties(ConstantTime.Marked.${backend} PROPERTIES
-                         SKIP_RETURN_CODE 77 TIMEOUT 600)
+    set(curves P-256 X25519 P-384 P-521 SM2)
+    if(backend MATCHES "portable|adx")  # One for each of the binary fields' kernels.
+      list(APPEND curves sect163k1 sect193r1 sect233k1 c2tnb191v1 c2tnb239v2)
+    endif()
+    foreach(curve IN LISTS curves)
+      set(test ConstantTime.Marked.${backend}.${curve})
+      add_test(NAME ${test} COMMAND ${valgrind} ${backend} ${curve})
+      set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+    endforeach()
   endforeach()
 
   set(faults lookup branch lost_mark)
   set(reports "Use of uninitialised value" "Conditional jump" "lost its mark")
   foreach(fault report IN ZIP_LISTS faults reports)
-    add_test(NAME ConstantTime.Marked.CatchesAPlanted.${fault} COMMAND ${valgrind} ${fault})
+    add_test(NAME ConstantTime.Marked.CatchesAPlanted.${fault} COMMAND ${valgrind} ${fault} P-256)
     set_tests_properties(ConstantTime.Marked.CatchesAPlanted.${fault} PROPERTIES
                          PASS_REGULAR_EXPRESSION "${report}")
   endforeach()

@@ -1,5 +1,6 @@
-// Run under Valgrind with a back end's name. Secrets are marked as undefined
-// memory, so Valgrind reports any branch or address that depends on one.
+// Run under Valgrind with a back end's name and a curve's. Secrets are marked
+// as undefined memory, so Valgrind reports any branch or address that depends
+// on one.
 
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -63,24 +64,24 @@ void Inspect(const uint64_t* secret, const Curve& curve) {
   if (planted == Plant::kLookup) table[0] = table[secret[0] % 64];
   if (planted == Plant::kBranch && secret[3] >> 56 == 0) table[0] = 1;
   if (planted == Plant::kLostMark) VALGRIND_MAKE_MEM_DEFINED(secret, 1);
-  Bytes undefined(curve.bits / 8);
+  Bytes undefined(curve.order_bits / 8);
   Require(VALGRIND_GET_VBITS(secret, undefined.data(), undefined.size()) == 1 &&
               undefined == Bytes(undefined.size(), 0xff),
           "a secret has lost its mark");
 }
 
-// Kernels that inspect their secrets, and pass them on to `real`. There is one
-// set for each curve's wide kernels, and one for its narrow.
-template <const Curve& kCurve, bool kWide>
-const Kernels* Inspecting(const Backend& backend) {
-  static const Kernels& real = backend.KernelsFor(kCurve, kWide ? 64 : 1);
+// Kernels that inspect their secrets, and pass them on to `kernels`. A kernel
+// has no state, so each set of them takes a place of its own.
+template <size_t kPlace>
+const Kernels* Inspecting(const Kernels& kernels) {
+  static const Kernels& real = kernels;
   static constexpr auto kJobs = [](absl::Span<ec::PointJob> jobs) {
-    for (const ec::PointJob& job : jobs) Inspect(job.scalar, kCurve);
+    for (const ec::PointJob& job : jobs) Inspect(job.scalar, *real.curve);
     return jobs;
   };
   static constexpr auto kNonces = [](Slots nonces) {
     for (size_t i = 0; i < nonces.size(); ++i) {
-      Inspect(nonces.At(i).data(), kCurve);
+      Inspect(nonces.At(i).data(), *real.curve);
     }
     return nonces;
   };
@@ -96,23 +97,19 @@ const Kernels* Inspecting(const Backend& backend) {
   };
   inspecting.compute_s = [](const uint64_t* key, auto digests, Slots nonces,
                             auto signatures) {
-    Inspect(key, kCurve);
+    Inspect(key, *real.curve);
     return real.compute_s(key, digests, kNonces(nonces), signatures);
   };
   return &inspecting;
 }
 
-template <const Curve&... kC>
-Backend InspectingAll(const Backend& real, CurveList<kC...>) {
-  return {real.name(),
-          {{Inspecting<kC, true>(real), Inspecting<kC, false>(real)}...}};
-}
-
 // A key's bytes, through the loader's decoders.
-PrivateKey MarkedKey(const Backend& backend, const Curve& curve, bool hex) {
-  const size_t size = curve.bytes();
+PrivateKey MarkedKey(const Backend& backend, const Curve& curve) {
+  const size_t size = curve.scalar_bytes();
+  const bool hex = curve != kP256 && curve != kP384;
   std::string text =
       std::string(hex ? 2 * size : (4 * size + 2) / 3, 'a') + "\r\n";
+  if (hex) text.replace(0, 2, "00");  // To stay below n.
   VALGRIND_MAKE_MEM_UNDEFINED(text.data(), text.size());
   Require(key_file::FindMarker(text, "-----") == std::string::npos, "a marker");
   const key_file::SecretBytes digits = key_file::Squeeze(text);
@@ -151,7 +148,7 @@ void Agree(SigningEngine& engine, const PrivateKey& key, size_t size) {
 }
 
 void UseEverySecret(const Backend& backend, const Curve& curve) {
-  const PrivateKey key = MarkedKey(backend, curve, /*hex=*/!curve.signs());
+  const PrivateKey key = MarkedKey(backend, curve);
   for (const NonceMode mode :
        {NonceMode::kPool, NonceMode::kDeterministic, NonceMode::kHedged}) {
     if (!curve.signs()) break;
@@ -161,10 +158,12 @@ void UseEverySecret(const Backend& backend, const Curve& curve) {
     // One item, a part of a group, and enough groups to share inversions.
     for (const size_t size : {1, 2, 33})
       Sign(*engine, key, Hash::kSha256, size);
-    for (const Hash hash : {Hash::kSha384, Hash::kSha512}) {
+    for (const Hash hash : {Hash::kSha384, Hash::kSha512, Hash::kSm3}) {
       Sign(*engine, key, hash, 1);
     }
-    if (mode == NonceMode::kPool) Sign(*engine, key, Hash::kSha256, 256);
+    // What a long batch adds is the same code on every curve.
+    if (mode == NonceMode::kPool && curve == kDefaultCurve)
+      Sign(*engine, key, Hash::kSha256, 256);
   }
 
   const auto await = [](const auto& stats) {
@@ -174,17 +173,20 @@ void UseEverySecret(const Backend& backend, const Curve& curve) {
   };
   const auto engine =
       SigningEngine::Create(backend, {.pool_size = 60}, {&key}).value();
-  for (const size_t size : {1, 33}) Agree(*engine, key, size);
-  // And with what a filler has made.
-  await([&] { return engine->ephemeral_stats(curve); });
-  Agree(*engine, key, 2);
+  if (curve.agrees()) {
+    for (const size_t size : {1, curve.words() > 4 ? 9 : 33})
+      Agree(*engine, key, size);
+    // And with what a filler has made.
+    await([&] { return engine->ephemeral_stats(curve); });
+    Agree(*engine, key, 2);
+  }
   if (!curve.signs()) return;
   Sign(*engine, key, Hash::kSha256, 1);
   await([&] { return engine->stats(curve); });
   Sign(*engine, key, Hash::kSha256, 2);
 }
 
-int Main(std::string_view name) {
+int Main(std::string_view name, std::string_view curve_name) {
   Require(RUNNING_ON_VALGRIND != 0, "this program needs Valgrind");
   AllowUnlockedSecrets();
   if (name == "lookup") planted = Plant::kLookup;
@@ -200,9 +202,13 @@ int Main(std::string_view name) {
   runs |= name == "adx" && __builtin_cpu_supports("avx2");
 #endif
   if (!runs) return kSkipped;
-  const Backend backend =
-      InspectingAll(Backend(name, row->kernels), ServedCurves());
-  for (const Curve* curve : backend.curves()) UseEverySecret(backend, *curve);
+  if (FindCurve(curve_name) == nullptr) test::TestedBinaryCurves();
+  const Curve* curve = FindCurve(curve_name);
+  Require(curve != nullptr, "no such curve");
+  const Backend real(name, row->kernels);
+  UseEverySecret(Backend(name, {{Inspecting<0>(real.KernelsFor(*curve, 64)),
+                                 Inspecting<1>(real.KernelsFor(*curve, 1))}}),
+                 *curve);
   return 0;
 }
 
@@ -210,5 +216,5 @@ int Main(std::string_view name) {
 }  // namespace siglane
 
 int main(int argc, char** argv) {
-  return argc == 2 ? siglane::Main(argv[1]) : 2;
+  return argc == 3 ? siglane::Main(argv[1], argv[2]) : 2;
 }

@@ -101,7 +101,7 @@ std::vector<Operation> OperationsOn(const Backend& backend, const Curve& curve,
          return b->backend.Sign(b->key, b->digests, b->slots,
                                 absl::MakeSpan(b->signatures)) == 0;
        }}};
-  AddAgreement(b, operations);
+  if (curve.agrees()) AddAgreement(b, operations);
   if (curve == kP256) {
     AddAgreement(std::make_shared<Batch>(backend, kX25519, batch), operations);
   }

@@ -32,10 +32,10 @@ std::vector<std::vector<Number>> SecretsToCompare(const Curve& curve,
     return value;
   };
   const Number extremes[] = {
-      order_less(1),
+      order_less(2),  // The first is also the key, and SM2 has none higher.
       {{1}},
       {{2}},
-      order_less(2),
+      order_less(1),
       order_less(38),  // On P-384, its last addition in ECDH is a doubling.
       {{0, 0, 0, uint64_t{1} << 63}},
       {{kOnes, kOnes, kOnes, kOnes >> 1}},

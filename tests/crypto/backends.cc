@@ -14,6 +14,16 @@ std::vector<Target> EveryBackendOn(const Curve& curve) {
   return targets;
 }
 
+std::vector<Target> EveryBinaryTarget() {
+  std::vector<Target> targets;
+  for (const Curve* curve : TestedBinaryCurves()) {
+    targets.push_back({curve, std::string(Backend::Supported().back())});
+  }
+  if (targets[0].backend != "portable")
+    targets.push_back({targets[0].curve, "portable"});
+  return targets;
+}
+
 void BackendTest::SetUp() {
   if (backend_ == nullptr)
     GTEST_SKIP() << "this CPU or this build lacks the back end";

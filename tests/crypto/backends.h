@@ -18,6 +18,8 @@ struct Target {
 };
 std::ostream& operator<<(std::ostream& out, const Target& target);
 std::vector<Target> EveryBackendOn(const Curve& curve);
+// Binary curves have only two fields: the portable one, and that of all others.
+std::vector<Target> EveryBinaryTarget();
 
 // One suite over every back end and every prime curve. One that the CPU
 // lacks is reported as skipped.
@@ -39,6 +41,12 @@ class BackendTest : public testing::TestWithParam<Target>, public Oracle {
       On##name, suite, testing::ValuesIn(EveryBackendOn(k##name)), \
       [](const auto& named) { return named.param.backend; })
 
+#define SIGLANE_ON_BINARY_CURVES(suite)                               \
+  INSTANTIATE_TEST_SUITE_P(                                           \
+      OnBinary, suite, testing::ValuesIn(EveryBinaryTarget()),        \
+      [](const auto& named) {                                         \
+        return named.param.curve->name + ("_" + named.param.backend); \
+      })
 #define SIGLANE_ON_ECDSA_CURVES(suite) \
   SIGLANE_ON_CURVE(P256, suite);       \
   SIGLANE_ON_CURVE(P384, suite);       \

@@ -11,6 +11,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "crypto/binary/curves.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
 #include "tests/support/openssl_key.h"
@@ -178,6 +179,50 @@ TEST_P(PublicKeyEncoding, RefusesAllElse) {
         "\x04" + BytesOf(p_.modulus) + BytesOf(zero.y())}) {
     EXPECT_FALSE(PublicKey::Parse(curve_, AsBytes(bad), backend()))
         << absl::BytesToHexString(bad);
+  }
+}
+
+TEST(BinaryEncodings, SizesFollowTheOrderAndNotTheField) {
+  const Bytes ones(32, 0xff);
+  EXPECT_EQ(Digest::Leftmost(kSect233k1, ones).value,
+            HexNumber(std::string(58, 'f')));
+  EXPECT_EQ(Digest::Leftmost(kSect163r1, ones).value,
+            HexNumber("3" + std::string(40, 'f')));
+  const Signature signature = {kSect233k1.example.r, kSect233k1.example.s};
+  const std::string raw = Oracle(kSect233k1).Encoded(signature, Encoding::kRaw);
+  EXPECT_EQ(raw.size(), 2U * 29);
+  EXPECT_EQ(Signature::Parse(kSect233k1, Encoding::kRaw, AsBytes(raw)),
+            signature);
+}
+
+class BinaryKeys : public BackendTest {};
+SIGLANE_ON_BINARY_CURVES(BinaryKeys);
+
+TEST_P(BinaryKeys, AreReadInEveryFormThatOpenSslWrites) {
+  EXPECT_EQ(backend().SelfTestOnce(curve_), absl::OkStatus());
+  for (int i = 0; i < 4; ++i) {
+    const OpenSslKey theirs = OpenSslKey::On(curve_);
+    const std::optional<PublicKey> key =
+        PublicKey::Parse(curve_, AsBytes(theirs.Spki()), backend());
+    ASSERT_TRUE(key);
+    for (const char* form : {"compressed", "uncompressed"}) {
+      for (const char* encoding : {"named_curve", "explicit"}) {
+        ASSERT_EQ(
+            EVP_PKEY_set_utf8_string_param(theirs.get(), "point-format", form),
+            1);
+        ASSERT_EQ(
+            EVP_PKEY_set_utf8_string_param(theirs.get(), "encoding", encoding),
+            1);
+        const std::string spki = theirs.Spki();
+        EXPECT_EQ(PublicKey::Parse(curve_, AsBytes(spki), backend()), key);
+        EXPECT_FALSE(
+            PublicKey::Parse(curve_ == kSect163k1 ? kSect163r2 : kSect163k1,
+                             AsBytes(spki), backend()));
+      }
+    }
+    Bytes beyond_the_field = key->Point();
+    beyond_the_field[1] |= 0x80;
+    EXPECT_FALSE(PublicKey::Parse(curve_, beyond_the_field, backend()));
   }
 }
 

@@ -102,6 +102,7 @@ class Secrets : public BackendTest {
   HugePages scratch_ = HugePages::Require(Backend::kMaxNonceScratch);
 };
 SIGLANE_ON_EVERY_BACKEND(Secrets);
+SIGLANE_ON_BINARY_CURVES(Secrets);
 
 TEST_P(Secrets, AForkedChildCannotSign) {
   const PrivateKey key = PrivateKey::Generate(curve_, backend()).value();

@@ -3,6 +3,8 @@
 #include <deque>
 #include <map>
 
+#include "crypto/binary/curves.h"
+
 namespace siglane::test {
 namespace {
 
@@ -42,6 +44,22 @@ const Backend* TestedBackend(std::string_view name) {
     return backends;
   }();
   return kBackends.contains(name) ? &kBackends.at(name) : nullptr;
+}
+
+const std::vector<const Curve*>& TestedBinaryCurves() {
+  static const auto kCurves = [] {
+    std::vector<const Curve*> curves(NamedBinaryCurves().begin(),
+                                     NamedBinaryCurves().end());
+    // Their cofactors are 2 and 6.
+    for (const auto& [name, last] :
+         {std::pair("c2tnb191v1", 5), std::pair("c2tnb239v2", 12)}) {
+      const Bytes oid = {6,    8,    0x2a, 0x86, 0x48,
+                         0xce, 0x3d, 3,    0,    static_cast<uint8_t>(last)};
+      curves.push_back(DefineBinaryCurve(name, oid).value());
+    }
+    return curves;
+  }();
+  return kCurves;
 }
 
 Backend WithKernels(const Backend& real, const Kernels& wide,

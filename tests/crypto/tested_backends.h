@@ -23,6 +23,10 @@ const std::vector<BackendRow>& TestedBackendRows();
 // Null if this CPU or this build lacks it. It has had no self-test.
 const Backend* TestedBackend(std::string_view name);
 
+// The named binary curves, and a generic one of each size, which this defines
+// under OpenSSL's names for them.
+const std::vector<const Curve*>& TestedBinaryCurves();
+
 // `real`, but for one curve's kernels.
 Backend WithKernels(const Backend& real, const Kernels& wide,
                     const Kernels& narrow);

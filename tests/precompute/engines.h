@@ -20,7 +20,7 @@ inline const Backend& Fastest() { return *Backend::Select().value(); }
 // The published key of RFC 6979, appendix A.2.
 inline PrivateKey RfcKey(const Backend& backend = Fastest(),
                          const Curve& curve = kP256) {
-  const std::string d = Oracle(curve).BytesOf(curve.example.secret);
+  const std::string d = Oracle(curve).ScalarBytesOf(curve.example.secret);
   return PrivateKey::FromBytes(curve, AsBytes(d), backend).value();
 }
 

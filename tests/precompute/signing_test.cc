@@ -8,16 +8,20 @@
 #include <atomic>
 #include <iostream>
 #include <latch>
+#include <map>
 #include <set>
 #include <thread>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "crypto/backends/kernels.h"
+#include "crypto/binary/curves.h"
 #include "precompute/pool/scalar_generator.h"
 #include "precompute/rfc6979.h"
 #include "precompute/signing_engine.h"
 #include "tests/crypto/backends.h"
 #include "tests/crypto/oracle.h"
+#include "tests/crypto/public_cases.h"
 #include "tests/precompute/engines.h"
 #include "tests/support/openssl_key.h"
 #include "tests/support/process.h"
@@ -27,8 +31,14 @@ namespace {
 
 class Nonces : public BackendTest {};
 SIGLANE_ON_EVERY_BACKEND(Nonces);
+SIGLANE_ON_BINARY_CURVES(Nonces);
+class Rfc6979Answers : public BackendTest {};
+SIGLANE_ON_ECDSA_CURVES(Rfc6979Answers);
+class EphemeralKeys : public BackendTest {};
+SIGLANE_ON_ECDSA_CURVES(EphemeralKeys);
+SIGLANE_ON_BINARY_CURVES(EphemeralKeys);
 
-TEST_P(Nonces, DeterministicModeGivesTheAnswersOfRfc6979) {
+TEST_P(Rfc6979Answers, ComeFromDeterministicMode) {
   struct Answer {
     Hash hash;
     const char* message;
@@ -66,9 +76,15 @@ TEST_P(Nonces, DeterministicModeGivesTheAnswersOfRfc6979) {
        "92fc3c7183a883e24216d1141f1a8976c5b0dd797dfa597e"
        "3d7b32198bd35331a4e966532593a52980d0e3aaa5e10ec3"},
   };
+  const std::string k_on_p521 =
+      absl::BytesToHexString(BytesOf(curve_.example.k));
+  const std::vector<Answer> on_p521 = {
+      {Hash::kSha256, "sample", k_on_p521.c_str()}};
   const PrivateKey key = RfcKey(backend(), curve_);
   const auto engine = Engine({.mode = NonceMode::kDeterministic}, backend());
-  for (const auto& [hash, message, k] : curve_ == kP256 ? on_p256 : on_p384) {
+  for (const auto& [hash, message, k] : curve_ == kP256   ? on_p256
+                                        : curve_ == kP384 ? on_p384
+                                                          : on_p521) {
     const Digest digest = Digest::OfMessage(curve_, hash, AsBytes(message));
     const Signature want =
         SignatureOf(curve_.example.secret, HexNumber(k), digest);
@@ -78,6 +94,74 @@ TEST_P(Nonces, DeterministicModeGivesTheAnswersOfRfc6979) {
     EXPECT_EQ(Sign(engine->signer(0), key, batch, hash)[9], want) << message;
   }
   EXPECT_EQ(engine->stats(curve_).pool_capacity, 0U);
+}
+
+// On the binary curves many of these take a second candidate, or more.
+TEST(Rfc6979, GivesThePublishedSignaturesOnTheOtherCurves) {
+  const std::map<std::string, Hash> hashes = {{"SHA-224", Hash::kSha224},
+                                              {"SHA-256", Hash::kSha256},
+                                              {"SHA-384", Hash::kSha384},
+                                              {"SHA-512", Hash::kSha512}};
+  const auto engine = Engine({.mode = NonceMode::kDeterministic});
+  size_t checked = 0;
+  for (const Curve* curve :
+       {&kP384, &kP521, &kSect163k1, &kSect163r2, &kSect233k1, &kSect233r1}) {
+    const auto cases = PublicCases(*curve, "", "curves-rfc6979.json");
+    if (!cases) GTEST_SKIP() << "the public test data is absent";
+    for (const nlohmann::json& one : cases->at(0).at("signatures")) {
+      if (!hashes.contains(one.at("hash"))) continue;
+      const Hash hash = hashes.at(one.at("hash"));
+      const auto bytes = [&](const char* name) {
+        return absl::HexStringToBytes(one.at(name).get<std::string>());
+      };
+      const Digest digest =
+          Digest::OfMessage(*curve, hash, AsBytes(bytes("message")));
+      const Signature got =
+          Sign(engine->signer(0), RfcKey(Fastest(), *curve), {digest}, hash)[0];
+      EXPECT_EQ(Oracle(*curve).Encoded(got), bytes("signature"))
+          << curve->name << ", " << one;
+      ++checked;
+    }
+  }
+  EXPECT_EQ(checked, 6U * 8);
+}
+
+// A few fixed bits in every nonce would give the key away.
+TEST_P(Nonces, NoBitOfThemIsFixed) {
+  constexpr size_t kCount = 400;
+  const PrivateKey key = RfcKey(backend(), curve_);
+  const Number& d = curve_.example.secret;
+  for (const NonceMode mode : {NonceMode::kPool, NonceMode::kHedged}) {
+    const auto engine = Engine({.mode = mode, .fillers = 0}, backend());
+    // Where n is just above a power of two, its top bit is all but never set.
+    std::vector<size_t> ones(curve_.order_bits -
+                             (BitOf(curve_.n, curve_.order_bits - 3) ? 0 : 2));
+    for (const auto& [r, s] : Sign(engine->signer(0), key, SameDigests(kCount),
+                                   curve_.sm2 ? Hash::kSm3 : Hash::kSha256)) {
+      const Number k = curve_.sm2
+                           ? n_.Add(s, n_.Multiply(n_.Add(r, s), d))
+                           : n_.Divide(n_.Add({{1}}, n_.Multiply(r, d)), s);
+      for (size_t i = 0; i < ones.size(); ++i) ones[i] += BitOf(k, i);
+    }
+    // Nine deviations from a half.
+    EXPECT_GT(std::ranges::min(ones), 110U);
+    EXPECT_LT(std::ranges::max(ones), kCount - 110);
+  }
+}
+
+TEST(NoncePool, HoldsOnlyTheCurvesInUse) {
+  const PrivateKey first = RfcKey(Fastest(), kP384);
+  const auto engine =
+      SigningEngine::Create(Fastest(), {.pool_size = 4096}, {&first}).value();
+  for (const Curve* curve : KnownCurves()) {
+    EXPECT_EQ(engine->ephemeral_stats(*curve).pool_capacity, 0U);
+    if (!curve->signs()) continue;
+    EXPECT_EQ(engine->stats(*curve).pool_capacity > 0, *curve == kP384);
+  }
+  const PrivateKey second = RfcKey(Fastest(), kSm2);
+  engine->MixKeys({&first, &second});
+  EXPECT_EQ(engine->stats(kSm2).pool_capacity, 2048U);
+  EXPECT_TRUE(Fills(*engine, kSm2));
 }
 
 TEST_P(Nonces, EveryModeSignsForOpenSsl) {
@@ -109,7 +193,7 @@ TEST_P(Nonces, EveryModeSignsForOpenSsl) {
   }
 }
 
-TEST_P(Nonces, EphemeralKeysComeFromThePoolOrAreMadeInPlace) {
+TEST_P(EphemeralKeys, ComeFromThePoolOrAreMadeInPlace) {
   // The smaller pool's blocks hold one item of the default curve.
   for (const size_t pool_size : {4, 400}) {
     const auto engine = Engine({.pool_size = pool_size}, backend());
@@ -132,9 +216,10 @@ TEST_P(Nonces, ABatchDerivesWhatItsItemsWouldAlone) {
   const PrivateKey key = RfcKey(backend(), curve_);
   std::mt19937_64 random(10);
   for (const size_t size : {5, 6, 8, 9, 16, 17, 35}) {
-    std::vector<Digest> digests = {{AllOnes()}, {curve_.n}, {}};
+    std::vector<Digest> digests = {
+        Digest::Leftmost(curve_, Bytes(sizeof(Number), 0xff)), {curve_.n}, {}};
     std::vector<Number> extras;
-    while (digests.size() < size) digests.push_back({p_.Random(random)});
+    while (digests.size() < size) digests.push_back({n_.Random(random)});
     while (extras.size() < size) extras.push_back(p_.Random(random));
     for (const bool hedged : {false, true}) {
       OwnedSlots together(curve_, extras);
