@@ -2,7 +2,11 @@ find_package(benchmark CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(siglane_bench ${sources})
-target_link_libraries(siglane_bench PRIVATE siglane_measure benchmark::benchmark)
+target_link_libraries(siglane_bench PRIVATE siglane_measure benchmark::benchmark ${CMAKE_DL_LIBS})
+
+set(SIGLANE_AWS_LC_LIBRARY "" CACHE FILEPATH "AWS-LC's libcrypto.so, to benchmark beside it")
+set_source_files_properties(aws_lc.cc PROPERTIES
+  COMPILE_DEFINITIONS "SIGLANE_AWS_LC_LIBRARY=\"${SIGLANE_AWS_LC_LIBRARY}\"")
 
 set(SIGLANE_CRYPTO_MB_ROOT "" CACHE PATH
     "The prefix of Intel's crypto_mb, to benchmark beside it")

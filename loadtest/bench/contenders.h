@@ -40,16 +40,21 @@ struct Setup {
   Task task;
   // Cuts set-up short. The figures then only show that the suite runs.
   bool quick;
+  const Curve& curve =
+      kDefaultCurve;  // Only SignRandom and verifying take another.
+  size_t cached_keys = 1000;
 };
 
 // From an empty pool to well past its size, with the filler's time.
 BatchMaker SignSustained(const Setup& setup);
 // From a pool that never runs dry, without the filler's time.
 BatchMaker SignPooled(const Setup& setup);
+// The same work as SignSustained, with each nonce made in place.
+BatchMaker SignRandom(const Setup& setup);
 BatchMaker SignHedged(const Setup& setup);
 BatchMaker SignDeterministic(const Setup& setup);
 
-// 1,000 parsed keys in random order, once their tables have stopped growing.
+// Parsed keys in random order, once their tables have stopped growing.
 BatchMaker VerifyCached(const Setup& setup);
 // Keys that the cache has never seen, each parsed from its DER.
 BatchMaker VerifyNew(const Setup& setup);
@@ -85,7 +90,12 @@ std::unique_ptr<Contender> OpenSslArithmetic(CurveOp op);
 // Why Intel's crypto_mb cannot run, or nothing if it can.
 std::string_view CryptoMbObstacle();
 // Eight lanes at a time. It is handed its nonces, parsed keys and peers, and
-// raw signatures for free.
-std::unique_ptr<Contender> CryptoMbDoing(Task task);
+// raw signatures for free. On SM2 it takes only messages, and so also hashes.
+std::unique_ptr<Contender> CryptoMbDoing(Task task,
+                                         const Curve& curve = kDefaultCurve);
+
+// The same for AWS-LC, which signs and verifies on all prime curves but SM2.
+std::string_view AwsLcObstacle();
+std::unique_ptr<Contender> AwsLcDoing(Task task, const Curve& curve);
 
 }  // namespace siglane::loadtest

@@ -4,11 +4,15 @@
 
 #include <crypto_mb/cpu_features.h>
 #include <crypto_mb/ec_nistp256.h>
+#include <crypto_mb/ec_nistp384.h>
+#include <crypto_mb/ec_nistp521.h>
+#include <crypto_mb/ec_sm2.h>
 #include <crypto_mb/x25519.h>
 
 #include <array>
 #include <vector>
 
+#include "crypto/sm2.h"
 #include "loadtest/measure/corpus.h"
 #include "loadtest/measure/openssl_peer.h"
 
@@ -19,11 +23,13 @@ constexpr size_t kLanes = 8;
 
 // crypto_mb takes keys and nonces as words, least significant first, and
 // digests and signatures as big-endian bytes.
-using Words = std::array<int64u, 4>;
-using Bytes = std::array<uint8_t, 32>;
+using Words = std::array<int64u, Number::kWords>;
+using Bytes = std::array<uint8_t, sizeof(Number)>;
 
 Words ToWords(absl::Span<const uint64_t> words) {
-  return {words[0], words[1], words[2], words[3]};
+  Words all = {};
+  std::ranges::copy(words, all.begin());
+  return all;
 }
 
 // A value for each lane, and the array of pointers to them.
@@ -39,82 +45,89 @@ struct Lanes {
   typename Value::value_type* pointers[kLanes];
 };
 
-class MbSigning : public Contender {
+// Eight signatures under eight keys. On SM2 the digests serve as messages.
+class MbSignatures : public Contender {
  public:
-  MbSigning() : Contender({kLanes}) {
+  MbSignatures(const Curve& curve, Task task)
+      : Contender({kLanes}), curve_(curve), task_(task) {
     const Backend& backend = *OrExit(Backend::Select());
-    const std::vector<Sha256Digest> digests = RandomDigests(kLanes, 1);
     for (size_t i = 0; i < kLanes; ++i) {
-      const PrivateKey key = OrExit(PrivateKey::Generate(kP256, backend));
-      public_keys_[i] = key.public_key().Spki();
+      const PrivateKey key = OrExit(PrivateKey::Generate(curve, backend));
+      public_keys_.push_back(key.public_key());
       keys_.values[i] = ToWords(key.ExposeSecret());
+      x_.values[i] = ToWords(key.public_key().x().word);
+      y_.values[i] = ToWords(key.public_key().y().word);
       nonces_.values[i] =
-          ToWords(OrExit(PrivateKey::Generate(kP256, backend)).ExposeSecret());
-      digests_.values[i] = digests[i];
+          ToWords(OrExit(PrivateKey::Generate(curve, backend)).ExposeSecret());
+      curve.Write(ToDigest(digests_[i], curve).value, inputs_.pointers[i]);
+      ids_[i] = AsBytes(kDefaultSm2Id).data();
+      id_sizes_[i] = kDefaultSm2Id.size();
+      input_sizes_[i] = curve.bytes();
     }
+    result_ = Sign();
+    if (task == Task::kVerify) inputs_.values[0][curve.bytes() - 1] ^= 1;
   }
 
-  void Step() override {
-    result_ |=
-        mbx_nistp256_ecdsa_sign_mb8(r_.pointers, s_.pointers, digests_.pointers,
-                                    nonces_.pointers, keys_.pointers, nullptr);
-  }
+  void Step() override { result_ = task_ == Task::kSign ? Sign() : Verify(); }
 
   void Check() override {
     for (size_t i = 0; i < kLanes; ++i) {
-      const DerSignature der(
-          {kP256.Read(r_.pointers[i]), kP256.Read(s_.pointers[i])});
-      Expect(
-          result_ == MBX_STATUS_OK &&
-              OpenSslAccepts(public_keys_[i], digests_.values[i], der.view()),
-          "OpenSSL rejects a signature");
+      const bool forged = task_ == Task::kVerify && i == 0;
+      Expect((MBX_GET_STS(result_, i) == MBX_STATUS_OK) != forged,
+             "a result is wrong");
     }
+    const size_t i = checks_++ % kLanes;
+    Sha256Digest digest = digests_[i];
+    if (curve_.sm2) {
+      kSm2.Write(Sm2Prefix(public_keys_[i], AsBytes(kDefaultSm2Id))
+                     .DigestOf(digest)
+                     .value,
+                 digest.data());
+    }
+    const DerSignature der(
+        {curve_.Read(r_.pointers[i]), curve_.Read(s_.pointers[i])}, curve_);
+    Expect(OpenSslAccepts(public_keys_[i].Spki(), digest, der.view()),
+           "OpenSSL rejects a signature");
   }
 
  private:
-  Spki public_keys_[kLanes];
-  Lanes<Words> keys_, nonces_;
-  Lanes<Bytes> digests_, r_, s_;
-  mbx_status result_ = MBX_STATUS_OK;
-};
-
-class MbVerifying : public Contender {
- public:
-  MbVerifying() : Contender({kLanes}) {
-    for (size_t i = 0; i < kLanes; ++i) {
-      const SignedItem& item = corpus_.items[i];
-      const PublicKey key =
-          PublicKey::Parse(kP256, corpus_.keys[item.key]).value();
-      const Signature signature =
-          Signature::Parse(kP256, Encoding::kDer, item.signature.view())
-              .value();
-      x_.values[i] = ToWords(key.x().word);
-      y_.values[i] = ToWords(key.y().word);
-      kP256.Write(signature.r, r_.pointers[i]);
-      kP256.Write(signature.s, s_.pointers[i]);
-      digests_.values[i] = item.digest;
+  mbx_status Sign() {
+    if (curve_.sm2) {
+      return mbx_sm2_ecdsa_sign_mb8(r_.pointers, s_.pointers, ids_, id_sizes_,
+                                    inputs_.pointers, input_sizes_,
+                                    nonces_.pointers, keys_.pointers,
+                                    x_.pointers, y_.pointers, nullptr, nullptr);
     }
+    const auto sign = curve_ == kP256   ? mbx_nistp256_ecdsa_sign_mb8
+                      : curve_ == kP384 ? mbx_nistp384_ecdsa_sign_mb8
+                                        : mbx_nistp521_ecdsa_sign_mb8;
+    return sign(r_.pointers, s_.pointers, inputs_.pointers, nonces_.pointers,
+                keys_.pointers, nullptr);
   }
 
-  void Step() override {
-    result_ = mbx_nistp256_ecdsa_verify_mb8(r_.pointers, s_.pointers,
-                                            digests_.pointers, x_.pointers,
-                                            y_.pointers, nullptr, nullptr);
-  }
-
-  void Check() override {
-    for (size_t i = 0; i < kLanes; ++i) {
-      const bool valid = MBX_GET_STS(result_, i) == MBX_STATUS_OK;
-      Expect(valid == corpus_.items[i].valid, "a verdict is wrong");
+  mbx_status Verify() {
+    if (curve_.sm2) {
+      return mbx_sm2_ecdsa_verify_mb8(
+          r_.pointers, s_.pointers, ids_, id_sizes_, inputs_.pointers,
+          input_sizes_, x_.pointers, y_.pointers, nullptr, nullptr);
     }
+    const auto verify = curve_ == kP256   ? mbx_nistp256_ecdsa_verify_mb8
+                        : curve_ == kP384 ? mbx_nistp384_ecdsa_verify_mb8
+                                          : mbx_nistp521_ecdsa_verify_mb8;
+    return verify(r_.pointers, s_.pointers, inputs_.pointers, x_.pointers,
+                  y_.pointers, nullptr, nullptr);
   }
 
- private:
-  const Corpus corpus_ =
-      OrExit(Corpus::Make(DrawSigners(Popularity::kNew, kLanes, kLanes)));
-  Lanes<Words> x_, y_;
-  Lanes<Bytes> digests_, r_, s_;
+  const Curve& curve_;
+  const Task task_;
+  const std::vector<Sha256Digest> digests_ = RandomDigests(kLanes, 1);
+  std::vector<PublicKey> public_keys_;
+  Lanes<Words> keys_, nonces_, x_, y_;
+  Lanes<Bytes> inputs_, r_, s_;
+  const uint8_t* ids_[kLanes];
+  int id_sizes_[kLanes], input_sizes_[kLanes];
   mbx_status result_ = MBX_STATUS_OK;
+  size_t checks_ = 0;
 };
 
 class MbAgreeing : public Contender {
@@ -125,7 +138,7 @@ class MbAgreeing : public Contender {
       key_.values[i] = ToWords(sample_.key.ExposeSecret());
       x_.values[i] = ToWords(sample_.peer.x().word);
       y_.values[i] = ToWords(sample_.peer.y().word);
-      secret_.values[i] = sample_.secret;
+      std::ranges::copy(sample_.secret, secret_.pointers[i]);
       kX25519.Write(sample_.peer.x(), u_.pointers[i]);
     }
   }
@@ -170,9 +183,10 @@ std::string_view CryptoMbObstacle() {
               : "this CPU has neither AVX-512 IFMA with VBMI2, nor AVX-IFMA";
 }
 
-std::unique_ptr<Contender> CryptoMbDoing(Task task) {
-  if (task == Task::kSign) return std::make_unique<MbSigning>();
-  if (task == Task::kVerify) return std::make_unique<MbVerifying>();
+std::unique_ptr<Contender> CryptoMbDoing(Task task, const Curve& curve) {
+  if (task == Task::kSign || task == Task::kVerify) {
+    return std::make_unique<MbSignatures>(curve, task);
+  }
   return std::make_unique<MbAgreeing>(task);
 }
 
@@ -186,7 +200,7 @@ std::string_view CryptoMbObstacle() {
   return "the build was not given SIGLANE_CRYPTO_MB_ROOT";
 }
 
-std::unique_ptr<Contender> CryptoMbDoing(Task) { return nullptr; }
+std::unique_ptr<Contender> CryptoMbDoing(Task, const Curve&) { return nullptr; }
 
 }  // namespace siglane::loadtest
 

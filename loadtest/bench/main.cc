@@ -43,6 +43,12 @@ constexpr Work kWorks[] = {
     {"x25519_public", Agree, Task::kX25519Public, false},
 };
 
+// On the other prime curves, at the largest batch size.
+constexpr Work kWorksByCurve[] = {
+    {"sign", SignRandom, Task::kSign},
+    {"verify_cached", VerifyCached, Task::kVerify},
+    {"verify_new", VerifyNew, Task::kVerify}};
+
 constexpr std::pair<const char*, CurveOp> kCurveOps[] = {
     {"field_mul", CurveOp::kFieldMul},
     {"inversion", CurveOp::kInversion},
@@ -56,11 +62,16 @@ std::unique_ptr<Contender> OpenSslDoing(Task task) {
 
 class Suite {
  public:
-  Suite(int rounds, bool quick) : rounds_(rounds), quick_(quick) {
+  Suite(int rounds, bool quick, size_t curve_keys)
+      : rounds_(rounds), quick_(quick), curve_keys_(curve_keys) {
     for (const std::string_view name : Backend::Supported()) {
       const Backend& backend = *OrExit(Backend::Select(name));
       AddArithmetic(backend);
       for (const Work& work : kWorks) AddBatches(work, backend);
+      for (const Work& work : kWorksByCurve) {
+        for (const Curve* curve : {&kP384, &kP521, &kSm2})
+          AddCurve(work, *curve, backend);
+      }
     }
   }
 
@@ -108,10 +119,31 @@ class Suite {
     }
   }
 
+  void AddCurve(const Work& work, const Curve& curve, const Backend& backend) {
+    constexpr size_t kBatch = std::ranges::max(kBatchSizes);
+    const std::string name =
+        absl::StrCat("curves/", work.name, "/", curve.label, "/",
+                     std::string(backend.name()));
+    AddRow(name, [&](Race& race) {
+      maker_is_for_ = {};
+      maker_ = work.set_up({backend, work.task, quick_, curve, curve_keys_});
+      p256_maker_ =
+          work.set_up({backend, work.task, quick_, kP256, curve_keys_});
+      race.Add("siglane", maker_(kBatch));
+      race.Add("p256", p256_maker_(kBatch));
+      race.Add("openssl", work.task == Task::kSign ? OpenSslSigning(curve)
+                                                   : OpenSslVerifying(curve));
+      if (!curve.sm2 && AwsLcObstacle().empty())
+        race.Add("aws_lc", AwsLcDoing(work.task, curve));
+      if (CryptoMbObstacle().empty())
+        race.Add("crypto_mb", CryptoMbDoing(work.task, curve));
+    });
+  }
+
   // Only the latest is kept, so that no row runs beside another's filler.
   const BatchMaker& Maker(const Work& work, const Backend& backend) {
     if (const std::pair wanted(&work, &backend); maker_is_for_ != wanted) {
-      maker_ = nullptr;
+      maker_ = p256_maker_ = nullptr;
       maker_ = work.set_up({backend, work.task, quick_});
       maker_is_for_ = wanted;
     }
@@ -158,8 +190,10 @@ class Suite {
 
   const int rounds_;
   const bool quick_;
+  const size_t curve_keys_;
   bool failed_ = false;
   BatchMaker maker_;
+  BatchMaker p256_maker_;  // Beside another curve's.
   std::pair<const Work*, const Backend*> maker_is_for_;
 };
 
@@ -167,6 +201,8 @@ void PrintHelp() {
   std::puts(
       "siglane_bench [--rounds=N]  turns for each contender (default 20)\n"
       "              [--quick]     only check that the rows run\n"
+      "              [--keys=N]    cached keys in the curves/ rows (default "
+      "100)\n"
       "Time is our CPU time for one item; vs_PEER is how many times as fast\n"
       "we are. Google Benchmark's flags apply:");
   benchmark::PrintDefaultHelp();
@@ -175,25 +211,33 @@ void PrintHelp() {
 int Main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv, PrintHelp);
   int rounds = 20;
+  int keys = 100;
   bool quick = false;
   for (int i = 1; i < argc; ++i) {
     absl::string_view flag = argv[i];
     if (flag == "--quick") {
       quick = true;
       rounds = 1;
-    } else if (!absl::ConsumePrefix(&flag, "--rounds=") ||
-               !absl::SimpleAtoi(flag, &rounds) || rounds < 1) {
+      continue;
+    }
+    int* const number = absl::ConsumePrefix(&flag, "--rounds=") ? &rounds
+                        : absl::ConsumePrefix(&flag, "--keys=") ? &keys
+                                                                : nullptr;
+    if (number == nullptr || !absl::SimpleAtoi(flag, number) || *number < 1) {
       std::fprintf(stderr, "bad flag: %s (see --help)\n", argv[i]);
       return 2;
     }
   }
   AllowUnlockedSecrets();
   benchmark::AddCustomContext("openssl", OpenSSL_version(OPENSSL_VERSION));
-  benchmark::AddCustomContext(
-      "crypto_mb", CryptoMbObstacle().empty()
-                       ? "measured"
-                       : "skipped: " + std::string(CryptoMbObstacle()));
-  Suite suite(rounds, quick);
+  for (const auto& [peer, obstacle] :
+       {std::pair("crypto_mb", CryptoMbObstacle()),
+        std::pair("aws_lc", AwsLcObstacle())}) {
+    benchmark::AddCustomContext(
+        peer,
+        obstacle.empty() ? "measured" : "skipped: " + std::string(obstacle));
+  }
+  Suite suite(rounds, quick, keys);
   const size_t rows = benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
   return rows == 0 || suite.failed() ? 1 : 0;

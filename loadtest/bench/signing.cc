@@ -18,10 +18,10 @@ namespace {
 class Signing : public Contender {
  public:
   Signing(const Backend& backend, std::shared_ptr<SigningEngine> engine,
-          const Shape& shape)
+          const Shape& shape, const Curve& curve = kDefaultCurve)
       : Contender(shape),
         engine_(std::move(engine)),
-        key_(OrExit(PrivateKey::Generate(kDefaultCurve, backend))),
+        key_(OrExit(PrivateKey::Generate(curve, backend))),
         input_(RandomDigests(shape.items_per_step, 1)),
         digests_(input_.size()),
         signatures_(input_.size()),
@@ -32,12 +32,12 @@ class Signing : public Contender {
     ++steps_;
     for (size_t i = 0; i < input_.size(); ++i) {
       std::memcpy(input_[i].data(), &steps_, sizeof(steps_));
-      digests_[i] = ToDigest(input_[i]);
+      digests_[i] = ToDigest(input_[i], key_.curve());
     }
     Expect(engine_->signer(0).Sign(key_, Hash::kSha256, digests_,
                                    absl::MakeSpan(signatures_)));
     for (size_t i = 0; i < input_.size(); ++i) {
-      output_[i].size = signatures_[i].Encode(kDefaultCurve, Encoding::kDer,
+      output_[i].size = signatures_[i].Encode(key_.curve(), Encoding::kDer,
                                               output_[i].bytes.data());
     }
   }
@@ -150,11 +150,12 @@ class PooledSigning : public Signing {
   FilledPool& pool_;
 };
 
-BatchMaker SignInPlace(const Backend& backend, NonceMode mode) {
-  const std::shared_ptr<SigningEngine> engine =
-      OrExit(SigningEngine::Create(backend, {.mode = mode, .fillers = 0}));
-  return [&backend, engine](size_t batch) {
-    return std::make_unique<Signing>(backend, engine, Contender::Shape{batch});
+BatchMaker SignInPlace(const Setup& setup, NonceMode mode) {
+  const std::shared_ptr<SigningEngine> engine = OrExit(
+      SigningEngine::Create(setup.backend, {.mode = mode, .fillers = 0}));
+  return [setup, engine](size_t batch) {
+    return std::make_unique<Signing>(setup.backend, engine,
+                                     Contender::Shape{batch}, setup.curve);
   };
 }
 
@@ -173,12 +174,16 @@ BatchMaker SignPooled(const Setup& setup) {
   };
 }
 
+BatchMaker SignRandom(const Setup& setup) {
+  return SignInPlace(setup, NonceMode::kPool);
+}
+
 BatchMaker SignHedged(const Setup& setup) {
-  return SignInPlace(setup.backend, NonceMode::kHedged);
+  return SignInPlace(setup, NonceMode::kHedged);
 }
 
 BatchMaker SignDeterministic(const Setup& setup) {
-  return SignInPlace(setup.backend, NonceMode::kDeterministic);
+  return SignInPlace(setup, NonceMode::kDeterministic);
 }
 
 }  // namespace siglane::loadtest

@@ -11,31 +11,35 @@ namespace {
 
 constexpr size_t kCacheBytes = size_t{512} << 20;  // The server's default.
 
-Corpus MakeCorpus(Popularity popularity, size_t keys, size_t items) {
-  return OrExit(Corpus::Make(DrawSigners(popularity, keys, items)));
+Corpus MakeCorpus(Popularity popularity, size_t keys, size_t items,
+                  const Curve& curve = kDefaultCurve) {
+  return OrExit(Corpus::Make(DrawSigners(popularity, keys, items), {}, curve));
 }
 
-std::vector<PublicKey> ParseKeys(const Corpus& corpus) {
+std::vector<PublicKey> ParseKeys(const Corpus& corpus,
+                                 const Curve& curve = kDefaultCurve) {
   std::vector<PublicKey> keys;
   keys.reserve(corpus.keys.size());
   for (const Spki& spki : corpus.keys) {
-    keys.push_back(PublicKey::Parse(kDefaultCurve, spki).value());
+    keys.push_back(PublicKey::Parse(curve, spki).value());
   }
   return keys;
 }
 
 VerifyItem ParseItem(const SignedItem& item, const PublicKey& key) {
-  return {&key, ToDigest(item.digest),
-          Signature::Parse(kDefaultCurve, Encoding::kDer, item.signature.view())
+  return {&key, ToDigest(item.digest, key.curve()),
+          Signature::Parse(key.curve(), Encoding::kDer, item.signature.view())
               .value()};
 }
 
 // A cache, and the items that go through it in turn.
 struct Stream {
-  explicit Stream(const Backend& backend)
-      : cache(OrExit(KeyCache::Create(backend, kCacheBytes))),
+  explicit Stream(const Setup& setup)
+      : curve(setup.curve),
+        cache(OrExit(KeyCache::Create(setup.backend, kCacheBytes))),
         verifier(*cache) {}
 
+  const Curve& curve;
   std::unique_ptr<KeyCache> cache;
   Verifier verifier;
   Corpus corpus;
@@ -59,7 +63,7 @@ class Verifying : public Contender {
       if (stream_.next == corpus.items.size()) stream_.next = 0;
       const SignedItem& item = corpus.items[stream_.next++];
       if (stream_.parsed_keys.empty()) {
-        keys_[i] = PublicKey::Parse(kDefaultCurve, corpus.keys[item.key],
+        keys_[i] = PublicKey::Parse(stream_.curve, corpus.keys[item.key],
                                     stream_.cache->backend());
         items_[i] = ParseItem(item, keys_[i].value());
       } else {
@@ -86,7 +90,7 @@ class VerifyingNewKeys : public Verifying {
   using Verifying::Verifying;
 
   void Prepare(size_t items) override {
-    stream_.corpus = MakeCorpus(Popularity::kNew, items, items);
+    stream_.corpus = MakeCorpus(Popularity::kNew, items, items, stream_.curve);
     stream_.next = 0;
   }
 
@@ -144,11 +148,12 @@ BatchMaker VerifyCached(const Setup& setup) {
   // Tables widen in stages, with long pauses between. The last is before this.
   constexpr size_t kLeastUses = 700;
   constexpr size_t kQuietUses = 50;
-  const size_t keys = setup.quick ? 20 : 1000;
+  const size_t keys = setup.quick ? 20 : setup.cached_keys;
 
-  auto stream = std::make_shared<Stream>(setup.backend);
-  stream->corpus = MakeCorpus(Popularity::kUniform, keys, keys * kItemsPerKey);
-  stream->parsed_keys = ParseKeys(stream->corpus);
+  auto stream = std::make_shared<Stream>(setup);
+  stream->corpus =
+      MakeCorpus(Popularity::kUniform, keys, keys * kItemsPerKey, setup.curve);
+  stream->parsed_keys = ParseKeys(stream->corpus, setup.curve);
 
   Verifying warm_up(*stream, keys * 2);
   for (size_t uses = 0, quiet = 0; uses < kLeastUses || quiet < kQuietUses;) {
@@ -165,7 +170,7 @@ BatchMaker VerifyCached(const Setup& setup) {
 }
 
 BatchMaker VerifyNew(const Setup& setup) {
-  return [stream = std::make_shared<Stream>(setup.backend)](size_t batch) {
+  return [stream = std::make_shared<Stream>(setup)](size_t batch) {
     return std::make_unique<VerifyingNewKeys>(*stream, batch);
   };
 }

@@ -55,10 +55,8 @@ def latency_us(report: Json, percentile: str, row: int = 0) -> float:
     return float(report["methods"][row]["latency_us"][percentile])
 
 
-def core(effort: Effort) -> Json:
-    # The portable back end is slow, so its sweeps and tables are left out.
-    fast = "|".join(back_ends()[1:] or back_ends())
-    wanted = f"/({fast})/|^(sign|verify|ecdh|x25519)[a-z_]*/portable/|_mul/|^inversion/"
+def in_process(wanted: str, effort: Effort) -> Json:
+    """The benchmark's rows that match, and what became of each peer."""
     with tempfile.NamedTemporaryFile() as output:
         subprocess.run(
             [BENCH, f"--benchmark_filter={wanted}", f"--benchmark_out={output.name}"]
@@ -78,6 +76,17 @@ def core(effort: Effort) -> Json:
             for row in result["benchmarks"]
         },
     }
+
+
+def core(effort: Effort) -> Json:
+    # The portable back end is slow, so its sweeps and tables are left out.
+    fast = "|".join(back_ends()[1:] or back_ends())
+    works = "^(sign|verify|ecdh|x25519)[a-z_]*/"
+    return in_process(f"^(sweep|table_build).*/({fast})/|{works}|_mul/|^inv", effort)
+
+
+def curves(effort: Effort) -> Json:
+    return in_process("^curves/", effort)
 
 
 def grpc(effort: Effort) -> Json:
@@ -318,6 +327,7 @@ SECTIONS: dict[str, Callable[[Effort], Json]] = {
     section.__name__: section
     for section in (
         core,
+        curves,
         grpc,
         round_trip,
         scaling,

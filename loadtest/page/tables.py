@@ -14,6 +14,9 @@ Rows = Iterator[list[str]]
 Part = Callable[[Json], Rows | str]
 
 CACHE_WIDTHS = ("4", "6", "8", "10")
+CURVES = {"p384": "P-384", "p521": "P-521", "sm2": "SM2"}
+CURVE_WORKS = {"sign": "sign", "verify_cached": "cached keys", "verify_new": "new keys"}
+CURVE_PEERS = {"openssl": "OpenSSL", "aws_lc": "AWS-LC", "crypto_mb": "crypto_mb"}
 OPERATIONS = {
     "field_mul": "Field multiplication",
     "inversion": "Inversion",
@@ -64,6 +67,23 @@ def batches(results: Json) -> Rows:
     for work, label in WORKS.items():
         found = (rows.get(f"{work}/{name}/{size}") for name, size in columns)
         yield [label, *(cell(row) for row in found)]
+
+
+def curves(results: Json) -> Rows:
+    """The first back end beside the peers, and the cost of each beside P-256."""
+    rows, back_ends = results["curves"]["rows"], results["back_ends"][::-1]
+    costs = ", ".join(BACK_ENDS[name] for name in back_ends)
+    yield ["Work", "Time", *CURVE_PEERS.values(), f"Cost beside P-256 on {costs}"]
+    for curve, name in CURVES.items():
+        for work, label in CURVE_WORKS.items():
+            each = [rows[f"curves/{work}/{curve}/{one}"] for one in back_ends]
+            ratios = (each[0].get(f"vs_{peer}") for peer in CURVE_PEERS)
+            yield [
+                f"{name}, {label}",
+                duration(each[0]["ns"]),
+                *(f"{figure(ratio)}×" if ratio else "" for ratio in ratios),
+                ", ".join(figure(1 / row["vs_p256"]) for row in each),
+            ]
 
 
 def sweep(results: Json) -> Rows:
@@ -194,6 +214,7 @@ PARTS: dict[str, tuple[Part, set[str]]] = {
     "sweep": (sweep, {"core"}),
     "arithmetic": (arithmetic, {"core"}),
     "key_tables": (key_tables, {"core"}),
+    "curves": (curves, {"curves"}),
     "service": (service, {"grpc", "round_trip", "scaling", "flood", "footprint"}),
     "memory": (memory, {"memory"}),
     "latency": (image("Latency by offered load", "latency"), {"latency"}),

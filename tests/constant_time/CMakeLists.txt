@@ -52,13 +52,15 @@ if(zydis_FOUND AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_link_libraries(constant_time_traced
     PRIVATE constant_time_operations absl::str_format Zydis::Zydis ${CMAKE_DL_LIBS})
   set_source_files_properties(tracer.cc PROPERTIES COMPILE_OPTIONS -O2)
-  # A group and a part of one; and enough groups to be split and to share inversions.
-  set(backends avx512 ifma ifma)
-  set(batches 9 9 100)
-  foreach(backend batch IN ZIP_LISTS backends batches)
-    set(test ConstantTime.Traced.${backend}.${batch})
-    add_test(NAME ${test} COMMAND constant_time_traced ${backend} ${batch})
-    set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+  # A group and a part of one; and enough groups to be split and to share inversions, which
+  # is the same code on every curve. The widest binary ladders take a few items.
+  set(runs avx512.9.P-256 avx512.9.P-384 avx512.9.P-521 avx512.9.SM2
+           ifma.9.P-256 ifma.9.P-384 ifma.9.P-521 ifma.9.SM2 ifma.100.P-256
+           auto.3.sect163k1 auto.3.sect193r1 auto.3.sect233k1 auto.3.c2tnb191v1 auto.3.c2tnb239v2)
+  foreach(run IN LISTS runs)
+    string(REPLACE "." ";" arguments ${run})
+    add_test(NAME ConstantTime.Traced.${run} COMMAND constant_time_traced ${arguments})
+    set_tests_properties(ConstantTime.Traced.${run} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
   endforeach()
   add_test(NAME ConstantTime.Traced.CatchesPlantedFaults COMMAND constant_time_traced planted)
 else()

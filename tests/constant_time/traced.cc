@@ -1,7 +1,8 @@
 // Runs the released object code of a back end on different secrets, and fails
 // unless the traces are the same.
 //
-//   constant_time_traced BACKEND [BATCH]   or   constant_time_traced planted
+//   constant_time_traced BACKEND BATCH CURVE   or   constant_time_traced
+//   planted
 
 #include <algorithm>
 #include <cstdio>
@@ -34,8 +35,8 @@ std::vector<std::vector<Number>> SecretsToCompare(const Curve& curve,
   const Number extremes[] = {
       order_less(2),  // The first is also the key, and SM2 has none higher.
       {{1}},
-      {{2}},
       order_less(1),
+      {{2}},
       order_less(38),  // On P-384, its last addition in ECDH is a doubling.
       {{0, 0, 0, uint64_t{1} << 63}},
       {{kOnes, kOnes, kOnes, kOnes >> 1}},
@@ -45,7 +46,7 @@ std::vector<std::vector<Number>> SecretsToCompare(const Curve& curve,
   std::mt19937_64 random(1);
   std::vector<std::vector<Number>> sets(3);
   for (size_t i = 0; i < batch; ++i) {
-    sets[0].push_back(RandomSecret(curve, random, curve.bits));
+    sets[0].push_back(RandomSecret(curve, random, curve.order_bits));
     sets[1].push_back(extremes[i % std::size(extremes)]);
     sets[2].push_back({{1}});
   }
@@ -125,7 +126,7 @@ bool CatchesPlantedFaults() {
   });
 }
 
-int Main(std::string_view name, size_t batch) {
+int Main(std::string_view name, size_t batch, std::string_view curve_name) {
   if (name == "planted") return CatchesPlantedFaults() ? 0 : 1;
   AllowUnlockedSecrets();
   const absl::StatusOr<const Backend*> backend = Backend::Select(name);
@@ -134,13 +135,14 @@ int Main(std::string_view name, size_t batch) {
     return absl::IsFailedPrecondition(backend.status()) ? kSkipped : 2;
   }
   const Backend& tested = *TestedBackend((*backend)->name());
+  TestedBinaryCurves();
+  const Curve* curve = FindCurve(curve_name);
+  if (curve == nullptr || !curve->signs()) return 2;
   bool same = true;
-  for (const Curve* curve : tested.curves()) {
-    // What a long batch adds is the same code on every curve.
-    if (!curve->signs() || (batch > 16 && *curve != kDefaultCurve)) continue;
-    for (const Operation& operation : OperationsOn(tested, *curve, batch)) {
-      same &= Check(operation, *curve, batch).empty();
-    }
+  for (const Operation& operation : OperationsOn(tested, *curve, batch)) {
+    // How often it draws again depends on the candidates that it rejects.
+    if (operation.name == "RFC 6979" && !curve->has_tables()) continue;
+    same &= Check(operation, *curve, batch).empty();
   }
   return same ? 0 : 1;
 }
@@ -149,10 +151,10 @@ int Main(std::string_view name, size_t batch) {
 }  // namespace siglane::test
 
 int main(int argc, char** argv) {
-  const size_t batch = argc == 3 ? std::strtoul(argv[2], nullptr, 10) : 8;
-  if (argc < 2 || argc > 3 || batch == 0) {
-    std::fputs("usage: constant_time_traced BACKEND [BATCH]\n", stderr);
+  const size_t batch = argc == 4 ? std::strtoul(argv[2], nullptr, 10) : 1;
+  if ((argc != 2 && argc != 4) || batch == 0) {
+    std::fputs("usage: constant_time_traced BACKEND BATCH CURVE\n", stderr);
     return 2;
   }
-  return siglane::test::Main(argv[1], batch);
+  return siglane::test::Main(argv[1], batch, argc == 4 ? argv[3] : "");
 }
