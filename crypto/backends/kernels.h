@@ -80,7 +80,8 @@ struct Kernels {
 
   // These serve no request. They let tests and benchmarks reach the layers
   // below ECDSA.
-  int radix_bits;  // Of the Montgomery form.
+  int radix_bits;         // Of the Montgomery form mod p,
+  int scalar_radix_bits;  // and mod n.
   void (*field_op)(FieldOp, bool modulo_n, absl::Span<const Number> a,
                    absl::Span<const Number> b, absl::Span<Number>);
   // 4 * lanes * `rounds` multiplications mod p, in four independent chains.

@@ -86,6 +86,7 @@ struct WeierstrassKernels {
 
       .verify_vartime = Verify,
       .radix_bits = F::kRadixBits,
+      .scalar_radix_bits = C::Scalars::kRadixBits,
       .field_op = ProbeField<C>,
       .multiply_repeatedly = MultiplyRepeatedly<F>,
       .invert = InvertAlone<F>,

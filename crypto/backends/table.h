@@ -49,7 +49,8 @@ std::vector<BackendRow> BackendTable(CurveList<kC...>) {
                         CpuRunsAdx() ? &AdxKernels<kC>() : &PortableKernels<kC>(),
                         CpuRunsAdx() ? 4U : 3U}...})},
       {"avx512", "x86-64 with AVX-512 F, VL, BW and DQ", SIGLANE_IF_X86(
-       CpuRunsAvx512(), {{&Avx512Kernels<kC>(), &AdxKernels<kC>(), 4}...})},
+       CpuRunsAvx512(), {{&Avx512Kernels<kC>(), &AdxKernels<kC>(),
+                          kC.words() > 4 ? 3U : 4U}...})},
       {"ifma", "x86-64 with AVX-512 F, VL, BW, DQ and IFMA", SIGLANE_IF_X86(
        CpuRunsIfma(), {{&IfmaKernels<kC>(), &AdxKernels<kC>()}...})},
   };

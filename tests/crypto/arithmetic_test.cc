@@ -45,6 +45,11 @@ class Arithmetic : public BackendTest {
  protected:
   ec::Arena arena() const { return ec::Arena(memory_.bytes()); }
 
+  int RadixBits(const Modulo& m) const {
+    return m.modulus == n_.modulus ? kernels().scalar_radix_bits
+                                   : kernels().radix_bits;
+  }
+
   ec::PointJob EntryOf(const KeyTable& table, size_t i, size_t j) const {
     const size_t flat = (i << (table.width - 1)) + j;
     const size_t per_block = KeyTable::EntriesPerBlock(curve_);
@@ -101,7 +106,7 @@ TEST_P(Arithmetic, FieldsAgreeWithBigNumbers) {
       b.push_back(i % 3 == 0 ? m.Random(random) : m.Lumpy(random));
     }
 
-    const Number unit = m.Divide(m.Of(1), m.Of(1, kernels().radix_bits));
+    const Number unit = m.Divide(m.Of(1), m.Of(1, RadixBits(m)));
     const Number half = m.Divide(m.Of(1), m.Of(2));
     const auto product = [&](const Number& x, const Number& y) {
       return m.Multiply(m.Multiply(x, y), unit);
@@ -143,8 +148,7 @@ TEST_P(Arithmetic, LanesShareAnInversion) {
     kernels().field_op(FieldOp::kInvert, m.modulus == n_.modulus, a, a,
                        absl::MakeSpan(got));
     for (size_t i = 0; i < a.size(); ++i) {
-      EXPECT_EQ(m.Multiply(got[i], a[i]), m.Of(1, 2 * kernels().radix_bits))
-          << a[i];
+      EXPECT_EQ(m.Multiply(got[i], a[i]), m.Of(1, 2 * RadixBits(m))) << a[i];
     }
   }
 }

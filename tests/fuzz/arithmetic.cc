@@ -81,7 +81,8 @@ class Checks : public test::Oracle {
     std::vector<Number> got(a.size());
     for (const Backend* backend : backends_) {
       const Kernels& kernels = backend->KernelsFor(curve_, 64);
-      const Number radix = m.Of(1, kernels.radix_bits);
+      const Number radix =
+          m.Of(1, modulo_n ? kernels.scalar_radix_bits : kernels.radix_bits);
       const auto check = [&](FieldOp op, const Number& factor, auto rule) {
         kernels.field_op(op, modulo_n, a, b, absl::MakeSpan(got));
         for (size_t i = 0; i < a.size(); ++i) {

@@ -133,15 +133,18 @@ TEST_P(Nonces, NoBitOfThemIsFixed) {
   const Number& d = curve_.example.secret;
   for (const NonceMode mode : {NonceMode::kPool, NonceMode::kHedged}) {
     const auto engine = Engine({.mode = mode, .fillers = 0}, backend());
-    // Where n is just above a power of two, its top bit is all but never set.
-    std::vector<size_t> ones(curve_.order_bits -
-                             (BitOf(curve_.n, curve_.order_bits - 3) ? 0 : 2));
+    std::vector<size_t> ones(curve_.order_bits);
     for (const auto& [r, s] : Sign(engine->signer(0), key, SameDigests(kCount),
                                    curve_.sm2 ? Hash::kSm3 : Hash::kSha256)) {
       const Number k = curve_.sm2
                            ? n_.Add(s, n_.Multiply(n_.Add(r, s), d))
                            : n_.Divide(n_.Add({{1}}, n_.Multiply(r, d)), s);
       for (size_t i = 0; i < ones.size(); ++i) ones[i] += BitOf(k, i);
+    }
+    if (curve_.form == Curve::Form::kBinary) {
+      // Its n is not just below a power of two, so the top bits are uneven.
+      EXPECT_GT(ones[ones.size() - 2], 0U);
+      ones.resize(ones.size() - 5);
     }
     // Nine deviations from a half.
     EXPECT_GT(std::ranges::min(ones), 110U);
@@ -168,7 +171,7 @@ TEST_P(Nonces, EveryModeSignsForOpenSsl) {
   const PrivateKey key = PrivateKey::Generate(curve_, backend()).value();
   for (const NonceMode mode :
        {NonceMode::kPool, NonceMode::kDeterministic, NonceMode::kHedged}) {
-    const auto engine = Engine({.mode = mode, .pool_size = 40}, backend());
+    const auto engine = Engine({.mode = mode, .pool_size = 160}, backend());
     Sign(engine->signer(0), key, SameDigests(1));  // Opens its share.
     ASSERT_TRUE(Eventually([&] {
       return mode != NonceMode::kPool || engine->stats(curve_).pool_depth >= 10;
