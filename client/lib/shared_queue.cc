@@ -1,18 +1,52 @@
 #include "client/lib/shared_queue.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <set>
+#include <utility>
 
 #include "client/lib/results.h"
 
 namespace siglane::client {
 
 struct Waiter {
+  Waiter() { sem_init(&wake, /*pshared=*/0, 0); }
+  Waiter(const Waiter&) = delete;
+  Waiter& operator=(const Waiter&) = delete;
+  ~Waiter() { sem_destroy(&wake); }
+
   size_t missing = 0;
-  std::condition_variable wake;
+  std::optional<std::list<Waiter*>::iterator> place;  // While it is a follower.
+  // These two are set as it stops following, and are read without the lock.
+  bool has_results = false;
+  Waiter* next_to_wake = nullptr;
+  sem_t wake;
+};
+
+// Wakes followers only once it has let go of the mutex. They would otherwise
+// run into it, and each signature would cost a second sleep.
+class SharedQueue::Lock {
+ public:
+  explicit Lock(SharedQueue& owner) : owner_(owner), lock_(owner.mutex_) {}
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() {
+    if (lock_) Release();
+  }
+
+  void Take() { lock_.lock(); }
+  void Release() {
+    Waiter* next = std::exchange(owner_.to_wake_, nullptr);
+    lock_.unlock();
+    while (next != nullptr)
+      sem_post(&std::exchange(next, next->next_to_wake)->wake);
+  }
+
+ private:
+  SharedQueue& owner_;
+  std::unique_lock<std::mutex> lock_;
 };
 
 // Holds every queue still across fork, so that the child's copies are whole.
@@ -72,6 +106,12 @@ void SharedQueue::RecoverFromFork() {
   for (Batch& batch : ready_) batch.failure.status = SIGLANE_FORKED;
 }
 
+void SharedQueue::Wake(Waiter& follower) noexcept {
+  followers_.erase(*std::exchange(follower.place, std::nullopt));
+  follower.has_results = follower.missing == 0;
+  follower.next_to_wake = std::exchange(to_wake_, &follower);
+}
+
 void SharedQueue::HandOut() noexcept {
   while (!finished_.empty()) {
     const Batch& batch = finished_.front();
@@ -83,7 +123,8 @@ void SharedQueue::HandOut() noexcept {
       *static_cast<const siglane_result**>(place) =
           CopyResult(batch.ResultOf(i));
       if (--waiter->missing > 0) continue;
-      waiter == leader_ ? poller_.WakeBy(Time()) : waiter->wake.notify_one();
+      if (waiter == leader_) poller_.WakeBy(Time());
+      if (waiter->place) Wake(*waiter);
     }
     if (batch.submitted_items == 0) {
       finished_.pop_front();
@@ -119,7 +160,7 @@ void SharedQueue::Poll() {
 
 siglane_status SharedQueue::Submit(Encoder encode, void* tag,
                                    const char*& error) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(*this);
   if (submitted_items_ >= settings_.max_items ||
       submitted_bytes_ >= settings_.max_bytes) {
     error = "the queue is full until some results are collected";
@@ -153,14 +194,14 @@ siglane_status SharedQueue::Submit(Encoder encode, void* tag,
 }
 
 int SharedQueue::Descriptor() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(*this);
   int descriptor = -1;
   Run([&] { descriptor = poller_.PublicDescriptor(); });
   return descriptor;
 }
 
 const siglane_result* SharedQueue::Next() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(*this);
   if (ready_.empty() || !lent_.empty() || poller_.disowned()) {
     lent_.clear();
     Run([this] { Poll(); });
@@ -182,7 +223,7 @@ void SharedQueue::Wait(Encoder encode, size_t count,
                        const siglane_result** results) {
   std::fill_n(results, count, &kNoResources);
   Waiter self;
-  std::unique_lock lock(mutex_);
+  Lock lock(*this);
   Run([&] {
     const Time now = Clock::now();
     for (size_t i = 0; i < count; ++i) {
@@ -199,24 +240,24 @@ void SharedQueue::Wait(Encoder encode, size_t count,
   while (self.missing > 0) {
     Run([&] {
       if (leader_ != nullptr) {
-        const auto place = followers_.insert(followers_.end(), &self);
-        self.wake.wait(lock);
-        followers_.erase(place);
+        self.place = followers_.insert(followers_.end(), &self);
         return;
       }
       leader_ = &self;
       Poller::Events events;
-      lock.unlock();
+      lock.Release();
       poller_.Wait(/*block=*/true, events);
-      lock.lock();
+      lock.Take();
       leader_ = nullptr;
       if (queue_) queue_->Step(events, Clock::now());
     });
+    if (!self.place) continue;
+    lock.Release();
+    while (sem_wait(&self.wake) != 0) continue;  // A signal has interrupted it.
+    if (self.has_results) return;
+    lock.Take();
   }
-  if (leader_ != nullptr) return;
-  const auto next = std::ranges::find_if(
-      followers_, [](const Waiter* waiter) { return waiter->missing > 0; });
-  if (next != followers_.end()) (*next)->wake.notify_one();
+  if (leader_ == nullptr && !followers_.empty()) Wake(*followers_.front());
 }
 
 }  // namespace siglane::client

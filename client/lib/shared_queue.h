@@ -38,6 +38,7 @@ class SharedQueue {
 
  private:
   friend class ForkHandlers;
+  class Lock;
 
   // With the lock held. Runs `work` on an open queue, and hands out the
   // results. If resources run out, every pending item fails.
@@ -45,6 +46,8 @@ class SharedQueue {
   void Poll();
   void RecoverFromFork();
   void HandOut() noexcept;
+  // To return with its results, or else to lead.
+  void Wake(Waiter& follower) noexcept;
 
   const Settings settings_;
   std::optional<TlsContext> tls_;
@@ -64,6 +67,8 @@ class SharedQueue {
 
   Waiter* leader_ = nullptr;
   std::list<Waiter*> followers_;
+  Waiter* to_wake_ =
+      nullptr;  // A chain, which is empty while the lock is free.
 };
 
 }  // namespace siglane::client
