@@ -58,7 +58,7 @@ TEST_F(ContextTest, AVerdictCountsOnlyOnTheCurveThatWasStated) {
               testing::StartsWith("REFUSED: the server is too old"));
   EXPECT_EQ(Last<v1::VerifyBatchRequest>().curve(), v1::CURVE_P384);
 
-  response.MergeFromString("\x10\x06");  // CURVE_BINARY.
+  response.set_curve(v1::CURVE_BINARY);
   Answer(response);
   EXPECT_EQ(Outcome(claim.item(), {SIGLANE_BINARY, "sect163k1"}), "valid");
   EXPECT_EQ(Last<v1::VerifyBatchRequest>().binary_curve(), "sect163k1");

@@ -36,11 +36,11 @@ class EventLoop {
 
   Client& client() { return client_; }
 
-  template <class Item>
-  siglane_status Submit(const Item& item) {
+  template <class Item, class... Context>
+  siglane_status Submit(const Item& item, const Context&... context) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the tag is an index.
     void* tag = reinterpret_cast<void*>(summaries_.size());
-    const siglane_status status = client_.Submit(item, tag);
+    const siglane_status status = client_.Submit(item, context..., tag);
     if (status != SIGLANE_OK) return status;
     summaries_.emplace_back();
     ++missing_;

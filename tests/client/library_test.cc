@@ -5,6 +5,8 @@
 #include <csignal>
 #include <set>
 
+#include "crypto/curves/served.h"
+#include "tests/client/rotate.h"
 #include "tests/support/certificates.h"
 
 namespace siglane::test {
@@ -73,6 +75,67 @@ TEST_F(LibraryTest, SignsInEveryFormatAndListsKeys) {
                   BytesOf(spki_), message, made->output, 0, kFlags})),
               "valid");
   }
+}
+
+TEST_F(SignedTest, AContextStatesTheCurveAndTheIdentity) {
+  const OpenSslKey p384 = OpenSslKey::On(kP384);
+  const OpenSslKey sm2 = OpenSslKey::On(kSm2);
+  const StartedServer server(SmallServer({{"p384", p384}, {"sm2", sm2}}));
+  Client client(Client::Options{{"server", server.listening_on()}});
+  const siglane_bytes message = {"hello", 5};
+  const auto sign = [&](const char* id, const siglane_context& context) {
+    return string(ViewOf(
+        client
+            .Call(siglane_sign_item{id, message, 0, SIGLANE_MESSAGE}, context)
+            ->output));
+  };
+  const auto verify = [&](const OpenSslKey& key, const string& signature,
+                          const siglane_context& context) {
+    return Summary(*client.Call(
+        siglane_verify_item{BytesOf(key.Spki()), message, BytesOf(signature), 0,
+                            SIGLANE_MESSAGE},
+        context));
+  };
+  const string ecdsa = sign("p384", {});
+  EXPECT_TRUE(p384.VerifyDigest(digest_, ecdsa));
+  EXPECT_EQ(verify(p384, ecdsa, {.curve = SIGLANE_P384}), "valid");
+  EXPECT_THAT(verify(p384, ecdsa, {}), StartsWith("BAD_PUBLIC_KEY"));
+  EXPECT_THAT(verify(key_, signature_, {.curve = SIGLANE_P384}),
+              StartsWith("BAD_PUBLIC_KEY"));
+
+  EXPECT_TRUE(sm2.VerifyAs("1234567812345678", "hello", sign("sm2", {})));
+  for (const std::string_view id : {"", "me"}) {
+    const siglane_context context = {.curve = SIGLANE_SM2,
+                                     .sm2_id = BytesOf(id)};
+    EXPECT_TRUE(sm2.VerifyAs(id, "hello", sign("sm2", context)));
+    EXPECT_EQ(verify(sm2, sm2.SignAs(id, "hello"), context), "valid");
+    EXPECT_EQ(verify(sm2, sm2.SignAs(id, "hello"), {.curve = SIGLANE_SM2}),
+              "invalid");
+  }
+}
+
+TEST_F(LibraryTest, AnEventLoopAsksForARetiredVersion) {
+  EventLoop loop(Options());
+  RotateKey(server_, {"main"});
+  const std::vector<Client::Key> versions =
+      loop.client().ListKeyVersions("main");
+  ASSERT_EQ(versions.size(), 2);
+  const Client::Key& retired = versions[versions[0].state == SIGLANE_CURRENT];
+  EXPECT_EQ(retired.state, SIGLANE_RETIRED);
+  EXPECT_EQ(retired.public_key, spki_);
+  EXPECT_EQ(loop.client().ListKeys().size(), 1);
+
+  for (const string& ski : {retired.ski, string(20, 'x'), string()}) {
+    const siglane_context context = {.key_ski = BytesOf(ski)};
+    loop.Submit(siglane_sign_item{"main", BytesOf(digest_)}, context);
+    loop.Submit(
+        siglane_sign_route_item{
+            "main", {1, 1, {"\x08\x0a", 2}}, 1, 2, 0, SIGLANE_ORIGINATE},
+        context);
+  }
+  const auto absent = StartsWith("NO_SUCH_KEY");
+  EXPECT_THAT(loop.Finish(),
+              ElementsAre("ok", "signed", absent, absent, "ok", "signed"));
 }
 
 TEST_F(LibraryTest, ABadItemAffectsNoOther) {

@@ -6,13 +6,11 @@
 #include <gtest/gtest.h>
 #include <openssl/ec.h>
 #include <openssl/evp.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <functional>
 #include <memory>
 #include <string>
 
+#include "tests/client/both_hold.h"
 #include "tests/client/event_loop.h"
 #include "tests/support/server_process.h"
 
@@ -52,19 +50,6 @@ class LibraryTest : public SignedTest {
 
   StartedServer server_{SmallServer({{"main", key_}})};
 };
-
-// Runs `child` after fork and `parent` beside it, and gives the child's answer.
-inline bool BothHold(const std::function<bool()>& child,
-                     const std::function<void()>& parent) {
-  const pid_t pid = fork();
-  if (pid == 0) {
-    alarm(60);
-    _exit([&]() noexcept { return child(); }() ? 0 : 1);
-  }
-  parent();
-  int status = -1;
-  return waitpid(pid, &status, 0) == pid && status == 0;
-}
 
 // OpenSSL's half of an exchange.
 class Peer {

@@ -3,6 +3,7 @@
 
 #include <google/protobuf/stubs/logging.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -103,11 +104,36 @@ void CheckKeys(std::string_view input) {
     for (const v1::KeyInfo& key : theirs.keys()) {
       FUZZ_CHECK(*next != nullptr && key.key_id().starts_with((*next)->id));
       FUZZ_CHECK(View((*next)->public_key) == key.public_key());
+      FUZZ_CHECK(View((*next)->certificate) == key.certificate());
+      FUZZ_CHECK(key.binary_curve().starts_with((*next)->binary_curve));
       FUZZ_CHECK(View((*next++)->ski) == key.ski());
     }
     FUZZ_CHECK(*next == nullptr);
   }
   client::FreeKeys(ours);
+}
+
+// No answer passes for that of another version, or on another curve.
+void CheckDemands(std::string_view input) {
+  const auto answered = [input](Method method, int count,
+                                const client::Demands& demands) {
+    std::vector<siglane_result> results;
+    return client::DecodeResults(method, input, count, results, demands) &&
+           std::ranges::count(results, SIGLANE_OK, &siglane_result::status) > 0;
+  };
+  v1::SignBatchResponse signed_batch;
+  if (signed_batch.ParseFromArray(input.data(), input.size()) &&
+      answered(Method::kSign, signed_batch.results_size(),
+               {.key_ski = "ski"})) {
+    FUZZ_CHECK(signed_batch.ski() == "ski");
+  }
+  v1::VerifyBatchResponse verified;
+  if (verified.ParseFromArray(input.data(), input.size()) &&
+      answered(Method::kVerify, verified.verdicts_size(),
+               {.curve = SIGLANE_P384})) {
+    FUZZ_CHECK(verified.curve() == v1::CURVE_P384);
+  }
+  answered(Method::kSignRoute, 1, {.key_ski = "ski"});
 }
 
 }  // namespace
@@ -120,12 +146,14 @@ void Run(std::string_view input) {
   CheckResults<v1::ValidatePathsResponse>(Method::kValidateRoute, input);
   CheckResults<v1::SignPathsResponse>(Method::kSignRoute, input);
   CheckKeys(input);
+  CheckDemands(input);
 }
 
 std::vector<std::string> Seeds() {
   v1::VerifyBatchResponse verified;
   verified.add_verdicts(v1::VERDICT_VALID);
   verified.add_verdicts(v1::VERDICT_INVALID);
+  verified.set_curve(v1::CURVE_P384);
 
   v1::DeriveBatchResponse derived;
   derived.set_ski("ski");
@@ -144,6 +172,7 @@ std::vector<std::string> Seeds() {
   v1::ListKeysResponse listed;
   listed.add_keys()->set_key_id("key");
   listed.add_keys()->set_ski("ski");
+  listed.add_keys()->set_certificate("der");
   return {verified.SerializeAsString(), derived.SerializeAsString(),
           validated.SerializeAsString(), listed.SerializeAsString()};
 }
