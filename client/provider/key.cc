@@ -4,8 +4,9 @@
 #include "client/provider/key.h"
 
 #include <openssl/core_names.h>
-#include <openssl/obj_mac.h>
+#include <openssl/evp.h>
 #include <openssl/params.h>
+#include <openssl/x509.h>
 
 #include "client/provider/dispatch.h"
 
@@ -129,20 +130,22 @@ std::unique_ptr<Key> Key::FromStub(const Provider& provider, const Stub& stub) {
   std::unique_ptr<Key> key(
       Wrap(provider, KEY_FUNCTION(NEW, new)::CallBuiltin(provider.inner)));
   if (key == nullptr) return nullptr;
-  std::string curve = SN_X9_62_prime256v1;
-  std::string point(stub.point());
-  const OSSL_PARAM params[] = {
-      OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, curve.data(),
-                             curve.size()),
-      OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_PUB_KEY, point.data(),
-                              point.size()),
-      OSSL_PARAM_END};
-  if (!Import(key.get(), kPublic | OSSL_KEYMGMT_SELECT_ALL_PARAMETERS,
-              params)) {
-    provider.Fail(Reason::kBadStub, "its public key is not a point of P-256");
+  const auto* der = reinterpret_cast<const uint8_t*>(stub.spki.data());
+  const std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)> parsed(
+      d2i_PUBKEY_ex(nullptr, &der, stub.spki.size(), Builtin::Get().library,
+                    nullptr),
+      EVP_PKEY_free);
+  const auto import = [](const OSSL_PARAM* params, void* into) {
+    return Import(into, EVP_PKEY_PUBLIC_KEY, params);
+  };
+  if (parsed == nullptr || !EVP_PKEY_is_a(parsed.get(), "EC") ||
+      !EVP_PKEY_export(parsed.get(), EVP_PKEY_PUBLIC_KEY, import, key.get())) {
+    provider.Fail(
+        Reason::kBadStub,
+        "its public key is not a point of a curve that OpenSSL has for ECDSA");
     return nullptr;
   }
-  key->remote = RemoteKey::Open(provider, stub);
+  key->remote = RemoteKey::Open(provider, stub, *parsed);
   if (key->remote == nullptr) return nullptr;
   return key;
 }

@@ -10,6 +10,7 @@
 #include "base/escape.h"
 #include "base/file_stamp.h"
 #include "client/call_options.h"
+#include "client/plugin/fitted_digest.h"
 #include "client/provider/builtin.h"
 
 namespace siglane::provider {
@@ -120,9 +121,12 @@ std::optional<Stub> FindKey(const Provider& provider, const std::string& id) {
 }
 
 std::shared_ptr<const RemoteKey> RemoteKey::Open(const Provider& provider,
-                                                 const Stub& stub) {
+                                                 const Stub& stub,
+                                                 const EVP_PKEY& public_key) {
   auto key = std::make_shared<RemoteKey>();
   key->id_ = stub.key_id;
+  key->order_bits_ = EVP_PKEY_get_bits(&public_key);
+  key->max_signature_bytes_ = EVP_PKEY_get_size(&public_key);
   key->ski_.resize(SHA_DIGEST_LENGTH);
   if (!EVP_Q_digest(Builtin::Get().library, "SHA1", nullptr,
                     stub.point().data(), stub.point().size(),
@@ -135,33 +139,36 @@ std::shared_ptr<const RemoteKey> RemoteKey::Open(const Provider& provider,
 
 std::optional<std::string> RemoteKey::Sign(const Provider& provider,
                                            std::string_view digest) const {
-  siglane_sign_item item{.key_id = id_.c_str(), .input = BytesOf(digest)};
-  if (digest.size() == SHA224_DIGEST_LENGTH) item.hash = SIGLANE_SHA224;
-  if (digest.size() == SHA384_DIGEST_LENGTH) item.hash = SIGLANE_SHA384;
-  if (digest.size() == SHA512_DIGEST_LENGTH) item.hash = SIGLANE_SHA512;
-  // ECDSA signs the number in a digest's first 256 bits, so one of any other
-  // length has the same signatures as this one of 32 bytes.
-  std::string fitted(digest.substr(0, SHA256_DIGEST_LENGTH));
-  fitted.insert(0, SHA256_DIGEST_LENGTH - fitted.size(), '\0');
-  if (item.hash == 0) item.input = BytesOf(fitted);
-
-  const Client::Result result = client_->Call(item);
-  if (result->status != SIGLANE_OK) {
-    provider.Fail(ReasonOf(result->status), Name() + ": " + result->error);
-  } else if (ViewOf(result->ski) != ski_) {
+  const auto fitted = plugin::FittedDigest::Of(digest, order_bits_);
+  if (!fitted) {
+    provider.Fail(Reason::kUnsupported,
+                  Name() + ": the service signs no digest of over 512 bits");
+    return std::nullopt;
+  }
+  const Client::Result result = client_->Call(
+      siglane_sign_item{id_.c_str(), BytesOf(fitted->bytes), fitted->hash},
+      {.key_ski = BytesOf(ski_)});
+  if (result->status == SIGLANE_NO_SUCH_KEY && IdIsListed()) {
     provider.Fail(Reason::kKeyChanged,
-                  Name() +
-                      ": the service now has another key under this id than "
-                      "the one that was loaded; renew the stub and the "
+                  Name() + ": the version that was loaded, with the SKI " +
+                      UpperHex(ski_) +
+                      ", is gone or may not sign; renew the stub and the "
                       "certificate, and load the key again");
+  } else if (result->status != SIGLANE_OK) {
+    provider.Fail(ReasonOf(result->status), Name() + ": " + result->error);
   } else if (result->output.size == 0 ||
-             result->output.size > kMaxSignatureBytes) {
+             result->output.size > max_signature_bytes_) {
     provider.Fail(Reason::kServiceFailed,
                   Name() + ": the answer is not a signature");
   } else {
     return std::string(ViewOf(result->output));
   }
   return std::nullopt;
+}
+
+bool RemoteKey::IdIsListed() const {
+  const auto versions = client::ListKeyVersions(*client_, id_);
+  return versions.ok() && !versions->empty();
 }
 
 std::string RemoteKey::Name() const { return KeyName(id_); }

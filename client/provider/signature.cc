@@ -79,13 +79,14 @@ class RemoteSigning {
   int SignDigest(uint8_t* signature, size_t* size, size_t room,
                  const uint8_t* bytes, size_t count) const {
     const std::string_view digest(reinterpret_cast<const char*>(bytes), count);
+    const size_t most = key_->max_signature_bytes();
     if (signature == nullptr) {
-      *size = kMaxSignatureBytes;
+      *size = most;
       return 1;
     }
-    if (room < kMaxSignatureBytes) {
-      return Refuse("a signature needs room for " +
-                    std::to_string(kMaxSignatureBytes) + " bytes");
+    if (room < most) {
+      return Refuse("a signature needs room for " + std::to_string(most) +
+                    " bytes");
     }
     if (hash_ != nullptr &&
         std::ssize(digest) != EVP_MD_get_size(hash_.get())) {

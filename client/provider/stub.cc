@@ -8,21 +8,17 @@
 #include "base/errors.h"
 #include "base/pem_writer.h"
 #include "base/status_macros.h"
+#include "client/plugin/ec_key_info.h"
 
 namespace siglane::provider {
 namespace {
-
-using std::string_view_literals::operator""sv;
 
 constexpr std::string_view kFormat = "siglane key";
 constexpr std::string_view kVersion = "\x01";
 // A key's id is the name of its file.
 constexpr size_t kMaxIdBytes = 255;
-constexpr size_t kPointBytes = 65;
-// All of a P-256 SubjectPublicKeyInfo that precedes x and y.
-constexpr std::string_view kSpkiStart =
-    "\x30\x59\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\x06\x08\x2a\x86\x48"
-    "\xce\x3d\x03\x01\x07\x03\x42\x00\x04"sv;
+constexpr std::string_view kSm2Curve =
+    "\x06\x08\x2a\x81\x1c\xcf\x55\x01\x82\x2d";
 
 std::string Element(int tag, std::string_view content) {
   const int constructed = tag == V_ASN1_SEQUENCE;
@@ -72,9 +68,11 @@ absl::StatusOr<Stub> Stub::Make(std::string_view key_id,
     return Invalid("a key's id has 1 to ", kMaxIdBytes,
                    " bytes, none of them zero");
   }
-  if (!spki.starts_with(kSpkiStart) ||
-      spki.size() != kSpkiStart.size() - 1 + kPointBytes) {
-    return Invalid("the key is not a P-256 key");
+  const auto key = plugin::EcKeyInfo::Parse(spki);
+  if (!key) return Invalid("the key is not an ECDSA key");
+  if (key->parameters == kSm2Curve) {
+    return Invalid(
+        "it is an SM2 key, and the OpenSSL provider signs only with ECDSA");
   }
   return Stub{std::string(key_id), std::string(spki)};
 }
@@ -107,7 +105,7 @@ std::string Stub::Der() const {
 }
 
 std::string_view Stub::point() const {
-  return std::string_view(spki).substr(spki.size() - kPointBytes);
+  return plugin::EcKeyInfo::Parse(spki).value().point;
 }
 
 absl::StatusOr<std::string> StubPem(std::string_view key_id,

@@ -4,7 +4,7 @@
 //     format     UTF8String ("siglane key"),
 //     version    INTEGER (1),
 //     keyId      UTF8String,
-//     publicKey  SubjectPublicKeyInfo }  -- P-256, the point uncompressed
+//     publicKey  SubjectPublicKeyInfo }  -- For ECDSA, uncompressed
 //
 // Every version begins with the first two fields, and stays readable for ever.
 

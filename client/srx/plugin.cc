@@ -82,11 +82,12 @@ void Plugin::Note(const absl::Status& status) {
   }
 }
 
-template <class Item>
-std::vector<Client::Result> Plugin::Ask(const std::vector<Item>& items) {
+template <class Item, class... Context>
+std::vector<Client::Result> Plugin::Ask(const std::vector<Item>& items,
+                                        const Context&... context) {
   const std::shared_ptr<Client> server = Server();
   if (server == nullptr) return {};
-  std::vector<Client::Result> results = server->Call(items);
+  std::vector<Client::Result> results = server->Call(items, context...);
   absl::Status status;
   for (const Client::Result& result : results) {
     if (status.ok()) status = client::ToStatus(*result);
@@ -224,31 +225,31 @@ uint32_t Plugin::Prepare(const SignData& data, Octets& octets) const {
 }
 
 std::vector<Client::Result> Plugin::SignDigests(
-    const std::string& id, const std::vector<Unsigned>& routes) {
+    const Client::Key& key, const std::vector<Unsigned>& routes) {
   std::deque<std::string> digests;
   std::vector<siglane_sign_item> items;
   items.reserve(routes.size());
   for (const Unsigned& route : routes) {
     items.push_back(
-        {id.c_str(), BytesOf(digests.emplace_back(Sha256(route.octets)))});
+        {key.id.c_str(), BytesOf(digests.emplace_back(Sha256(route.octets)))});
   }
-  return Ask(items);
+  return Ask(items, siglane_context{.key_ski = BytesOf(key.ski)});
 }
 
 std::vector<Client::Result> Plugin::SignPaths(
-    const std::string& id, const std::vector<Unsigned>& routes) {
+    const Client::Key& key, const std::vector<Unsigned>& routes) {
   std::deque<Octets> paths;
   std::vector<siglane_sign_route_item> items;
   for (const Unsigned& route : routes) {
     const bgpsec::PathSegment own = OwnSegmentOf(route.octets);
     siglane_sign_route_item& item = items.emplace_back() = {
-        id.c_str(), RouteOf(route.octets, paths.emplace_back()), own.asn,
+        key.id.c_str(), RouteOf(route.octets, paths.emplace_back()), own.asn,
         bgpsec::Load32(route.octets.data()), own.pcount};
     if (paths.back().empty()) item.flags |= SIGLANE_ORIGINATE;
     if (own.pcount == 0) item.flags |= SIGLANE_ZERO_PCOUNT;
     if (own.in_confederation()) item.flags |= SIGLANE_WITHIN_CONFEDERATION;
   }
-  return Ask(items);
+  return Ask(items, siglane_context{.key_ski = BytesOf(key.ski)});
 }
 
 void Plugin::SignWith(const Ski& ski, std::vector<Unsigned> routes) {
@@ -262,8 +263,7 @@ void Plugin::SignWith(const Ski& ski, std::vector<Unsigned> routes) {
     if (absl::IsPermissionDenied(key.status())) RecordAttempt(ski);
     if (!key.ok()) return fail_the_rest(kServerFailed);
     const std::vector<Client::Result> results =
-        key->paths_only ? SignPaths(key->id, routes)
-                        : SignDigests(key->id, routes);
+        key->paths_only ? SignPaths(*key, routes) : SignDigests(*key, routes);
     if (results.empty()) return fail_the_rest(kServerFailed);
     bool rebound = false;
     if (results[0]->status == SIGLANE_DENIED && !ask_again) {
@@ -278,7 +278,7 @@ void Plugin::SignWith(const Ski& ski, std::vector<Unsigned> routes) {
       std::optional<ByteView> signature;
       if (key->paths_only) {
         signature = NewSignatureIn(result, ski);
-      } else if (ViewOf(result.ski) == AsChars(ski)) {
+      } else if (result.status == SIGLANE_OK) {
         signature = AsBytes(ViewOf(result.output));
       }
       // The server signs no flag but the confederation's.
@@ -323,14 +323,14 @@ absl::StatusOr<Client::Key> Plugin::FindKey(const Ski& ski, bool ask_again) {
     lock.unlock();
     const std::shared_ptr<Client> server = Server();
     if (server == nullptr) return absl::UnavailableError("");
-    const auto keys = client::ListKeys(*server);
+    const auto keys = client::ListKeyVersions(*server);
     Note(keys.status());
     if (!keys.ok()) return keys.status();
     lock.lock();
     listed_.clear();
     for (const Client::Key& key : *keys) {
-      if (key.ski.size() == sizeof(Ski) &&
-          key.purpose != SIGLANE_FOR_AGREEMENT) {
+      if (key.ski.size() == sizeof(Ski) && key.curve == SIGLANE_P256 &&
+          key.usable && key.purpose != SIGLANE_FOR_AGREEMENT) {
         listed_.emplace(SkiAt(AsBytes(key.ski).data()), key);
       }
     }

@@ -42,9 +42,9 @@ class Plugin {
   uint32_t Prepare(const SignData& data, Octets& octets) const;
   void SignWith(const Ski& ski, std::vector<Unsigned> routes);
   // These two give a result for each route, or none.
-  std::vector<Client::Result> SignDigests(const std::string& id,
+  std::vector<Client::Result> SignDigests(const Client::Key& key,
                                           const std::vector<Unsigned>& routes);
-  std::vector<Client::Result> SignPaths(const std::string& id,
+  std::vector<Client::Result> SignPaths(const Client::Key& key,
                                         const std::vector<Unsigned>& routes);
   absl::StatusOr<Client::Key> FindKey(const Ski& ski, bool ask_again);
   void RecordAttempt(const Ski& ski);
@@ -53,8 +53,9 @@ class Plugin {
   // Logs a failure, and notes what it shows of the server.
   void Note(const absl::Status& status);
   // Empty if the server is not to be called.
-  template <class Item>
-  std::vector<Client::Result> Ask(const std::vector<Item>& items);
+  template <class Item, class... Context>
+  std::vector<Client::Result> Ask(const std::vector<Item>& items,
+                                  const Context&... context);
 
   RouterKeys keys_;
   std::atomic<bool> server_keys_ = false;

@@ -7,6 +7,8 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "crypto/curves/p384.h"
+#include "tests/client/rotate.h"
 #include "tests/client/srx_test.h"
 
 // As the daemon's SRxCryptoAPI has it.
@@ -105,6 +107,35 @@ TEST_F(SrxTest, SignsWithAKeyThatIsBoundToItsAs) {
   Router impostor = self_;
   ++impostor.asn;
   EXPECT_EQ(Originate(impostor), Answer(0, kServerFailed));
+}
+
+TEST_F(SrxTest, SignsWithARetiredVersionUntilItIsDestroyed) {
+  for (const bool bound : {false, true}) {
+    if (bound) {
+      server_.setup() =
+          SmallServer(server_.setup().keys,
+                      {"--bind-key", absl::StrCat("router=", self_.asn)});
+      std::filesystem::remove_all(server_.folder() / "keys");
+      server_.Restart();
+    }
+    ASSERT_EQ(Originate(self_), kFine);
+    RotateKey(server_, {"router"});
+    EXPECT_EQ(Originate(self_), kFine);
+    // A daemon that starts now has only the old SKI.
+    ASSERT_EQ(InitWith("SIGLANE_SRX_KEYS", "list"), 1);
+    EXPECT_EQ(Originate(self_), kFine);
+    RotateKey(server_, {"router", "--destroy"});
+    EXPECT_EQ(Originate(self_), kNoKey);
+  }
+}
+
+TEST_F(SrxTest, SignsWithNoKeyOfAnotherCurve) {
+  Router router = self_;
+  const OpenSslKey p384 = OpenSslKey::On(kP384);
+  router.ski = OpenSslHash("SHA1", AsChars(p384.public_key().Point()));
+  server_.setup() = SmallServer({{"router", p384}});
+  server_.Restart();
+  EXPECT_EQ(Originate(router), kNoKey);
 }
 
 TEST(SrxLibraryTest, HasTheNameThatGoBgpSrxAsksFor) {

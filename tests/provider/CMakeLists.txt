@@ -1,6 +1,6 @@
 # With the SRx plugin's tests. Like a daemon, it links no plugin and no gRPC.
 siglane_test(plugins_test
-  SOURCES keys_test.cc programs_test.cc site.cc tls_test.cc
+  SOURCES curves_test.cc keys_test.cc programs_test.cc site.cc tls_test.cc
           ../client/srx_driver.cc ../client/srx_server_test.cc ../client/srx_test.cc
   LIBRARIES siglane_provider_stub OpenSSL::SSL nlohmann_json::nlohmann_json
             ${CMAKE_DL_LIBS})

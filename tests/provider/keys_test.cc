@@ -46,8 +46,9 @@ TEST_F(ProviderTest, NamesWhatIsWrongWithAStub) {
   const std::pair<std::string, const char*> cases[] = {
       {changed(der.find("web") - 3, 2), "needs a newer provider"},
       {changed(der.find("web"), 0), "none of them zero"},
-      {changed(der.find("web") + 20, 0), "not a P-256 key"},
-      {changed(der.size() - 1, der.back() ^ 1), "not a point of P-256"},
+      {changed(der.find("web") + 12, 0), "not an ECDSA key"},
+      {changed(der.find("web") + 20, 1), "not a point of a curve"},
+      {changed(der.size() - 1, der.back() ^ 1), "not a point of a curve"},
       {der.substr(0, der.size() - 1), "damaged"},
       {der + "x", "damaged"}};
   for (const auto& [bad, cause] : cases) {

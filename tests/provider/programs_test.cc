@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "absl/strings/str_split.h"
+#include "crypto/curves/p384.h"
 #include "tests/provider/site.h"
 
 namespace siglane::test {
@@ -334,6 +335,21 @@ TEST_F(NginxTest, ServesAfterAReloadAndFollowsARotatedKey) {
   WriteFile(File("web.stub"), Siglane({"keys", "web", "--stub"}).out);
   Reload("third");
   ExpectServing("third");
+}
+
+TEST_F(NginxTest, ServesAP384CertificateUntilItsKeyIsDestroyed) {
+  const OpenSslKey web = OpenSslKey::On(kP384);
+  StartService(web);
+  Certify("web", web);
+  WriteFile(File("web.stub"), Siglane({"keys", "web", "--stub"}).out);
+  WriteConfiguration("hello");
+  ASSERT_NO_FATAL_FAILURE(StartNginx());
+  ExpectServing("hello");
+  Rotate({"web"});
+  ExpectServing("hello");
+  EXPECT_EQ(Metric(kSigned), 4);
+  Rotate({"web", "--destroy"});
+  ExpectFailing("key has changed");
 }
 
 TEST_F(NginxTest, WorkersOfAnotherUserNeedTheSocketsGroup) {

@@ -50,7 +50,7 @@ inline std::string Spki(const Pkey& key) {
 
 // Empty on failure.
 inline std::string SignDigest(EVP_PKEY_CTX* signer, const std::string& digest) {
-  uint8_t signature[72];
+  uint8_t signature[141];
   size_t size = sizeof(signature);
   const int made =
       EVP_PKEY_sign(signer, signature, &size, Bytes(digest), digest.size());

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "client/provider/stub.h"
+#include "tests/client/rotate.h"
 #include "tests/support/server_process.h"
 
 namespace siglane::test {
@@ -52,6 +53,10 @@ methods = ["SignBatch"]
 }
 
 void Site::StopService() { service_.reset(); }
+
+void Site::Rotate(const std::vector<std::string>& arguments) {
+  RotateKey(*service_, arguments);
+}
 
 void Site::SignalService(int signal) { service_->process().Signal(signal); }
 

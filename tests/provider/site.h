@@ -28,6 +28,8 @@ class Site : public testing::Test {
   // service as well. Returns the settings that reach it.
   std::string StartServiceWithMutualTls();
   void StopService();
+  // With the arguments of `siglane rotate`.
+  void Rotate(const std::vector<std::string>& arguments);
   void SignalService(int signal);
   double Metric(const std::string& series) const;
 
