@@ -54,3 +54,4 @@ install(FILES "${CMAKE_CURRENT_BINARY_DIR}/siglane.pc"
 
 add_subdirectory(srx)
 add_subdirectory(provider)
+add_subdirectory(pkcs11)

@@ -20,5 +20,7 @@ if(NOT SIGLANE_CORE_ONLY)
   find_package(LibLZMA REQUIRED)
   find_path(SIGLANE_protozero_INCLUDE protozero/pbf_writer.hpp REQUIRED)
   include_directories(SYSTEM "${SIGLANE_protozero_INCLUDE}")
+  # Only for its header, which declares PKCS#11.
+  find_path(SIGLANE_p11_kit_INCLUDE p11-kit/pkcs11.h PATH_SUFFIXES p11-kit-1 REQUIRED)
   find_library(SIGLANE_systemd_LIBRARY systemd REQUIRED)
 endif()

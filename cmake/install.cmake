@@ -1,5 +1,5 @@
-# What `cmake --install` and the Debian package hold. The client library, the
-# plugin and the provider have their rules in their own folders.
+# What `cmake --install` and the Debian package hold. The client library and
+# the plugins have their rules in their own folders.
 
 set(deploy "${PROJECT_SOURCE_DIR}/deploy")
 set(data "${CMAKE_INSTALL_DATADIR}/siglane")
@@ -17,7 +17,7 @@ install(CODE "
 
 # Everything that is installed, without the tests and benchmarks.
 add_custom_target(installed)
-add_dependencies(installed siglane siglane_shared siglane_srx siglane_provider)
+add_dependencies(installed siglane siglane_shared siglane_srx siglane_provider siglane_pkcs11)
 
 # The manual is made from --help, which a cross-compiled program cannot print.
 if(NOT CMAKE_CROSSCOMPILING)
@@ -51,13 +51,14 @@ cmake_path(GET OPENSSL_CRYPTO_LIBRARY PARENT_PATH CPACK_SIGLANE_OPENSSL_LIBDIR)
 set(CPACK_SIGLANE_LIBDIR "/usr/${CMAKE_INSTALL_LIBDIR}")
 set(CPACK_PRE_BUILD_SCRIPTS "${CMAKE_CURRENT_LIST_DIR}/package_provider.cmake")
 set(CPACK_PACKAGE_CONTACT "The Siglane project")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "gRPC service that signs and verifies ECDSA P-256 in batches")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "gRPC service that signs and verifies ECDSA in batches")
 set(CPACK_PACKAGE_DESCRIPTION
 "Siglane signs and verifies messages, digests and whole BGPsec paths for
 routing daemons, and keeps their private keys in a process of its own.
 
 This package has the server, its commands, the client library with its
-headers, the plugins and the Protobuf definitions.")
+headers, the OpenSSL provider, the PKCS#11 module, the SRx plugin and the
+Protobuf definitions.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
