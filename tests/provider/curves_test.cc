@@ -46,6 +46,26 @@ TEST_F(ProviderCurveTest, SignsDigestsOfAnyLengthOnPrimeCurves) {
   }
 }
 
+TEST_F(ProviderCurveTest, SignsDigestsOfAnyLengthOnNamedBinaryCurves) {
+  for (const Curve* curve : NamedBinaryCurves()) {
+    SCOPED_TRACE(curve->name);
+    const OpenSslKey web = OpenSslKey::On(*curve);
+    StartService(web, {"--binary-curves"});
+    ExpectSigning(web);
+  }
+}
+
+TEST_F(ProviderCurveTest, SignsDigestsOfAnyLengthOnAGenericCurve) {
+  const Outcome parameters =
+      RunProgram({"openssl", "ecparam", "-name", "c2tnb191v1", "-param_enc",
+                  "explicit", "-outform", "DER"});
+  WriteFile(File("curve.der"), parameters.out);
+  const OpenSslKey web = OpenSslKey::On(
+      *DefineBinaryCurve("own", AsBytes(parameters.out)).value());
+  StartService(web, {"--binary-curves", "--curve", "own=" + File("curve.der")});
+  ExpectSigning(web);
+}
+
 TEST_F(ProviderCurveTest, OnP521ADigestsNumberHasAtMost512Bits) {
   const OpenSslKey web = OpenSslKey::On(kP521);
   StartService(web);
