@@ -172,6 +172,12 @@ class SignatureMethods {
       info.set_usable(usable);
       if (!request.key_id().empty()) info.set_certificate(key->certificate);
     }
+    // Only the explicit parameters of generic curves can make it so long.
+    if (response.ByteSizeLong() > kMaxResponseBytes) {
+      return absl::FailedPreconditionError(
+          "the list of keys would exceed 4 MiB; ask for one key_id, or narrow "
+          "this caller's grants");
+    }
     return Plan{.head = response.SerializeAsString()};
   }
 
