@@ -17,9 +17,6 @@ namespace siglane::cli {
 
 // "P-384", or a binary curve's own name.
 std::string CurveName(const Client::Key& key);
-inline std::string CurveName(uint32_t curve) {
-  return CurveName(Client::Key{.curve = curve});
-}
 
 // A generic curve is defined here by the parameters in the server's key.
 absl::StatusOr<const Curve*> CurveOf(const Client::Key& key);

@@ -48,7 +48,7 @@ TEST_F(CommandTest, KeygenMakesEitherCurve) {
             ReadFile(folder_ / "x.pub"));
   EXPECT_THAT(Succeed("siglane keygen p.pem --curve prime256v1"),
               HasSubstr("new P-256 key"));
-  ExpectFailure(Run("siglane keygen a --curve P-384"), 2, "P-256 or X25519");
+  ExpectFailure(Run("siglane keygen a --curve P-224"), 2, "expected P-256, ");
   ExpectFailure(Run("siglane keygen a --curve X25519 --csr b --asn 1"), 2,
                 "cannot sign");
 }
@@ -94,7 +94,7 @@ TEST_F(CommandTest, SaysWhyNoServerIsUsed) {
 
 TEST_F(CommandTest, RefusesFlagsThatCannotWork) {
   const std::pair<const char*, const char*> cases[] = {
-      {"sing a", "no command \"sing\"; the commands of `siglane` are bgpsec, "},
+      {"sing a", "no command \"sing\"; the commands of `siglane` are audit, "},
       {"bgpsec explian", "of `siglane bgpsec` are explain, sign, validate"},
       {"", "a command is required; the commands"},
       {"keys --server https://localhost:1", "the scheme \"https://\""},

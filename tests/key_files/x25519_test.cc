@@ -80,7 +80,7 @@ TEST_F(X25519FileTest, SaysWhatIsWrong) {
       {WithHalf(string(32, 0), share_), "all zeros"},
       {absl::Base64Escape(secret_), "bare 32-byte number"},
       {x_pem_ + pem_, "2 private keys"},
-      {OpenSsl("genpkey -algorithm X448"), "X448, not P-256 or X25519"},
+      {OpenSsl("genpkey -algorithm X448"), "X448, not P-256, X25519"},
       {StrReplaceAll(Okp(), {{"X25519", "Ed25519"}}), "curve \"Ed25519\""}};
   for (const auto& [content, cause] : cases) {
     EXPECT_THAT(string(LoadAny(content).status().message()), HasSubstr(cause));
