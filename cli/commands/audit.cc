@@ -1,7 +1,9 @@
 // siglane audit: finds the calls that signed given digests in an audit log.
 
+#include <algorithm>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -90,13 +92,13 @@ absl::StatusOr<std::vector<std::string>> DigestsOfFiles(
   return digests;
 }
 
-// Empty if the line has none. Anything else may be in a log that was standard
-// output, or whose writer was cut short.
-std::string LoggedHash(const std::string& line) {
+// Empty if the line has none, and nothing if it is not a JSON object.
+std::optional<std::string> LoggedHash(const std::string& line) {
   const auto flat = [](int depth, nlohmann::json::parse_event_t,
                        const nlohmann::json&) { return depth <= 1; };
   const auto call =
       nlohmann::json::parse(line, flat, /*allow_exceptions=*/false);
+  if (!call.is_object()) return std::nullopt;
   const auto hash = call.find("digests_sha256");
   return hash != call.end() && hash->is_string() ? hash->get<std::string>()
                                                  : "";
@@ -117,9 +119,12 @@ absl::StatusOr<ExitCode> FindCalls(const AuditFlags& flags) {
   const std::string wanted = server::HashOfDigests(digests);
   uint64_t calls = 0;
   uint64_t found = 0;
+  uint64_t unread = 0;
   RETURN_IF_ERROR(ForEachLineOf(flags.log, [&](const LineSplitter::Line& line) {
-    const std::string hash = LoggedHash(line.text);
-    calls += hash.empty() ? 0 : 1;
+    const std::optional<std::string> hash = LoggedHash(line.text);
+    // A writer may have been cut short, and a rule's line may be too long.
+    unread += hash ? 0 : 1;
+    calls += hash.value_or("").empty() ? 0 : 1;
     if (hash == wanted) {
       ++found;
       absl::PrintF("%s\n", EscapeControls(line.text));
@@ -128,6 +133,10 @@ absl::StatusOr<ExitCode> FindCalls(const AuditFlags& flags) {
   }));
   RETURN_IF_ERROR(FlushOutput());
   if (found > 0) return kSuccess;
+  if (unread > 0) {
+    PrintError(absl::StrCat("passed over ", Counted(unread, "line"),
+                            " that could not be read as one JSON object"));
+  }
   if (calls == 0) {
     return InFile(flags.log,
                   Invalid("no line has a hash of digests, which `siglane serve "

@@ -28,12 +28,26 @@ bool LocaleIsUtf8() {
   return utf8;
 }
 
-// Counts each character as one column.
+// As much as fits. Each character counts as one column.
 std::string CutToWidth(const std::string& line, size_t columns) {
   for (size_t at = 0; at < line.size(); ++at) {
     if ((line[at] & 0xC0) != 0x80 && columns-- == 0) return line.substr(0, at);
   }
   return line;
+}
+
+// A problem's cause comes at the end of its line.
+std::string Wrapped(const std::string& lines, size_t columns) {
+  std::string wrapped;
+  for (std::string line : std::vector<std::string>(
+           absl::StrSplit(lines, '\n', absl::SkipEmpty()))) {
+    while (!line.empty()) {
+      const std::string part = CutToWidth(line, columns);
+      wrapped += part + '\n';
+      line.erase(0, part.size());
+    }
+  }
+  return wrapped;
 }
 
 }  // namespace
@@ -83,14 +97,14 @@ std::string Screen::Plot(const char* title, double Traffic::* figure,
 
 void Screen::Draw(const std::string& above, const std::string& below) const {
   winsize size{};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0 ||
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col < 2 ||
       size.ws_row == 0) {
     size = {.ws_row = 24, .ws_col = 80};
   }
   // A full line would wrap on some terminals, and a full screen would scroll.
   const int width = size.ws_col - 1;
   const int height = size.ws_row - 1;
-  std::string text = above + '\n';
+  std::string text = Wrapped(above, width) + '\n';
   if (width > kLegendWidth && std::ranges::any_of(history_, [](const auto& at) {
         return at.has_value();
       })) {

@@ -265,10 +265,11 @@ class KeyStore::Loader {
   std::vector<SharedKey> Share(std::vector<StoredKey> versions) const {
     std::vector<SharedKey> shared;
     for (StoredKey& key : versions) {
-      const SharedKey old = before_.FindVersion(key.id, key.ski);
-      shared.push_back(old != nullptr && *old == key
-                           ? old
-                           : std::make_shared<const StoredKey>(std::move(key)));
+      SharedKey& place =
+          shared.emplace_back(before_.FindVersion(key.id, key.ski));
+      if (place == nullptr || *place != key) {
+        place = std::make_shared<const StoredKey>(std::move(key));
+      }
     }
     return shared;
   }
