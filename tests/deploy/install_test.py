@@ -47,6 +47,11 @@ class InstalledTest(DeployTest):
         run(*enter, siglane, "keygen", keys / "main.pem")
         return enter
 
+    def pkcs11_module(self, prefix: Path) -> Path:
+        text = (prefix / "share/p11-kit/modules/siglane.module").read_text()
+        (path,) = re.findall(r"^module: (/.*/libsiglane-pkcs11\.so)$", text, re.M)
+        return Path(path)
+
     def assert_serves(self, unit: Unit, config: Path, siglane: Path) -> None:
         enter = self.configure(config, siglane)
         service = Service(self, unit, enter)
@@ -64,6 +69,10 @@ class InstalledTest(DeployTest):
         run(*enter, siglane, "keygen", second)
         self.assertEqual(service.reload(), "")
         self.assertIn("second", run(*member, "keys", *flags))
+        # Not as the server's user, who must still be able to read the files.
+        run(siglane, "rotate", "--keys", second.parent, "second")
+        self.assertEqual(service.reload(), "")
+        self.assertIn("retired", run(*member, "keys", *flags))
 
         service.stop()
         self.assertEqual(service.server.warnings(), [])
@@ -85,6 +94,9 @@ class CmakeInstall(InstalledTest):
 
     def test_the_manual_is_whole(self) -> None:
         assert_manual_is_whole(self, self.prefix / "share/doc/siglane")
+
+    def test_p11_kit_is_told_where_the_module_is(self) -> None:
+        self.assertTrue(self.pkcs11_module(self.prefix).is_file())
 
     def test_installing_again_keeps_the_configuration(self) -> None:
         self.config.write_text("workers = 1\n")
@@ -156,6 +168,8 @@ class Package(InstalledTest):
             self.assertTrue(any((self.root / "usr").glob(pattern)), pattern)
         modules = run("openssl", "info", "-modulesdir").strip()
         self.assertTrue(Path(f"{self.root}{modules}/siglane.so").is_file())
+        module = self.pkcs11_module(self.root / "usr")
+        self.assertTrue(Path(f"{self.root}{module}").is_file())
 
     def test_the_manual_is_whole(self) -> None:
         assert_manual_is_whole(self, self.root / "usr/share/doc/siglane")
