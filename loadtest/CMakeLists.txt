@@ -11,6 +11,7 @@ target_link_libraries(siglane_loadtest
 
 add_subdirectory(bench)
 add_subdirectory(pkcs11)
+add_subdirectory(papers)
 
 add_executable(siglane_table EXCLUDE_FROM_ALL feed/main.cc)
 target_link_libraries(siglane_table PRIVATE siglane_loadtest siglane_gateway_routes)

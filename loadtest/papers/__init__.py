@@ -1,0 +1,1 @@
+"""The part of docs/papers.md that runs other programs."""
