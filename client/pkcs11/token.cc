@@ -224,7 +224,7 @@ void Token::Begin(Use use, CK_SESSION_HANDLE session,
   std::unique_ptr<Operation>& operation = SessionOf(session).operation(use);
   Require(operation == nullptr, CKR_OPERATION_ACTIVE);
   EcdsaInput input(mechanism);
-  operation.reset(new Operation{
+  operation = std::make_unique<Operation>(Operation{
       service_, KeyFor(use == Use::kSign ? CKA_SIGN : CKA_VERIFY, key),
       std::move(input)});
 }

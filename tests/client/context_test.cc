@@ -99,7 +99,7 @@ TEST_F(ContextTest, AContradictoryOneIsNamed) {
 }
 
 TEST_F(ContextTest, NoOtherVersionAnswersForTheOneThatWasAskedFor) {
-  const auto expect_only_new = [this](const auto& item, auto request) {
+  const auto expect_only_new = [this](const auto& item, const auto& request) {
     EXPECT_EQ(client_.Call(item)->status, SIGLANE_OK);
     EXPECT_EQ(client_.Call(item, {.key_ski = BytesOf(new_ski_)})->status,
               SIGLANE_OK);
@@ -107,7 +107,7 @@ TEST_F(ContextTest, NoOtherVersionAnswersForTheOneThatWasAskedFor) {
         client_.Call(item, {.key_ski = BytesOf(old_ski_)});
     EXPECT_EQ(other->status, SIGLANE_NO_SUCH_KEY);
     EXPECT_EQ(other->output.size, 0);
-    EXPECT_EQ(Last<decltype(request)>().key_ski(), old_ski_);
+    EXPECT_EQ(Last<std::decay_t<decltype(request)>>().key_ski(), old_ski_);
   };
   // A response to sign has the same first fields.
   v1::DeriveBatchResponse derived;
