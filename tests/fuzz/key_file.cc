@@ -22,6 +22,7 @@
 #include "base/text.h"
 #include "base/tidy_pem.h"
 #include "crypto/key_file/openssl.h"
+#include "crypto/key_file/parameters.h"
 #include "crypto/key_file/text.h"
 #include "tests/crypto/oracle.h"
 #include "tests/fuzz/fuzz.h"
@@ -62,7 +63,9 @@ void CheckAgainstOpenSsl(std::string_view der, const PublicKey& ours,
   next = spki.data();
   const key_file::Owned<EVP_PKEY, EVP_PKEY_free> same(
       d2i_PUBKEY(nullptr, &next, static_cast<long>(spki.size())));
-  FUZZ_CHECK(EVP_PKEY_eq(theirs.get(), same.get()) == 1);
+  // With explicit parameters, an SM2 key is of another type to OpenSSL.
+  const int equal = EVP_PKEY_eq(theirs.get(), same.get());
+  FUZZ_CHECK(equal == 1 || (equal == -1 && ours.curve().sm2));
 }
 
 void CheckDecoders(std::string_view input) {
@@ -140,7 +143,16 @@ std::vector<std::string> Seeds() {
   const std::string x25519 = hex("302e020100300506032b656e04220420") + secret;
   const std::string certificate =
       Tlv(0x30, Tlv(0x30, Tlv(2, "1") + spki) + Tlv(0x30, curve) + Tlv(3, "s"));
+  const auto pkcs8_on = [&](const char* name) {
+    return Tlv(0x30, hex("020100") + std::string(FindCurve(name)->algorithm) +
+                         Tlv(4, Tlv(0x30, Tlv(2, "\x01") + Tlv(4, "scalar"))));
+  };
   return {
+      pkcs8_on("P-521"),
+      pkcs8_on("SM2"),
+      pkcs8_on("sect233k1"),
+      Tlv(0x30, Tlv(2, "\x01") + Tlv(4, "scalar") +
+                    Tlv(0xA0, key_file::ExplicitParameters(NID_sect163k1))),
       sec1,
       pkcs8,
       x25519,

@@ -260,31 +260,31 @@ TEST_F(LoadTest, NamesABadFlagAndAnAbsentServer) {
   EXPECT_THAT(outcome.err, HasSubstr(address_));
 }
 
-TEST(AuditTest, CatchesARepeatedNonceInValidSignatures) {
+void ExpectARepeatedNonceToBeCaught(const Curve& curve) {
   AllowUnlockedSecrets();
   const Backend& backend = *Backend::Select().value();
-  const PrivateKey key = PrivateKey::Generate(kDefaultCurve, backend).value();
+  const PrivateKey key = PrivateKey::Generate(curve, backend).value();
   const SecretPages scratch =
       SecretPages::Allocate(Backend::kMinNonceScratch).value();
   std::vector<ReturnedSignature> returned;
   for (const Sha256Digest& digest : RandomDigests(2, 1)) {
-    test::OwnedSlots nonce(kP256, {Number{{12345}}});
+    test::OwnedSlots nonce(curve, {Number{{12345}}});
     backend.CompleteNonces(nonce.all(), scratch.bytes());
     Signature signature;
-    ASSERT_EQ(
-        backend.Sign(key,
-                     {*Digest::FromBytes(kDefaultCurve, Hash::kSha256, digest)},
-                     nonce.all(), {&signature, 1}),
-        0);
-    DerSignature der;
-    der.size =
-        signature.Encode(kDefaultCurve, Encoding::kDer, der.bytes.data());
-    returned.push_back({digest, der});
+    ASSERT_EQ(backend.Sign(key, {ToDigest(digest, curve)}, nonce.all(),
+                           {&signature, 1}),
+              0);
+    returned.push_back({digest, DerSignature(signature, curve)});
   }
   Checks checks;
   AuditSignatures(key.public_key(), returned, checks);
   EXPECT_EQ(checks.wrong, 1);
   EXPECT_THAT(checks.first_wrong, HasSubstr("one nonce"));
+}
+
+TEST(AuditTest, CatchesARepeatedNonceInValidSignatures) {
+  ExpectARepeatedNonceToBeCaught(kP256);
+  ExpectARepeatedNonceToBeCaught(kSm2);  // Whose r does not repeat.
 }
 
 }  // namespace
