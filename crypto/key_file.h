@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,27 +28,33 @@ absl::StatusOr<PrivateKey> LoadAnyPrivateKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend);
 
+// Called when a key is on a generic curve that has not been defined. It says
+// whether it has defined any, so that the key is worth reading again.
+using OnUndefinedCurve = std::function<bool()>;
+
 // Takes a public key in any form, or the public half of a private key. A JWK
 // set, or the lines of `siglane keys --json`, gives each of its keys that can
 // verify. The result is never empty. With a `curve`, only its keys count.
 absl::StatusOr<std::vector<PublicKey>> LoadPublicKeys(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend,
-    const Curve* curve = nullptr);
+    const Curve* curve = nullptr, const OnUndefinedCurve& define = {});
 
 // Takes a public key in any form that a file may have, but no private key. An
 // error's message lacks its subject: "holds a certificate for ...". A null
 // `curve` allows any that signs.
 absl::StatusOr<PublicKey> ParsePublicKey(ByteView content,
-                                         const Curve* curve = &kDefaultCurve);
+                                         const Curve* curve = &kDefaultCurve,
+                                         const OnUndefinedCurve& define = {});
 
 // The same two for one key. They also take a bare X25519 key, in hex or in
 // padded base64. `likely` only decides the curve of a bare point.
 absl::StatusOr<PublicKey> LoadAnyPublicKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend);
-absl::StatusOr<PublicKey> ParseAnyPublicKey(ByteView content,
-                                            const Curve* likely = nullptr);
+absl::StatusOr<PublicKey> ParseAnyPublicKey(
+    ByteView content, const Curve* likely = nullptr,
+    const OnUndefinedCurve& define = {});
 
 // Defines a generic binary curve by what `openssl ecparam` writes, or by the
 // parameters of a key. From then on, keys with those parameters belong to it.

@@ -31,7 +31,10 @@ struct Agreement {
 class DeriveCommand {
  public:
   DeriveCommand(const BatchFlags& flags, Client& client, const Backend& backend)
-      : flags_(flags), client_(client), backend_(backend), finder_(client) {}
+      : flags_(flags),
+        client_(client),
+        backend_(backend),
+        define_curves_(AskTheServerOnce(client)) {}
 
   absl::StatusOr<ExitCode> Run() {
     RETURN_IF_ERROR(ChooseKey());
@@ -106,9 +109,8 @@ class DeriveCommand {
   }
 
   absl::StatusOr<PublicKey> ParsePeer(const std::string& text) {
-    ASSIGN_OR_RETURN(PublicKey peer, finder_.Read([&] {
-      return ParseAnyPublicKey(AsBytes(text), curve_);
-    }));
+    ASSIGN_OR_RETURN(PublicKey peer,
+                     ParseAnyPublicKey(AsBytes(text), curve_, define_curves_));
     const Curve& curve = peer.curve();
     if (curve_ != nullptr && curve != *curve_) {
       return Invalid(
@@ -188,7 +190,7 @@ class DeriveCommand {
   const BatchFlags& flags_;
   Client& client_;
   const Backend& backend_;
-  CurveFinder finder_;
+  const OnUndefinedCurve define_curves_;
   const Curve* curve_ = nullptr;    // Of the key, or of the flag.
   std::optional<Client::Key> key_;  // Unless each item gets a fresh one.
   Tally tally_;

@@ -154,7 +154,7 @@ class VerifyCommand {
   VerifyCommand(const BatchFlags& flags, Client& client, size_t passed_over)
       : flags_(flags),
         client_(client),
-        finder_(client),
+        define_curves_(AskTheServerOnce(client)),
         report_(flags, passed_over) {}
 
   absl::StatusOr<ExitCode> Run() {
@@ -195,10 +195,9 @@ class VerifyCommand {
     // A private key's file may stand in for the public key, and is held
     // briefly.
     AllowUnlockedSecrets();
-    const absl::StatusOr<std::vector<PublicKey>> keys = finder_.Read([&] {
-      return LoadPublicKeys(flags_.public_key_file, flags_.passphrase_file,
-                            *backend, curve_);
-    });
+    const absl::StatusOr<std::vector<PublicKey>> keys =
+        LoadPublicKeys(flags_.public_key_file, flags_.passphrase_file, *backend,
+                       curve_, define_curves_);
     if (!keys.ok()) return Invalid(keys.status().message());
     for (const PublicKey& key : *keys) trusted_keys_.push_back(AsListed(key));
     return absl::OkStatus();
@@ -266,8 +265,8 @@ class VerifyCommand {
     if (!item.public_key.empty()) {
       const auto [known, added] = parsed_keys_.try_emplace(item.public_key);
       if (added) {
-        const absl::StatusOr<PublicKey> key = finder_.Read(
-            [&] { return ParsePublicKey(AsBytes(item.public_key), curve_); });
+        const absl::StatusOr<PublicKey> key =
+            ParsePublicKey(AsBytes(item.public_key), curve_, define_curves_);
         known->second = key.ok()
                             ? absl::StatusOr<KeyList>(KeyList{AsListed(*key)})
                             : key.status();
@@ -356,7 +355,7 @@ class VerifyCommand {
 
   const BatchFlags& flags_;
   Client& client_;
-  CurveFinder finder_;
+  const OnUndefinedCurve define_curves_;
   const Curve* curve_ = nullptr;  // If the flags state it.
   KeyList trusted_keys_;          // From the flags.
   // For one batch: the lines' keys by their text, and the server's by their id.

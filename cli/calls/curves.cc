@@ -1,8 +1,9 @@
 #include "cli/calls/curves.h"
 
+#include <memory>
+
 #include "base/errors.h"
 #include "base/escape.h"
-#include "crypto/key_file.h"
 #include "crypto/key_file/curve_names.h"
 #include "proto/wire_curves.h"
 
@@ -59,11 +60,12 @@ absl::StatusOr<const Curve*> ChooseCurve(const std::string& text,
                  "; a generic curve is NAME=FILE");
 }
 
-bool CurveFinder::AskAfter(const absl::Status& failure) {
-  if (asked_ || !IsOfAnUndefinedCurve(failure)) return false;
-  asked_ = true;
-  DefineCurvesOfKeys(client_);
-  return true;
+OnUndefinedCurve AskTheServerOnce(Client& client) {
+  return [&client, asked = std::make_shared<bool>()] {
+    if (std::exchange(*asked, true)) return false;
+    DefineCurvesOfKeys(client);
+    return true;
+  };
 }
 
 }  // namespace siglane::cli

@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/call_options.h"
-#include "crypto/keys/public_key.h"
+#include "crypto/key_file.h"
 
 namespace siglane::cli {
 
@@ -29,25 +29,8 @@ Client::Key AsListed(const PublicKey& key);
 absl::StatusOr<const Curve*> ChooseCurve(const std::string& text,
                                          Client* client = nullptr);
 
-// Reads public keys that may be on a generic curve which only the server knows.
-class CurveFinder {
- public:
-  explicit CurveFinder(Client& client) : client_(client) {}
-
-  // Calls `read` again if the server's keys define what it lacked.
-  auto Read(const auto& read) {
-    auto first = read();
-    if (first.ok() || !AskAfter(first.status())) return first;
-    auto second = read();
-    return second.ok() ? second : first;
-  }
-
- private:
-  bool AskAfter(const absl::Status& failure);
-
-  Client& client_;
-  bool asked_ = false;
-};
+// Defines the generic curves of the server's keys, the first time only.
+OnUndefinedCurve AskTheServerOnce(Client& client);
 
 // What a siglane_context points to.
 struct Context {

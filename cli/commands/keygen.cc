@@ -18,6 +18,7 @@
 #include "cli/commands/key_flags.h"
 #include "crypto/backend.h"
 #include "crypto/key_file.h"
+#include "crypto/key_file/curve_names.h"
 #include "crypto/key_file/new_file.h"
 #include "crypto/secret/secret_memory.h"
 
@@ -69,7 +70,11 @@ absl::StatusOr<PrivateKey> MakeKey(const KeygenFlags& flags, const Curve& curve,
 }
 
 absl::StatusOr<ExitCode> Keygen(const KeygenFlags& flags) {
-  ASSIGN_OR_RETURN(const Curve* const curve, ChooseCurve(flags.curve));
+  // A key's file does not name its generic curve, so the parameters will do.
+  const bool is_file = CurveCalled(flags.curve) == nullptr &&
+                       access(flags.curve.c_str(), F_OK) == 0;
+  ASSIGN_OR_RETURN(const Curve* const curve,
+                   ChooseCurve((is_file ? "generic=" : "") + flags.curve));
   if (!flags.request.file.empty() && *curve != kP256) {
     return Invalid("--csr needs a P-256 key: ",
                    curve->signs() ? "it is for BGPsec, and `openssl req -new "
@@ -92,7 +97,7 @@ Action DeclareKeygen(CLI::App& app) {
   auto flags = std::make_shared<KeygenFlags>();
   DeclareFile(app, "file", flags->file, "The new private key, as PKCS#8 PEM")
       ->required();
-  DeclareText(app, "--curve", "NAME[=FILE]", flags->curve,
+  DeclareText(app, "--curve", "NAME|FILE", flags->curve,
               "P-256 (the default), P-384, P-521, SM2, X25519, or a binary "
               "curve such as sect163k1; FILE has a generic curve's parameters");
   DeclareFile(app, "--passphrase-file", flags->passphrase_file,

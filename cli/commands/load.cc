@@ -79,7 +79,8 @@ absl::StatusOr<loadtest::Report> Measure(
   mix.keys = flags.key_count.value_or(mix.keys);
   const Curve* curve = nullptr;
   if (!flags.curve.empty()) {
-    ASSIGN_OR_RETURN(curve, ChooseCurve(flags.curve));
+    ASSIGN_OR_RETURN(Client client, client::Open(flags.call));
+    ASSIGN_OR_RETURN(curve, ChooseCurve(flags.curve, &client));
     if (!curve->signs()) {
       return Invalid("--curve: ", curve->name, " is only for key agreement");
     }

@@ -24,18 +24,29 @@ using key_file::Entry;
 using key_file::Holds;
 
 struct Need {
-  bool signing;
+  bool signing = false;
   // That of a bare point. A key that signs may be on no other.
   const Curve* curve = nullptr;
+  OnUndefinedCurve define;
 };
-constexpr Need kAnyCurve = {.signing = false};
+
+std::vector<Entry> EntriesIn(std::string_view content, const Need& need) {
+  std::vector<Entry> entries = key_file::ReadEntries(content, need.curve);
+  const auto undefined = [](const Entry& entry) {
+    return entry.problem.ends_with(key_file::kUndefinedCurve);
+  };
+  if (need.define && std::ranges::any_of(entries, undefined) && need.define()) {
+    return key_file::ReadEntries(content, need.curve);
+  }
+  return entries;
+}
 
 absl::Status RefuseBare(const Entry& entry) {
   return Holds(entry.Noun() + ", which does not say what key it is");
 }
 
 // The file's one key, decrypted.
-absl::StatusOr<Entry> OpenEntry(std::vector<Entry> entries, Need need,
+absl::StatusOr<Entry> OpenEntry(std::vector<Entry> entries, const Need& need,
                                 const std::filesystem::path& passphrase_file) {
   ASSIGN_OR_RETURN(Entry entry, key_file::ChooseEntry(std::move(entries)));
   if (!entry.ciphertext.empty()) {
@@ -90,32 +101,32 @@ absl::StatusOr<PublicKey> ToPublicKey(const absl::StatusOr<Entry>& entry,
 
 // Gives the file's entries to `convert`, and names the file in any error.
 template <class Convert>
-auto LoadWith(const std::filesystem::path& file, const Curve* stated,
+auto LoadWith(const std::filesystem::path& file, const Need& need,
               const Convert& convert)
     -> decltype(convert(std::vector<Entry>())) {
   const SecretScope scope;
   const auto content = key_file::ReadSecretFile(file);
   if (!content.ok()) return key_file::InFile(file, content.status());
-  auto result =
-      convert(key_file::ReadEntries(key_file::View(*content), stated));
+  auto result = convert(EntriesIn(key_file::View(*content), need));
   if (!result.ok()) return key_file::InFile(file, result.status());
   return result;
 }
 
 // For a file that must hold one key.
-auto LoadOne(const auto& convert, Need need, const std::filesystem::path& file,
+auto LoadOne(const auto& convert, const Need& need,
+             const std::filesystem::path& file,
              const std::filesystem::path& passphrase_file,
              const Backend& backend) {
-  return LoadWith(file, need.curve, [&](std::vector<Entry> entries) {
+  return LoadWith(file, need, [&](std::vector<Entry> entries) {
     return convert(OpenEntry(std::move(entries), need, passphrase_file),
                    backend);
   });
 }
 
-absl::StatusOr<PublicKey> ParseOne(ByteView content, Need need) {
+absl::StatusOr<PublicKey> ParseOne(ByteView content, const Need& need) {
   if (content.size() > key_file::kMaxFileSize) return key_file::TooLarge();
-  ASSIGN_OR_RETURN(Entry entry, key_file::ChooseEntry(key_file::ReadEntries(
-                                    AsChars(content), need.curve)));
+  ASSIGN_OR_RETURN(Entry entry,
+                   key_file::ChooseEntry(EntriesIn(AsChars(content), need)));
   if (entry.kind == Entry::Kind::kPrivate) {
     return Holds("a private key, where a public key is needed");
   }
@@ -156,16 +167,17 @@ absl::StatusOr<PrivateKey> LoadPrivateKey(
 absl::StatusOr<PrivateKey> LoadAnyPrivateKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend) {
-  return LoadOne(ToPrivateKey, kAnyCurve, file, passphrase_file, backend);
+  return LoadOne(ToPrivateKey, {}, file, passphrase_file, backend);
 }
 
 absl::StatusOr<std::vector<PublicKey>> LoadPublicKeys(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend,
-    const Curve* curve) {
+    const Curve* curve, const OnUndefinedCurve& define) {
   using Keys = std::vector<PublicKey>;
+  const Need need = {.signing = true, .curve = curve, .define = define};
   return LoadWith(
-      file, curve, [&](std::vector<Entry> all) -> absl::StatusOr<Keys> {
+      file, need, [&](std::vector<Entry> all) -> absl::StatusOr<Keys> {
         Keys keys = key_file::VerifiersInSet(all);
         const bool is_set = keys.size() > 1;
         std::erase_if(keys, [curve](const PublicKey& key) {
@@ -174,10 +186,10 @@ absl::StatusOr<std::vector<PublicKey>> LoadPublicKeys(
         if (!keys.empty()) return keys;
         if (is_set)
           return Holds(std::string("no key for the curve ") + curve->name);
-        ASSIGN_OR_RETURN(const PublicKey key,
-                         ToPublicKey(OpenEntry(std::move(all), {true, curve},
-                                               passphrase_file),
-                                     backend));
+        ASSIGN_OR_RETURN(
+            const PublicKey key,
+            ToPublicKey(OpenEntry(std::move(all), need, passphrase_file),
+                        backend));
         return Keys{key};
       });
 }
@@ -185,16 +197,18 @@ absl::StatusOr<std::vector<PublicKey>> LoadPublicKeys(
 absl::StatusOr<PublicKey> LoadAnyPublicKey(
     const std::filesystem::path& file,
     const std::filesystem::path& passphrase_file, const Backend& backend) {
-  return LoadOne(ToPublicKey, kAnyCurve, file, passphrase_file, backend);
+  return LoadOne(ToPublicKey, {}, file, passphrase_file, backend);
 }
 
-absl::StatusOr<PublicKey> ParsePublicKey(ByteView content, const Curve* curve) {
-  return ParseOne(content, {.signing = true, .curve = curve});
+absl::StatusOr<PublicKey> ParsePublicKey(ByteView content, const Curve* curve,
+                                         const OnUndefinedCurve& define) {
+  return ParseOne(content, {.signing = true, .curve = curve, .define = define});
 }
 
 absl::StatusOr<PublicKey> ParseAnyPublicKey(ByteView content,
-                                            const Curve* likely) {
-  return ParseOne(content, {.signing = false, .curve = likely});
+                                            const Curve* likely,
+                                            const OnUndefinedCurve& define) {
+  return ParseOne(content, {.curve = likely, .define = define});
 }
 
 absl::StatusOr<const Curve*> LoadGenericCurve(std::string_view definition) {
@@ -211,8 +225,7 @@ absl::StatusOr<const Curve*> LoadGenericCurve(std::string_view definition) {
       std::ranges::count(GenericBinaryCurves(), called) == 0) {
     return Invalid("the name \"", EscapeControls(name), "\" is taken");
   }
-  ASSIGN_OR_RETURN(const std::string der,
-                   LoadWith(file, nullptr, ParametersIn));
+  ASSIGN_OR_RETURN(const std::string der, LoadWith(file, {}, ParametersIn));
   absl::StatusOr<const Curve*> curve = DefineBinaryCurve(name, AsBytes(der));
   return curve.ok() ? curve : key_file::InFile(file, curve.status());
 }

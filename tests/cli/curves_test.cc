@@ -1,10 +1,9 @@
 // The commands on every kind of curve and with key versions, beside the openssl
 // program.
 
-#include <csignal>
-
 #include "absl/strings/str_replace.h"
 #include "tests/cli/command_test.h"
+#include "tests/client/rotate.h"
 
 namespace siglane::test {
 namespace {
@@ -20,11 +19,8 @@ class CurveCommandTest : public CommandTest {
 
   // Replaces the current version of the key "a".
   void Rotate() {
-    const std::string reloads = R"(siglane_reloads_total{result="ok"})";
-    const double before = server_->Metric(reloads);
     Succeed("siglane rotate --keys keys a");
-    server_->process().Signal(SIGHUP);
-    ASSERT_TRUE(Eventually([&] { return server_->Metric(reloads) > before; }));
+    ReloadKeys(*server_);
   }
 };
 
@@ -50,7 +46,7 @@ TEST_P(EachCurveCommandTest, AgreesWithOpenSslBothWays) {
   };
   run(R"(openssl ecparam -name PARAMETERS -out curve.pem
          siglane keygen --curve CURVE keys/a.pem --public-key a.pub
-         siglane keygen --curve CURVE keys/b.pem --public-key b.pub
+         siglane keygen --curve $(echo CURVE | cut -d= -f2) keys/b.pem --public-key b.pub
          openssl ecparam -in curve.pem -genkey -out peer.pem
          openssl pkey -in peer.pem -pubout -out peer.pub)");
   // The file's relative path starts at its own folder.
@@ -63,6 +59,7 @@ TEST_P(EachCurveCommandTest, AgreesWithOpenSslBothWays) {
   run(R"(siglane sign --key a data
          openssl dgst HASH -verify a.pub -signature data.sig data
          siglane verify --key a data
+         siglane keys --json | siglane verify --public-key /dev/stdin data
          openssl dgst HASH -sign peer.pem -out data.sig data
          siglane verify --public-key peer.pub data
          siglane verify --public-key peer.pub --curve CURVE data
@@ -73,13 +70,13 @@ TEST_P(EachCurveCommandTest, AgreesWithOpenSslBothWays) {
          echo '{"message": "a"}' | siglane sign --key a --jsonl - |
            siglane verify --jsonl -
          siglane load --key a --sign-percent 50 --calls 2 --batch-size 9
-         siglane load --curve CURVE --calls 1 --batch-size 9)");
+         siglane load --curve $(echo CURVE | cut -d= -f1) --calls 1 --batch-size 9)");
   ExpectFailure(Run("siglane verify --key a data"), 1,
                 "may need --encoding raw");
   ExpectFailure(Run("siglane verify --public-key peer.pub --encoding raw data"),
                 1, "data: invalid");
   ExpectFailure(Run("siglane verify --public-key a.pub --curve P-256 data"), 2,
-                generic ? "no --curve NAME=FILE" : "not P-256");
+                generic ? "mine, not P-256" : "not P-256");
   if (sm2) {
     return ExpectFailure(
         Run("siglane derive --ephemeral --ephemeral-out e.pub peer.pub"), 2,
