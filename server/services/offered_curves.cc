@@ -1,5 +1,7 @@
 #include "server/services/offered_curves.h"
 
+#include <algorithm>
+
 #include "base/errors.h"
 #include "base/status_macros.h"
 #include "proto/wire_curves.h"
@@ -34,8 +36,10 @@ absl::StatusOr<const Curve*> OfferedCurves::Find(
 }
 
 size_t OfferedCurves::SliceSize(const Curve& curve) const {
-  // Their kernels have one lane on every back end.
-  if (curve.form == Curve::Form::kBinary) return 64;
+  // Their kernels gain little from the back end's lanes.
+  if (curve.form == Curve::Form::kBinary) {
+    return std::max<size_t>(64, backend_.slice_size() / 4);
+  }
   // The cost grows faster than this, but so small a slice would share its
   // inversions among too few items.
   const size_t shrink = curve.bits > 384 ? 4 : curve.bits > 256 ? 2 : 1;
