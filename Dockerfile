@@ -29,7 +29,7 @@ COPY --from=build /out/siglane /usr/local/bin/siglane
 COPY LICENSE /usr/share/siglane/LICENSE
 
 LABEL org.opencontainers.image.title="Siglane" \
-      org.opencontainers.image.description="Signs and verifies ECDSA P-256 in batches, over gRPC" \
+      org.opencontainers.image.description="Signs and verifies ECDSA in batches, over gRPC" \
       org.opencontainers.image.licenses="Apache-2.0"
 
 # Not the pool everywhere, since a container's host may be cloned.
