@@ -247,6 +247,7 @@ TEST_F(CurvesTest, AKeyCountsOnlyOnTheStatedCurve) {
   }
   const auto expect_only = [&](const Curve& stated) {
     std::vector<int> expected;
+    expected.reserve(4 * curves.size());
     for (size_t i = 0; i < 4 * curves.size(); ++i) {
       expected.push_back(*curves[i / 4] != stated ? v1::VERDICT_BAD_PUBLIC_KEY
                          : i % 2 == 0             ? v1::VERDICT_VALID
