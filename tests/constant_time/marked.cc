@@ -22,11 +22,14 @@
 #include "precompute/signing_engine.h"
 #include "tests/crypto/tested_backends.h"
 
+// Not yet while a generic curve is defined, whose test of primality draws too.
+static bool seeds_are_secret = false;
+
 // In place of the C library's: every seed is a secret too.
 extern "C" [[gnu::visibility("default")]] int getentropy(void* buffer,
                                                          size_t length) {
   const long drawn = syscall(SYS_getrandom, buffer, length, 0);
-  VALGRIND_MAKE_MEM_UNDEFINED(buffer, length);
+  if (seeds_are_secret) VALGRIND_MAKE_MEM_UNDEFINED(buffer, length);
   return drawn == static_cast<long>(length) ? 0 : -1;
 }
 
@@ -166,8 +169,10 @@ void UseEverySecret(const Backend& backend, const Curve& curve) {
       Sign(*engine, key, Hash::kSha256, 256);
   }
 
-  const auto await = [](const auto& stats) {
-    while (stats().pool_depth == 0) {
+  // In use until a filler has made some, and then with those.
+  const auto until_pooled = [](const auto& stats, const auto& use) {
+    while (stats().pooled < 2) {
+      use();
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
   };
@@ -176,14 +181,12 @@ void UseEverySecret(const Backend& backend, const Curve& curve) {
   if (curve.agrees()) {
     for (const size_t size : {1, curve.words() > 4 ? 9 : 33})
       Agree(*engine, key, size);
-    // And with what a filler has made.
-    await([&] { return engine->ephemeral_stats(curve); });
-    Agree(*engine, key, 2);
+    until_pooled([&] { return engine->ephemeral_stats(curve); },
+                 [&] { Agree(*engine, key, 2); });
   }
   if (!curve.signs()) return;
-  Sign(*engine, key, Hash::kSha256, 1);
-  await([&] { return engine->stats(curve); });
-  Sign(*engine, key, Hash::kSha256, 2);
+  until_pooled([&] { return engine->stats(curve); },
+               [&] { Sign(*engine, key, Hash::kSha256, 2); });
 }
 
 int Main(std::string_view name, std::string_view curve_name) {
@@ -205,6 +208,7 @@ int Main(std::string_view name, std::string_view curve_name) {
   if (FindCurve(curve_name) == nullptr) test::TestedBinaryCurves();
   const Curve* curve = FindCurve(curve_name);
   Require(curve != nullptr, "no such curve");
+  seeds_are_secret = true;
   const Backend real(name, row->kernels);
   UseEverySecret(Backend(name, {{Inspecting<0>(real.KernelsFor(*curve, 64)),
                                  Inspecting<1>(real.KernelsFor(*curve, 1))}}),
