@@ -35,10 +35,11 @@ struct WeierstrassKernels {
   }
 
   static const SecretTable<C>& SigningTable() {
-    static const SecretTable<C> kTable(
+    // On the heap, so that a curve that is not in use takes no memory.
+    static const auto* const kTable = new SecretTable<C>(
         GeneratorTable(C::kCurve, SecretTable<C>::kWidth, BuildTablesVartime<C>)
             .table());
-    return kTable;
+    return *kTable;
   }
 
   static absl::Span<Nonce<Int>> AsNonces(const Slots& slots) {
