@@ -9,7 +9,7 @@ import jwt
 from jwcrypto.jwk import JWK
 
 from loadtest.processes import wait_until
-from tests.gateway import signatures
+from gateway import signatures
 
 from .harness import FolderTest, Line, attempt, json_lines
 

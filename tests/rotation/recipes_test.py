@@ -18,8 +18,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from loadtest.network import wire
 from loadtest.network.programs import SIGLANE
 from loadtest.processes import wait_until
-from tests.gateway import signatures
-from tests.gateway.harness import LEFT, LOCAL, ORIGIN, RIGHT, GatewayTest, numbered
+from gateway import signatures
+from gateway.harness import LEFT, LOCAL, ORIGIN, RIGHT, GatewayTest, numbered
 
 from .harness import FolderTest, Load, assert_no_call_failed, follow_recipe, json_lines
 
