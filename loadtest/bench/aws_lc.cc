@@ -12,12 +12,12 @@
 namespace siglane::loadtest {
 namespace {
 
-constexpr std::string_view kAwsLcPath = SIGLANE_AWS_LC_LIBRARY;
+constexpr char kAwsLcPath[] = SIGLANE_AWS_LC_LIBRARY;
 
 template <class Result, class... Arguments>
 auto AwsLcFunction(const char* name) {
   static void* const kLibrary =
-      dlopen(kAwsLcPath.data(), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+      dlopen(kAwsLcPath, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
   void* function = kLibrary == nullptr ? nullptr : dlsym(kLibrary, name);
   return reinterpret_cast<Result (*)(Arguments...)>(
       OrExit<void*>(function != nullptr ? absl::StatusOr<void*>(function)
@@ -88,8 +88,9 @@ class AwsLcEcdsa : public Contender {
 }  // namespace
 
 std::string_view AwsLcObstacle() {
-  return kAwsLcPath.empty() ? "the build was not given SIGLANE_AWS_LC_LIBRARY"
-                            : "";
+  return kAwsLcPath[0] == '\0'
+             ? "the build was not given SIGLANE_AWS_LC_LIBRARY"
+             : "";
 }
 
 std::unique_ptr<Contender> AwsLcDoing(Task task, const Curve& curve) {
