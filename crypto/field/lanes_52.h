@@ -114,7 +114,9 @@ template <class L, class M, int A, bool CA>
 [[gnu::always_inline]] inline Fe52<L, M, A / 2 + 1, false> Half(
     const Fe52<L, M, A, CA>& a) {
   CheckBounds(a);
-  const Lanes8 odd = -(a.limbs.at[0] & 1);
+  // Given a plain mask, Clang would load m under it.
+  const Lanes8 odd =
+      L::Blend(L::Equal(a.limbs.at[0] & 1, Lanes8{}), Lanes8{}, ~Lanes8{});
   const auto m = ModulusTimes<M, 1>();
   Limbs<kLimbsOf<M>> even;
 #pragma GCC unroll 16
