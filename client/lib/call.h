@@ -36,6 +36,7 @@ class Call {
   // False for a message over the limit, or one too many.
   bool OnData(std::string_view data);
   bool has_response() const;
+  bool has_status() const { return code_ >= 0; }
   // Of a SignStream that has ended: whether the request may go again.
   bool unserved() const;
   bool unimplemented() const;

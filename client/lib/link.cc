@@ -131,7 +131,10 @@ struct Http2Callbacks {
       }
       if (!shared && !call.request_taken()) link.Reset(call.stream);
       link.ever_answered_ = true;
-      link.End(call, call.Outcome(link.name_));
+      Failure outcome = call.Outcome(link.name_);
+      // A proxy that gives up on a server ends that server's streams so.
+      if (shared && !call.has_status()) outcome.status = SIGLANE_UNAVAILABLE;
+      link.End(call, std::move(outcome));
     });
   }
 

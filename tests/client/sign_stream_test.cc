@@ -118,6 +118,15 @@ TEST(SignStreamTest, ARequestThatCrossesItsEndIsSentAgain) {
   }
 }
 
+TEST(SignStreamTest, ARequestIsSentAgainIfAProxyEndsItWithoutAStatus) {
+  StreamingSigner signer([](int n, int32_t stream, std::string usual) {
+    return n == 3 ? h2::Frame(NGHTTP2_DATA, NGHTTP2_FLAG_END_STREAM, stream, "")
+                  : std::move(usual);
+  });
+  signer.SignUntil(6);
+  EXPECT_EQ(signer.streams(), 2);
+}
+
 TEST(SignStreamTest, AnErrorFailsItsOwnCallAlone) {
   StreamingSigner signer([](int n, int32_t stream, std::string usual) {
     return n == 3 ? h2::Trailers(stream, kInternal) : std::move(usual);

@@ -70,8 +70,10 @@ def trips(page: str, guard: str) -> float:
 
 def stocked(page: str) -> bool:
     """Whether the pool could serve all of the next `spend`."""
-    depths = re.findall(r"^siglane_\w+_pool_depth\S* (\S+)$", page, re.MULTILINE)
-    return len(depths) == len(NOTHING) and min(map(float, depths)) >= COUNT
+    depths = ["siglane_nonce_pool_depth"] + [
+        f'siglane_ephemeral_pool_depth{{curve="{name}"}}' for name in ("p256", "x25519")
+    ]
+    return all(metric(page, series) >= COUNT for series in depths)
 
 
 def wait_until(condition: Callable[[], object]) -> None:
